@@ -1,0 +1,1 @@
+"""The cluster as planning sees it: compact records, the indexed snapshot and its overlay."""

@@ -1,0 +1,1 @@
+"""The running operator: handlers, timers, executor, ledger, status and metrics."""

@@ -1,0 +1,1 @@
+"""The API edge: credentials, informers, evictions, the Lease, events and usage sources."""

@@ -1,0 +1,1 @@
+"""Our model of kube-scheduler: filters, scores and the forecast."""

@@ -1,0 +1,1 @@
+"""One file a strategy, holding its rule and nothing else."""
