@@ -1,0 +1,209 @@
+"""Why a pod was left where it is. Status, events, metrics, logs and the CLI share these names."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+EVICTOR = "DefaultEvictor's"
+
+
+class Reason(StrEnum):
+    """Each reason has what it says of a pod, and the setting that would change the result."""
+
+    meaning: str
+    hint: str
+
+    def __new__(cls, name: str, meaning: str = "", hint: str = "") -> Self:
+        reason = str.__new__(cls, name)
+        reason._value_, reason.meaning, reason.hint = name, meaning, hint
+        return reason
+
+    # Protections
+    MIRROR_POD = "MirrorPod", "is a static pod, which only its kubelet can move", "Move its manifest."
+    TERMINATING = "Terminating", "is already shutting down", "Nothing to change."
+    UNREADABLE = "Unreadable", "has a field that we cannot read", "Correct the object named in Degraded."
+    OPTED_OUT = "OptedOut", "opts out of eviction", "Remove the annotation from the pod or its namespace."
+    SYSTEM_CRITICAL = (
+        "SystemCriticalPods",
+        "has a priority at or above the threshold",
+        f"Raise {EVICTOR} priorityThreshold, or add SystemCriticalPods to podProtections.defaultDisabled.",
+    )
+    BARE_POD = (
+        "BarePods",
+        "has no owner to replace it",
+        "For failed pods, add FailedBarePods to podProtections.defaultDisabled.",
+    )
+    LOCAL_STORAGE = (
+        "PodsWithLocalStorage",
+        "has an emptyDir or hostPath volume",
+        "Add PodsWithLocalStorage to podProtections.defaultDisabled, or name scratch volumes in "
+        "podProtections.config.PodsWithLocalStorage.",
+    )
+    DAEMON_SET = (
+        "DaemonSetPods",
+        "belongs to a DaemonSet",
+        "Add DaemonSetPods to podProtections.defaultDisabled.",
+    )
+    CLAIM = "PodsWithPVC", "has a volume claim", "Remove PodsWithPVC from podProtections.extraEnabled."
+    NO_BUDGET = (
+        "PodsWithoutPDB",
+        "has no disruption budget",
+        "Give it one, or remove PodsWithoutPDB from podProtections.extraEnabled.",
+    )
+    RESOURCE_CLAIMS = (
+        "PodsWithResourceClaims",
+        "has resource claims",
+        "Remove PodsWithResourceClaims from podProtections.extraEnabled.",
+    )
+    NOT_SELECTED = (
+        "NotSelected",
+        "is outside the policy's selectors",
+        "Widen the namespaces, labelSelector or ownerKinds of the strategy, or the selectors of DefaultEvictor.",
+    )
+    MIN_REPLICAS = "MinReplicas", "has too few replicas", f"Lower {EVICTOR} minReplicas."
+    MIN_POD_AGE = "MinPodAge", "is too young", f"Lower {EVICTOR} minPodAge."
+
+    # Limits
+    TOTAL_LIMIT = "TotalLimit", "is past the cycle's limit", "Raise maxNoOfPodsToEvictTotal."
+    NODE_LIMIT = (
+        "NodeLimit",
+        "is past its node's limit",
+        "Raise maxNoOfPodsToEvictPerNode or evictionLimits.node.",
+    )
+    NAMESPACE_LIMIT = (
+        "NamespaceLimit",
+        "is past its namespace's limit",
+        "Raise maxNoOfPodsToEvictPerNamespace.",
+    )
+
+    # Safeguards
+    BATCH_WORK = "BatchWork", "is batch work that would lose its progress", "Set safeguards.moveBatchPods."
+    UNKNOWN_OWNER = (
+        "UnknownOwner",
+        "has an owner whose behaviour we do not model",
+        "Add the kind to safeguards.extraOwnerKinds.",
+    )
+    ROLLOUT = "Rollout", "belongs to a workload in a rollout", "Wait, or set safeguards.moveDuringRollouts."
+    LAST_READY_POD = (
+        "LastReadyPod",
+        "is its workload's last Ready pod",
+        "Add a replica, or set safeguards.singleReplica to Surge or Evict.",
+    )
+    SURGE_UNSAFE = (
+        "SurgeUnsafe",
+        "cannot be surged without a gap in service",
+        "Change what the message names, or set safeguards.singleReplica to Evict.",
+    )
+    MAX_UNAVAILABLE = (
+        "MaxUnavailable",
+        "must wait until more of its workload is Ready",
+        "Wait for a later cycle, or raise safeguards.maxUnavailablePerWorkload.",
+    )
+    DISRUPTION_BUDGET = (
+        "DisruptionBudget",
+        "is held by a disruption budget",
+        "Wait for a later cycle, or loosen the PodDisruptionBudget.",
+    )
+    ONE_AT_A_TIME = (
+        "OneAtATime",
+        "must wait for another move whose result we cannot forecast",
+        "Wait for a later cycle. For another scheduler, name its profile in schedulers.",
+    )
+    BACKED_OFF = (
+        "BackedOff",
+        "belongs to a workload whose last eviction went badly",
+        "See recentEvictions. The wait is safeguards.initialBackoff, doubled each time.",
+    )
+    MOVES_UNDONE = (
+        "MovesUndone",
+        "is part of a problem that keeps coming back: something is undoing our moves",
+        "Look for an autoscaler, scheduler or policy with the opposite aim, or raise safeguards.maxRecurrences.",
+    )
+    HALTED = (
+        "Halted",
+        "stays because the cluster seems unable to start pods",
+        "Find why replacements do not start; one good trial move lifts this. See safeguards.haltAfterFailures.",
+    )
+    NODES_UNHEALTHY = (
+        "NodesUnhealthy",
+        "stays because many nodes are, or just were, NotReady or cordoned",
+        "Wait, or change safeguards.maxUnhealthyNodes or safeguards.settleTime.",
+    )
+    OTHER_ACTOR = (
+        "TaintOfAnotherActor",
+        "is on a node that is cordoned, starting, shutting down or in an autoscaler's hands",
+        "Name the taint in includedTaints to drain such nodes.",
+    )
+    ADMISSION_DENIED = "AdmissionDenied", "was refused by an admission webhook", "Ask the webhook's owner."
+
+    # The forecast
+    NO_PLACE = (
+        "NoPlace",
+        "fits on no other node",
+        "Add room. For a pod that breaks a hard rule, safeguards.assumeNodeProvisioning lets an autoscaler do so.",
+    )
+    NO_RELIEF = (
+        "NoRelief",
+        "uses none of what is over target, so moving it relieves nothing",
+        "Give the pods requests, or judge measured load with metricsUtilization.",
+    )
+    NO_GAIN = (
+        "NoGain",
+        "fits on no node where it would be better placed",
+        "Add room where it is wanted, or loosen the strategy's thresholds.",
+    )
+    WOULD_RETURN = (
+        "WouldReturn",
+        "would be put back on the same node",
+        "Change the preference that the message names.",
+    )
+    WOULD_LAND_BADLY = (
+        "WouldLandBadly",
+        "would be put on a node that is no better",
+        "Change the preference that the message names, or raise steering.maxNodes.",
+    )
+    NEEDS_STEERING = (
+        "NeedsSteering",
+        "would be put back, or somewhere no better, unless the scheduler is steered",
+        "Set steering.mode to SoftTaint.",
+    )
+    CONFLICT = (
+        "StrategiesConflict",
+        "would be wanted back by another strategy",
+        "Make the strategies agree, or scope them to different pods or nodes.",
+    )
+    NODE_HELD = (
+        "NodeHeld",
+        "shares its node with a pod that cannot move, so moving it frees nothing",
+        "See the pod that holds the node in status.",
+    )
+    NOT_EXAMINED = (
+        "NotExamined",
+        "was not forecast, since so many others were in vain this cycle",
+        "Later cycles start elsewhere. Resolve the commonest other reason.",
+    )
+
+
+# Waiting cures these, so a goal that meets one is kept for a later cycle.
+PACING = frozenset(
+    {
+        Reason.TOTAL_LIMIT,
+        Reason.NODE_LIMIT,
+        Reason.NAMESPACE_LIMIT,
+        Reason.MAX_UNAVAILABLE,
+        Reason.DISRUPTION_BUDGET,
+        Reason.ONE_AT_A_TIME,
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A reason, with the particulars of one pod."""
+
+    reason: Reason
+    detail: str = ""
+
+    @property
+    def message(self) -> str:
+        return f"{self.reason.meaning} ({self.detail})" if self.detail else self.reason.meaning
