@@ -1,0 +1,39 @@
+"""Guards for the YAML that users give us."""
+
+import yaml
+
+MOST_DEPTH = 40
+
+
+class BadInput(Exception):
+    """The user's input is wrong. Each argument is one complete message."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
+
+
+def check_shape(data: bytes | str, source: str, *, most_values: int) -> None:
+    """Refuse deep nesting and alias bombs from the event stream, before anything is built."""
+    values = 0
+    sizes: dict[str | None, int] = {}
+    open_collections: list[tuple[str | None, int]] = []
+    for event in yaml.parse(data, yaml.CSafeLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, values))
+            sizes[event.anchor] = most_values  # an alias inside its own anchor never ends
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_collections.pop()
+            sizes[anchor] = values - before
+        values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if len(open_collections) > MOST_DEPTH:
+            raise BadInput(f"{source}: nests deeper than the limit of {MOST_DEPTH} levels")
+        if values > most_values:
+            raise BadInput(f"{source}: expands past the limit of {most_values:,} values")
+
+
+def describe_yaml_error(error: yaml.YAMLError, source: str, first_line: int = 0) -> str:
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        hint = " (a tab in the indentation can cause this)" if "start any token" in cause else ""
+        return f"{source}:{first_line + error.problem_mark.line + 1}: not valid YAML or JSON: {cause}{hint}"
+    return f"{source}: not text in UTF-8, or UTF-16 with a byte-order mark: {str(error).splitlines()[0]}"

@@ -1,0 +1,51 @@
+"""The labels, annotations and taints that mean something to us."""
+
+PRODUCT = "descheduler-operator"
+GROUP = "descheduler-operator.io"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+KIND = "DeschedulerPolicy"
+PLURAL = "deschedulerpolicies"
+
+STEERING_TAINT = f"{GROUP}/steering"
+DO_NOT_EVICT = f"{GROUP}/do-not-evict"
+MOVED_AT = f"{GROUP}/moved-at"
+
+EVICT = "descheduler.alpha.kubernetes.io/evict"
+PREFER_NO_EVICTION = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
+REQUEST_EVICT_ONLY = "descheduler.alpha.kubernetes.io/request-evict-only"
+EVICTION_IN_PROGRESS = "descheduler.alpha.kubernetes.io/eviction-in-progress"
+MIRROR = "kubernetes.io/config.mirror"
+CONFIG_SOURCE = "kubernetes.io/config.source"
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+
+# All other annotations are dropped on arrival, so they reach neither memory nor a snapshot.
+KEPT_ANNOTATIONS = frozenset(
+    {
+        DO_NOT_EVICT,
+        MOVED_AT,
+        EVICT,
+        PREFER_NO_EVICTION,
+        REQUEST_EVICT_ONLY,
+        EVICTION_IN_PROGRESS,
+        MIRROR,
+        CONFIG_SOURCE,
+        DELETION_COST,
+        DO_NOT_DISRUPT,
+        SAFE_TO_EVICT,
+    }
+)
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+REGION = "topology.kubernetes.io/region"
+TEMPLATE_HASH = "pod-template-hash"
+REVISION_HASH = "controller-revision-hash"
+
+UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable"
+DELETION_CANDIDATE_TAINT = "DeletionCandidateOfClusterAutoscaler"
+REMOVAL_TAINTS = frozenset(
+    {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
+)

@@ -1,0 +1,181 @@
+"""The other kinds that bear on an eviction. They are few and small, so the caches hold them as decoded."""
+
+from msgspec import field
+
+from descheduler_operator.cluster import selectors, wire
+from descheduler_operator.cluster.quantities import amounts
+
+
+class Namespace(wire.Object):
+    pass
+
+
+class PriorityClass(wire.Object):
+    value: int = 0
+
+
+class _ServiceSpec(wire.Wire):
+    selector: dict[str, str] = {}
+
+
+class Service(wire.Object):
+    spec: _ServiceSpec = field(default_factory=_ServiceSpec)
+
+
+class _RollingUpdate(wire.Wire):
+    max_unavailable: int | str = "25%"
+
+
+class DeploymentStrategy(wire.Wire):
+    type: str = "RollingUpdate"
+    rolling_update: _RollingUpdate = field(default_factory=_RollingUpdate)
+
+
+class _Placement(wire.Wire):
+    node_name: str = ""
+
+
+class _PodTemplate(wire.Wire):
+    metadata: wire.Metadata = field(default_factory=wire.Metadata)
+    spec: _Placement = field(default_factory=_Placement)
+
+
+class _ControllerSpec(wire.Wire):
+    replicas: int | None = None
+    selector: wire.LabelSelector | None = None
+    template: _PodTemplate = field(default_factory=_PodTemplate)
+    strategy: DeploymentStrategy | None = None
+    paused: bool = False
+
+
+class _ControllerStatus(wire.Wire):
+    desired_number_scheduled: int | None = None
+
+
+class Controller(wire.Object):
+    """A Deployment, ReplicaSet, StatefulSet, ReplicationController, DaemonSet or Job."""
+
+    spec: _ControllerSpec = field(default_factory=_ControllerSpec)
+    status: _ControllerStatus = field(default_factory=_ControllerStatus)
+
+    def __post_init__(self) -> None:
+        wire.selector_of(self.spec.selector)
+
+    @property
+    def desired(self) -> int | None:
+        return self.spec.replicas if self.spec.replicas is not None else self.status.desired_number_scheduled
+
+
+class _BudgetSpec(wire.Wire):
+    selector: wire.LabelSelector | None = None
+    unhealthy_pod_eviction_policy: str = ""
+
+
+class _BudgetStatus(wire.Wire):
+    disruptions_allowed: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
+
+
+class Budget(wire.Object):
+    spec: _BudgetSpec = field(default_factory=_BudgetSpec)
+    status: _BudgetStatus = field(default_factory=_BudgetStatus)
+
+    def __post_init__(self) -> None:
+        wire.selector_of(self.spec.selector)
+
+
+class Claim(wire.Object):
+    spec: wire.ClaimSpec = field(default_factory=wire.ClaimSpec)
+
+    def __post_init__(self) -> None:
+        wire.selector_of(self.spec.selector)
+        amounts(self.spec.resources.requests if self.spec.resources else {})
+
+
+class _VolumeAffinity(wire.Wire):
+    required: wire.NodeSelector | None = None
+
+
+class _Csi(wire.Wire):
+    driver: str = ""
+
+
+class _VolumeSpec(wire.Wire):
+    node_affinity: _VolumeAffinity = field(default_factory=_VolumeAffinity)
+    csi: _Csi | None = None
+    claim_ref: wire.Named | None = None
+    storage_class_name: str = ""
+    access_modes: list[str] = []
+    capacity: wire.Quantities = {}
+
+
+class PersistentVolume(wire.Object):
+    spec: _VolumeSpec = field(default_factory=_VolumeSpec)
+
+    def __post_init__(self) -> None:
+        amounts(self.spec.capacity)
+
+
+class _Topology(wire.Wire):
+    match_label_expressions: list[wire.Expression] = []
+
+    @property
+    def selector(self) -> selectors.Selector:
+        return tuple(expression.requirement() for expression in self.match_label_expressions)
+
+
+class StorageClass(wire.Object):
+    provisioner: str = ""
+    volume_binding_mode: str = "Immediate"
+    allowed_topologies: list[_Topology] = []
+
+
+class StorageCapacity(wire.Object):
+    storage_class_name: str = ""
+    node_topology: wire.LabelSelector | None = None
+    capacity: str | float = 0
+    maximum_volume_size: str | float | None = None
+
+    def __post_init__(self) -> None:
+        wire.selector_of(self.node_topology)
+        amounts({"storage": self.maximum_volume_size or self.capacity})
+
+
+class _DriverSpec(wire.Wire):
+    storage_capacity: bool = False
+
+
+class CsiDriver(wire.Object):
+    spec: _DriverSpec = field(default_factory=_DriverSpec)
+
+
+class _VolumeLimit(wire.Wire):
+    count: int | None = None
+
+
+class _NodeDriver(wire.Wire):
+    name: str
+    allocatable: _VolumeLimit = field(default_factory=_VolumeLimit)
+
+
+class _CsiNodeSpec(wire.Wire):
+    drivers: list[_NodeDriver] | None = None
+
+
+class CsiNode(wire.Object):
+    spec: _CsiNodeSpec = field(default_factory=_CsiNodeSpec)
+
+
+class _AttachedVolume(wire.Wire):
+    persistent_volume_name: str = ""
+
+
+class _AttachmentSpec(wire.Wire):
+    attacher: str
+    node_name: str
+    source: _AttachedVolume
+
+
+class VolumeAttachment(wire.Object):
+    spec: _AttachmentSpec

@@ -1,0 +1,100 @@
+"""The snapshot as a plan would leave it.
+
+A replacement is the image of the pod that it replaces, so it needs no record of its own: each slot says where
+its pod is staying or leaving, and where its replacement is arriving. Selectors' matches then never change.
+"""
+
+from collections.abc import Callable
+from enum import IntEnum
+from functools import partial
+
+import numpy as np
+
+from descheduler_operator.cluster.nodes import Figures, Indices
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.snapshot import Snapshot
+
+
+class Layer(IntEnum):
+    STAYING = 0
+    LEAVING = 1  # terminating, or evicted by the plan
+    ARRIVING = 2
+
+
+class Overlay:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.nowhere = snapshot.nodes.size
+        pods = snapshot.pods
+        self._node = np.full((len(Layer), len(pods.records)), self.nowhere, np.intp)
+        self._node[Layer.STAYING] = pods.node_of
+        for slot in [slot for slot, pod in enumerate(pods.records) if not pod.live]:
+            self._node[Layer.STAYING, slot] = self.nowhere
+            if not pods.records[slot].finished:
+                self._node[Layer.LEAVING, slot] = pods.node_of[slot]
+        self._totals: dict[str, Figures] = {}
+        self._journal: list[Callable[[], object]] = []
+        self.changes = 0
+
+    def requested(self, resource: str, *layers: Layer) -> Figures:
+        """By node. The caller may change the array."""
+        if resource not in self._totals:
+            held = self.snapshot.pods.column(lambda template: template.holds.get(resource, 0))
+            asked = self.snapshot.pods.column(lambda template: template.asks.get(resource, 0))
+            sums = [
+                np.bincount(nodes, size, self.nowhere + 1)
+                for nodes, size in zip(self._node, (held, held, asked), strict=True)
+            ]
+            self._totals[resource] = np.array(sums, np.float64)
+        totals = self._totals[resource]
+        return sum((totals[layer, :-1] for layer in layers[1:]), totals[layers[0], :-1].copy())
+
+    def nodes_of(self, slots: Indices, *layers: Layer) -> Indices:
+        """One entry for each pod of these slots that is on a node in one of the layers."""
+        nodes = np.concatenate([self._node[layer][slots] for layer in layers])
+        return nodes[nodes != self.nowhere]
+
+    def settled(self, slots: Indices) -> Indices:
+        """Where these pods will be once every planned move is over."""
+        return self.nodes_of(slots, Layer.STAYING, Layer.ARRIVING)
+
+    def layer(self, layer: Layer) -> Indices:
+        nodes: Indices = self._node[layer]
+        return nodes
+
+    def is_staying(self, pod: Pod) -> bool:
+        return bool(self._node[Layer.STAYING, self.snapshot.pods.slot[pod.uid]] != self.nowhere)
+
+    def evict(self, pod: Pod) -> None:
+        slot = self.snapshot.pods.slot[pod.uid]
+        if self.is_staying(pod):
+            self._change(Layer.LEAVING, slot, int(self._node[Layer.STAYING, slot]))
+            self._change(Layer.STAYING, slot, self.nowhere)
+
+    def land(self, pod: Pod, node: int) -> None:
+        """Book room for the pod's replacement, or for the pod itself when it is still unscheduled."""
+        self._change(Layer.ARRIVING, self.snapshot.pods.slot[pod.uid], node)
+
+    def _change(self, layer: Layer, slot: int, node: int) -> None:
+        self.on_rollback(partial(self._put, layer, slot, int(self._node[layer, slot])))
+        self._put(layer, slot, node)
+
+    def _put(self, layer: Layer, slot: int, node: int) -> None:
+        template = self.snapshot.pods.records[slot].template
+        size = template.asks if layer is Layer.ARRIVING else template.holds
+        for resource, totals in self._totals.items():
+            totals[layer, self._node[layer, slot]] -= size.get(resource, 0)
+            totals[layer, node] += size.get(resource, 0)
+        self._node[layer, slot] = node
+        self.changes += 1
+
+    def mark(self) -> int:
+        return len(self._journal)
+
+    def on_rollback(self, undo: Callable[[], object]) -> None:
+        """Let other bookings of a plan be undone together with the room."""
+        self._journal.append(undo)
+
+    def rollback(self, mark: int) -> None:
+        while len(self._journal) > mark:
+            self._journal.pop()()

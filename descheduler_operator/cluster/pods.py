@@ -1,0 +1,133 @@
+"""The pods, indexed. A pod's slot is its place in `records`, and in every array about pods."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, cached_property
+from itertools import chain
+
+import numpy as np
+
+from descheduler_operator.cluster.nodes import Figures, Indices, NodeTable
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.selectors import Selector, matches
+from descheduler_operator.cluster.templates import PodTerm, Template
+
+Label = tuple[str, str]
+
+
+class PodTable:
+    def __init__(
+        self, pods: Iterable[Pod], nodes: NodeTable, namespace_labels: Mapping[str, dict[str, str]]
+    ) -> None:
+        self.records = list(pods)
+        self._namespace_labels = namespace_labels
+        self._nowhere = nodes.size
+        self.node_of = np.array([nodes.index.get(pod.node, nodes.size) for pod in self.records], np.intp)
+        self.by_template: dict[Template, list[int]] = defaultdict(list)
+        for slot, pod in enumerate(self.records):
+            self.by_template[pod.template].append(slot)
+        self.matching = cache(self._matching)
+        self.selected_by = cache(self._selected_by)
+        self._by_label = cache(self._index_labels)
+
+    @cached_property
+    def slot(self) -> dict[str, int]:
+        return {pod.uid: slot for slot, pod in enumerate(self.records)}
+
+    @cached_property
+    def by_owner(self) -> dict[str, list[int]]:
+        """The slots that name each owner's UID."""
+        by_owner = defaultdict(list)
+        for slot, pod in enumerate(self.records):
+            for owner in pod.owners:
+                by_owner[owner.uid].append(slot)
+        return dict(by_owner)
+
+    @cached_property
+    def _by_node(self) -> list[Indices]:
+        order = np.argsort(self.node_of, kind="stable")
+        return np.split(order, np.searchsorted(self.node_of[order], np.arange(1, self._nowhere + 1)))
+
+    def on_node(self, node: int) -> list[Pod]:
+        return self.at(self._by_node[node].tolist())
+
+    def at(self, slots: Iterable[int]) -> list[Pod]:
+        return [self.records[slot] for slot in slots]
+
+    def slots_of(self, templates: Iterable[Template]) -> Indices:
+        return np.fromiter(chain.from_iterable(self.by_template[template] for template in templates), np.intp)
+
+    def having(self, test: Callable[[Template], object]) -> list[Pod]:
+        return self.at(self.slots_of(filter(test, self.by_template)).tolist())
+
+    @cached_property
+    def _template_number(self) -> Indices:
+        numbers = np.empty(len(self.records), np.intp)
+        sizes = [len(slots) for slots in self.by_template.values()]
+        numbers[self.slots_of(self.by_template)] = np.repeat(np.arange(len(sizes)), sizes)
+        return numbers
+
+    def column(self, figure: Callable[[Template], float]) -> Figures:
+        return np.array([figure(template) for template in self.by_template], np.float64)[
+            self._template_number
+        ]
+
+    @cached_property
+    def _by_namespace(self) -> dict[str, list[Template]]:
+        by_namespace = defaultdict(list)
+        for template in self.by_template:
+            by_namespace[template.namespace].append(template)
+        return dict(by_namespace)
+
+    def _index_labels(self, namespace: str, key: str) -> dict[str | None, list[Template]]:
+        by_value = defaultdict(list)
+        for template in self._by_namespace.get(namespace, ()):
+            by_value[template.labels.get(key)].append(template)
+        return dict(by_value)
+
+    def _matching(self, namespace: str, selector: Selector) -> Indices:
+        fewest = min(self._candidates(namespace, selector), key=len)
+        return self.slots_of(template for template in fewest if matches(selector, template.labels))
+
+    def _candidates(self, namespace: str, selector: Selector) -> Iterable[list[Template]]:
+        yield self._by_namespace.get(namespace, [])
+        for rule in selector:
+            if rule.operator == "In" and len(rule.values) == 1:
+                yield self._by_label(namespace, rule.key).get(min(rule.values), [])
+
+    def covers(self, term: PodTerm, namespace: str) -> bool:
+        by_label = term.namespace_selector
+        labels = self._namespace_labels.get(namespace) or {"kubernetes.io/metadata.name": namespace}
+        return namespace in term.namespaces or (by_label is not None and matches(by_label, labels))
+
+    def selects(self, term: PodTerm, template: Template) -> bool:
+        return self.covers(term, template.namespace) and matches(term.selector, template.labels)
+
+    def _selected_by(self, term: PodTerm) -> Indices:
+        namespaces = term.namespaces if term.namespace_selector is None else self._by_namespace
+        found = [self.matching(name, term.selector) for name in namespaces if self.covers(term, name)]
+        return np.concatenate(found) if found else np.empty(0, np.intp)
+
+
+class TermIndex:
+    """The affinity terms of one kind that pods carry, found from the labels of a pod that they select."""
+
+    def __init__(self, pods: PodTable, terms_of: Callable[[Template], tuple[PodTerm, ...]]) -> None:
+        self._pods = pods
+        self.carriers: dict[PodTerm, list[Template]] = defaultdict(list)
+        for template in pods.by_template:
+            for term in terms_of(template):
+                self.carriers[term].append(template)
+        self._by_label: dict[Label | None, list[PodTerm]] = defaultdict(list)
+        for term in self.carriers:
+            rule = next((rule for rule in term.selector if rule.operator == "In"), None)
+            labels: list[Label | None] = [(rule.key, value) for value in rule.values] if rule else [None]
+            for label in labels:
+                self._by_label[label].append(term)
+        self.slots = cache(lambda term: pods.slots_of(self.carriers[term]))
+
+    def selecting(self, template: Template) -> list[tuple[PodTerm, Indices]]:
+        """Each term that selects the template, with the slots of the pods that carry it."""
+        labels: list[Label | None] = [None, *template.labels.items()]
+        terms = chain.from_iterable(self._by_label.get(label, ()) for label in labels)
+        return [(term, self.slots(term)) for term in terms if self._pods.selects(term, template)]

@@ -1,0 +1,76 @@
+"""What a pod asks of a node, added up as kube-scheduler does."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from descheduler_operator.cluster import wire
+from descheduler_operator.cluster.quantities import amounts
+
+# The fit score counts a container without requests at these sizes. They are tracked as two more resources.
+SCORED = {"cpu": "scored cpu", "memory": "scored memory"}
+_SCORED_DEFAULTS = {"cpu": 100, "memory": 200 * 2**20}
+
+Amounts = dict[str, int]
+
+
+def pod_requests(spec: wire.PodSpec, resized: Mapping[str, Amounts]) -> Amounts:
+    """Every resource, the two scored ones and `pods`. `resized` replaces containers' requests by name."""
+    running: Counter[str] = Counter()
+    starting: Counter[str] = Counter()
+    for container in spec.init_containers:
+        if container.restart_policy == "Always":
+            running.update(_with_scored(resized.get(container.name, declared(container))))
+        else:
+            starting |= running + Counter(_with_scored(declared(container)))
+    for container in spec.containers:
+        running.update(_with_scored(resized.get(container.name, declared(container))))
+    total = running | starting
+    for resource, amount in amounts(spec.resources.requests if spec.resources else {}).items():
+        if resource in SCORED or resource.startswith("hugepages-"):
+            total[resource] = total[SCORED.get(resource, resource)] = amount
+    for resource, amount in amounts(spec.overhead).items():
+        total.update({resource: amount, SCORED.get(resource, resource): amount})
+    return {**+total, "pods": 1}
+
+
+def declared(container: wire.Container) -> Amounts:
+    return amounts(container.resources.requests) if container.resources else {}
+
+
+def _with_scored(requests: Amounts) -> Amounts:
+    return requests | {name: requests.get(real, _SCORED_DEFAULTS[real]) for real, name in SCORED.items()}
+
+
+def resized_containers(pod: wire.Pod) -> dict[str, Amounts]:
+    """The containers whose kubelet holds other amounts than their spec asks, and what each then counts as."""
+    resized = {}
+    statuses = pod.status.container_statuses + pod.status.init_container_statuses
+    for status in statuses:
+        if status.resources is None:
+            continue
+        container = next(
+            (c for c in pod.spec.containers + pod.spec.init_containers if c.name == status.name), None
+        )
+        asked = container.resources.requests if container and container.resources else {}
+        if asked == status.resources.requests and status.allocated_resources in ({}, asked):
+            continue
+        held = Counter(amounts(status.resources.requests)) | Counter(amounts(status.allocated_resources))
+        infeasible = any(
+            c.type == "PodResizePending" and c.reason == "Infeasible" for c in pod.status.conditions
+        )
+        resized[status.name] = dict(held if infeasible else held | Counter(amounts(asked)))
+    return resized
+
+
+def qos_class(spec: wire.PodSpec) -> str:
+    declared_sizes = (
+        [spec.resources] if spec.resources else [c.resources for c in spec.containers + spec.init_containers]
+    )
+    pairs = [
+        (amounts(size.requests).get(resource, 0), amounts(size.limits).get(resource, 0)) if size else (0, 0)
+        for size in declared_sizes
+        for resource in SCORED
+    ]
+    if not any(request or limit for request, limit in pairs):
+        return "BestEffort"
+    return "Guaranteed" if all(limit and request == limit for request, limit in pairs) else "Burstable"

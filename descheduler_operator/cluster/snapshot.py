@@ -1,0 +1,104 @@
+"""The cluster at one instant, with the indexes that planning needs. Each is built on first use."""
+
+from collections import defaultdict
+from functools import cache, cached_property
+from typing import Any
+
+from descheduler_operator.cluster import selectors, wire
+from descheduler_operator.cluster.kinds import Records, Unreadable
+from descheduler_operator.cluster.nodes import NodeTable
+from descheduler_operator.cluster.objects import Budget, Controller, Namespace
+from descheduler_operator.cluster.pods import PodTable, TermIndex
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.selectors import Selector
+from descheduler_operator.cluster.storage import Storage
+from descheduler_operator.cluster.templates import Template
+from descheduler_operator.cluster.usage import Usage
+from descheduler_operator.cluster.workloads import Workloads, controller_of
+
+
+class Snapshot:
+    def __init__(self, records: Records, usage: Usage | None = None) -> None:
+        self.usage = usage or Usage()
+        self.unreadable: list[Unreadable] = []
+        self.records = {kind: self._readable(kind, by_key) for kind, by_key in records.items()}
+        self.namespaces: dict[str, Namespace] = self.of_kind("Namespace")
+        self.nodes = NodeTable(self.of_kind("Node").values())
+        labels = {name: namespace.metadata.labels for name, namespace in self.namespaces.items()}
+        self.pods = PodTable(self.of_kind("Pod").values(), self.nodes, labels)
+        self.workloads = Workloads(self.records, self.pods)
+        self.storage = Storage(self.records, self.nodes, self.pods)
+        self.budgets_of = cache(self._budgets_of)
+
+    def _readable(self, kind: str, by_key: dict[str, Any]) -> dict[str, Any]:
+        if kind == "Pod":
+            odd = [pod for pod in by_key.values() if pod.unreadable]
+            self.unreadable += [Unreadable(kind, pod.namespace, pod.name, pod.unreadable) for pod in odd]
+            return by_key
+        self.unreadable += [record for record in by_key.values() if isinstance(record, Unreadable)]
+        return {key: record for key, record in by_key.items() if not isinstance(record, Unreadable)}
+
+    def of_kind(self, kind: str) -> dict[str, Any]:
+        return self.records.get(kind, {})
+
+    def controller_of(self, pod: Pod) -> Controller | None:
+        return controller_of(self.records, pod.namespace, pod.owner) if pod.owner else None
+
+    @cached_property
+    def repelling(self) -> TermIndex:
+        return TermIndex(self.pods, lambda template: template.repelled_by)
+
+    @cached_property
+    def attracted(self) -> TermIndex:
+        return TermIndex(self.pods, lambda template: template.attracted_to)
+
+    @cached_property
+    def preferring(self) -> TermIndex:
+        return TermIndex(self.pods, lambda template: template.pod_preferences)
+
+    @cached_property
+    def nominated(self) -> list[Pod]:
+        return [pod for pod in self.unscheduled if pod.nominated_node in self.nodes.index]
+
+    @cached_property
+    def unscheduled(self) -> list[Pod]:
+        return [pod for pod in self.pods.on_node(self.nodes.size) if pod.live and not pod.node]
+
+    @cached_property
+    def host_ports(self) -> dict[tuple[int, str], dict[str, list[Template]]]:
+        """By port and protocol, then by address, the templates that take it."""
+        ports: dict[tuple[int, str], dict[str, list[Template]]] = defaultdict(lambda: defaultdict(list))
+        for template in self.pods.by_template:
+            for port in template.host_ports:
+                ports[port.host_port, port.protocol][port.host_ip].append(template)
+        return ports
+
+    @cached_property
+    def _budgets(self) -> dict[str, list[tuple[Selector, Budget]]]:
+        budgets = defaultdict(list)
+        for budget in self.of_kind("PodDisruptionBudget").values():
+            budgets[budget.metadata.namespace].append((wire.selector_of(budget.spec.selector), budget))
+        return budgets
+
+    def _budgets_of(self, template: Template) -> list[Budget]:
+        budgets = self._budgets.get(template.namespace, ())
+        return [budget for selector, budget in budgets if selectors.matches(selector, template.labels)]
+
+    @cached_property
+    def _services(self) -> dict[tuple[str, str, str], list[dict[str, str]]]:
+        """Services' selectors, each filed under its namespace and one of its labels."""
+        services = defaultdict(list)
+        for service in self.of_kind("Service").values():
+            if selector := service.spec.selector:
+                services[service.metadata.namespace, *min(selector.items())].append(selector)
+        return services
+
+    def service_labels(self, template: Template) -> dict[str, str]:
+        """The union of the selectors of the Services that select the template."""
+        return {
+            key: value
+            for label in template.labels.items()
+            for selector in self._services.get((template.namespace, *label), ())
+            if selector.items() <= template.labels.items()
+            for key, value in selector.items()
+        }

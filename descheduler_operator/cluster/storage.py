@@ -1,0 +1,173 @@
+"""Where a pod's volumes let it run, and which volumes each node already has."""
+
+from collections import defaultdict
+from functools import cache, cached_property
+
+import numpy as np
+
+from descheduler_operator.cluster import names, selectors, wire
+from descheduler_operator.cluster.kinds import Records
+from descheduler_operator.cluster.nodes import Figures, Mask, NodeTable
+from descheduler_operator.cluster.objects import PersistentVolume, StorageClass
+from descheduler_operator.cluster.pods import PodTable
+from descheduler_operator.cluster.quantities import amount
+from descheduler_operator.cluster.templates import NodeRule, Template, node_terms
+
+_ZONE_LABELS = {
+    names.ZONE: names.ZONE,
+    names.REGION: names.REGION,
+    "failure-domain.beta.kubernetes.io/zone": names.ZONE,
+    "failure-domain.beta.kubernetes.io/region": names.REGION,
+}
+
+
+def inline_disks(template: Template) -> list[tuple[str, bool]]:
+    """Each disk that the pod names directly, and whether it can share it on a node."""
+    return [
+        (
+            f"{kind}/{disk.pd_name}{disk.volume_id}{disk.iqn}{disk.pool}/{disk.image}",
+            disk.read_only and kind != "ebs",
+        )
+        for volume in template.volumes
+        for kind, disk in (
+            ("gce", volume.gce_persistent_disk),
+            ("ebs", volume.aws_elastic_block_store),
+            ("iscsi", volume.iscsi),
+            ("rbd", volume.rbd),
+        )
+        if disk
+    ]
+
+
+class Storage:
+    def __init__(self, records: Records, nodes: NodeTable, pods: PodTable) -> None:
+        self._records, self._nodes, self._pods = records, nodes, pods
+        self._volumes: dict[str, PersistentVolume] = records.get("PersistentVolume", {})
+        self._classes: dict[str, StorageClass] = records.get("StorageClass", {})
+        self.limit = cache(self._limit)
+
+    def claim(self, template: Template, name: str) -> wire.ClaimSpec | None:
+        claim = self._records.get("PersistentVolumeClaim", {}).get(f"{template.namespace}/{name}")
+        return claim.spec if claim else None
+
+    def claims(self, template: Template) -> list[wire.ClaimSpec | None]:
+        """A replacement's claims, None where one is not found. An ephemeral volume's is made anew."""
+        fresh = [
+            volume.ephemeral.volume_claim_template.spec for volume in template.volumes if volume.ephemeral
+        ]
+        return [*(self.claim(template, name) for name in template.claims), *fresh]
+
+    def reachable_from(self, claim: wire.ClaimSpec | None) -> Mask:
+        if claim is None:
+            return self._nodes.nowhere
+        if claim.volume_name:
+            volume = self._volumes.get(claim.volume_name)
+            return self._affinity(volume) & self._zone(volume) if volume else self._nodes.nowhere
+        storage_class = self._classes.get(claim.storage_class_name or "")
+        if storage_class is None or storage_class.volume_binding_mode != "WaitForFirstConsumer":
+            return self._nodes.nowhere
+        size = amount("storage", claim.resources.requests.get("storage", 0) if claim.resources else 0)
+        reachable = self._provisionable(storage_class, size)
+        for volume in self._free_volumes.get(storage_class.metadata.name, ()):
+            if _satisfies(volume, claim, size):
+                reachable = reachable | self._affinity(volume)
+        return reachable
+
+    def _affinity(self, volume: PersistentVolume) -> Mask:
+        return self._nodes.obeying(NodeRule(terms=node_terms(volume.spec.node_affinity.required)))
+
+    def _zone(self, volume: PersistentVolume) -> Mask:
+        nodes, inside = self._nodes, self._nodes.everywhere
+        for key, current_key in _ZONE_LABELS.items():
+            if key in volume.metadata.labels:
+                values = volume.metadata.labels[key].split("__")
+                old, new = (
+                    nodes.selected((selectors.requirement(k, "In", values),)) for k in (key, current_key)
+                )
+                inside = inside & np.where(nodes.domains(key).labelled, old, new)
+        zoned = np.logical_or.reduce([nodes.domains(key).labelled for key in _ZONE_LABELS])
+        return inside | ~np.asarray(zoned, np.bool_)
+
+    @cached_property
+    def _free_volumes(self) -> dict[str, list[PersistentVolume]]:
+        free = defaultdict(list)
+        for volume in self._volumes.values():
+            if volume.spec.claim_ref is None:
+                free[volume.spec.storage_class_name].append(volume)
+        return free
+
+    def _provisionable(self, storage_class: StorageClass, size: int) -> Mask:
+        if storage_class.provisioner in ("", "kubernetes.io/no-provisioner"):
+            return self._nodes.nowhere
+        topologies = tuple(topology.selector for topology in storage_class.allowed_topologies)
+        allowed = self._nodes.obeying(NodeRule(terms=topologies or None))
+        driver = self._records.get("CSIDriver", {}).get(storage_class.provisioner)
+        if driver is None or not driver.spec.storage_capacity:
+            return allowed
+        roomy = tuple(
+            wire.selector_of(capacity.node_topology)
+            for capacity in self._records.get("CSIStorageCapacity", {}).values()
+            if capacity.storage_class_name == storage_class.metadata.name
+            and amount("storage", capacity.maximum_volume_size or capacity.capacity) >= size
+        )
+        return allowed & self._nodes.obeying(NodeRule(terms=roomy))
+
+    def attachments(self, template: Template) -> dict[str, set[str]]:
+        """By CSI driver, the volumes that the pod needs attached."""
+        needed = defaultdict(set)
+        for number, claim in enumerate(self.claims(template)):
+            if claim and (volume := self._volumes.get(claim.volume_name)) and volume.spec.csi:
+                needed[volume.spec.csi.driver].add(claim.volume_name)
+            elif claim and not claim.volume_name and claim.storage_class_name in self._classes:
+                needed[self._classes[claim.storage_class_name].provisioner].add(
+                    f"new/{id(template)}/{number}"
+                )
+        return needed
+
+    @cached_property
+    def attached(self) -> dict[str, dict[str, set[int]]]:
+        """By driver and volume, the nodes that have it now."""
+        attached: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+        for pod in self._pods.having(lambda template: template.volumes):
+            if pod.node in self._nodes.index and not pod.finished:
+                for driver, volumes in self.attachments(pod.template).items():
+                    for volume in volumes:
+                        name = f"{volume}/{pod.uid}" if volume.startswith("new/") else volume
+                        attached[driver][name].add(self._nodes.index[pod.node])
+        for attachment in self._records.get("VolumeAttachment", {}).values():
+            if (node := self._nodes.index.get(attachment.spec.node_name)) is not None:
+                attached[attachment.spec.attacher][attachment.spec.source.persistent_volume_name].add(node)
+        return attached
+
+    def _limit(self, driver: str) -> tuple[Figures, Figures]:
+        """How many more of the driver's volumes each node can take, and how many each pod needs."""
+        free = np.full(self._nodes.size, np.inf)
+        for name, csi_node in self._records.get("CSINode", {}).items():
+            for entry in csi_node.spec.drivers or ():
+                if entry.name == driver and entry.allocatable.count is not None and name in self._nodes.index:
+                    free[self._nodes.index[name]] = entry.allocatable.count
+        for nodes in self.attached[driver].values():
+            free[list(nodes)] -= 1
+        return free, self._pods.column(lambda t: len(self.attachments(t).get(driver, ())) if t.volumes else 0)
+
+    @cached_property
+    def users(self) -> dict[str, list[tuple[Template, bool]]]:
+        """By claim or inline disk, the templates that use it and whether each only reads."""
+        users = defaultdict(list)
+        for template in self._pods.by_template:
+            if template.volumes:
+                claims = [(f"{template.namespace}/{name}", False) for name in template.claims]
+                for name, read_only in claims + inline_disks(template):
+                    users[name].append((template, read_only))
+        return users
+
+
+def _satisfies(volume: PersistentVolume, claim: wire.ClaimSpec, size: int) -> bool:
+    return (
+        amount("storage", volume.spec.capacity.get("storage", 0)) >= size
+        and set(claim.access_modes) <= set(volume.spec.access_modes)
+        and (
+            claim.selector is None
+            or selectors.matches(wire.selector_of(claim.selector), volume.metadata.labels)
+        )
+    )

@@ -1,0 +1,110 @@
+"""Workloads: pods grouped by their top-level owner."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from descheduler_operator.cluster import names
+from descheduler_operator.cluster.kinds import Records
+from descheduler_operator.cluster.objects import Controller
+from descheduler_operator.cluster.pods import PodTable
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.wire import OwnerReference
+
+_GROUPS = {"Job": "batch", "ReplicationController": "v1"}
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    namespace: str
+    owner: OwnerReference  # a pod without an owner stands for itself
+    controller: Controller | None
+    pods: list[Pod]
+    desired: int
+
+    @property
+    def key(self) -> str:
+        return workload_key(self.namespace, self.owner)
+
+    @cached_property
+    def available(self) -> int:
+        return sum(pod.available for pod in self.pods)
+
+    @cached_property
+    def in_rollout(self) -> bool:
+        revisions = {
+            (
+                pod.owners[0].uid
+                if pod.owners[0].kind == "ReplicaSet"
+                else pod.template.labels.get(names.REVISION_HASH)
+            )
+            for pod in self.pods
+            if pod.live and pod.owners
+        }
+        return len(revisions) > 1
+
+
+def workload_key(namespace: str, owner: OwnerReference) -> str:
+    return f"{namespace}/{owner.kind}/{owner.name}"
+
+
+def is_built_in(owner: OwnerReference) -> bool:
+    """Other API groups reuse these kinds' names, for controllers that behave differently."""
+    built_in = owner.kind in ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", *_GROUPS)
+    return built_in and owner.api_version.split("/")[0] in ("", _GROUPS.get(owner.kind, "apps"))
+
+
+def controller_of(records: Records, namespace: str, owner: OwnerReference) -> Controller | None:
+    found = records.get(owner.kind, {}).get(f"{namespace}/{owner.name}")
+    return found if isinstance(found, Controller) and is_built_in(owner) else None
+
+
+def top_owner(records: Records, pod: Pod) -> OwnerReference:
+    """Follows ReplicaSets and Jobs upwards. A StatefulSet is a workload even when an operator owns it."""
+    if pod.owner is None:
+        return OwnerReference("Pod", pod.name, pod.uid, "v1")
+    if pod.owner.kind not in ("ReplicaSet", "Job"):
+        return pod.owner
+    if controller := controller_of(records, pod.namespace, pod.owner):
+        return next((owner for owner in controller.metadata.owner_references if owner.controller), pod.owner)
+    suffix = f"-{pod.template.labels.get(names.TEMPLATE_HASH)}"
+    if pod.owner.name.endswith(suffix):
+        return OwnerReference("Deployment", pod.owner.name.removesuffix(suffix), "", "apps/v1")
+    return pod.owner
+
+
+class Workloads:
+    def __init__(self, records: Records, pods: PodTable) -> None:
+        self._records, self._pods = records, pods
+        self._known: dict[str, Workload] = {}
+
+    @cached_property
+    def _direct_owners(self) -> dict[str, list[list[Pod]]]:
+        """For each workload, the pods of each of its ReplicaSets or Jobs."""
+        families = defaultdict(list)
+        for uid, slots in self._pods.by_owner.items():
+            if family := [pod for pod in self._pods.at(slots) if pod.owners[0].uid == uid]:
+                families[workload_key(family[0].namespace, top_owner(self._records, family[0]))].append(
+                    family
+                )
+        return families
+
+    def of(self, pod: Pod) -> Workload:
+        owner = top_owner(self._records, pod)
+        key = workload_key(pod.namespace, owner)
+        if key not in self._known:
+            families = self._direct_owners.get(key, [[pod]])
+            controller = controller_of(self._records, pod.namespace, owner)
+            desired = controller.desired if controller else None
+            if desired is None:
+                desired = sum(map(self._size, families))
+            pods = [member for family in families for member in family]
+            self._known[key] = Workload(pod.namespace, owner, controller, pods, desired)
+        return self._known[key]
+
+    def _size(self, family: list[Pod]) -> int:
+        first = family[0]
+        controller = controller_of(self._records, first.namespace, first.owner) if first.owner else None
+        if controller and controller.desired is not None:
+            return controller.desired
+        return sum(not pod.finished for pod in family)

@@ -1,0 +1,158 @@
+"""The one fit test: kube-scheduler's filters, each judged for all nodes at once."""
+
+from collections.abc import Callable, Iterator
+from functools import reduce
+
+import numpy as np
+
+from descheduler_operator.cluster import names, selectors
+from descheduler_operator.cluster.nodes import Mask
+from descheduler_operator.cluster.overlay import Layer
+from descheduler_operator.cluster.storage import inline_disks
+from descheduler_operator.cluster.wire import Taint
+from descheduler_operator.scheduler import spread
+from descheduler_operator.scheduler.moment import Moment
+
+_CORDON = Taint(names.UNSCHEDULABLE_TAINT, "NoSchedule")
+_ANY_ADDRESS = "0.0.0.0"
+
+# A filter yields masks, and a node passes it by being in all of them.
+Masks = Iterator[Mask]
+
+
+def unschedulable(moment: Moment) -> Masks:
+    if not moment.template.tolerates(_CORDON):
+        yield ~moment.nodes.cordoned
+
+
+def node_name(moment: Moment) -> Masks:
+    controller = moment.snapshot.controller_of(moment.pod)
+    if controller and controller.spec.template.spec.node_name:
+        yield moment.nodes.named([controller.spec.template.spec.node_name])
+
+
+def taints(moment: Moment) -> Masks:
+    yield moment.nodes.tolerated(moment.template.tolerations)
+
+
+def node_affinity(moment: Moment) -> Masks:
+    yield moment.nodes.obeying(moment.template.node_rule)
+
+
+def host_ports(moment: Moment) -> Masks:
+    for port in moment.template.host_ports:
+        for address, users in moment.snapshot.host_ports[port.host_port, port.protocol].items():
+            if address == port.host_ip or _ANY_ADDRESS in (address, port.host_ip):
+                free = moment.nodes.everywhere.copy()
+                free[moment.claimants(moment.snapshot.pods.slots_of(users))] = False
+                yield free
+
+
+def resources(moment: Moment) -> Masks:
+    for resource, amount in moment.template.requests.items():
+        free = moment.nodes.allocatable(resource) - moment.requested(resource)
+        for pod in moment.nominees:
+            free[moment.nodes.index[pod.nominated_node]] -= pod.template.asks.get(resource, 0)
+        yield free >= amount
+
+
+def volume_restrictions(moment: Moment) -> Masks:
+    template, storage, pods = moment.template, moment.snapshot.storage, moment.snapshot.pods
+    for name in template.claims:
+        claim = storage.claim(template, name)
+        if claim and "ReadWriteOncePod" in claim.access_modes:
+            users = pods.slots_of(user for user, _ in storage.users[f"{template.namespace}/{name}"])
+            if moment.occupants(users).size:
+                yield moment.nodes.nowhere
+    for disk, read_only in inline_disks(template):
+        rivals = pods.slots_of(user for user, reads in storage.users[disk] if not (reads and read_only))
+        free = moment.nodes.everywhere.copy()
+        free[moment.claimants(rivals)] = False
+        yield free
+
+
+def volume_limits(moment: Moment) -> Masks:
+    storage = moment.snapshot.storage
+    for driver, volumes in storage.attachments(moment.template).items():
+        free, needs = storage.limit(driver)
+        booked = np.bincount(moment.overlay.layer(Layer.ARRIVING), needs, moment.nodes.size + 1)[:-1]
+        new = np.full(moment.nodes.size, len(volumes))
+        for volume in volumes:
+            new[list(storage.attached[driver].get(volume, ()))] -= 1
+        yield (new == 0) | (new <= free - booked)
+
+
+def volume_placement(moment: Moment) -> Masks:
+    storage = moment.snapshot.storage
+    yield from map(storage.reachable_from, storage.claims(moment.template))
+
+
+def pod_anti_affinity(moment: Moment) -> Masks:
+    snapshot = moment.snapshot
+    own = [(term, snapshot.pods.selected_by(term)) for term in moment.template.repelled_by]
+    for term, slots in own + snapshot.repelling.selecting(moment.template):
+        yield moment.nodes.domains(term.topology_key).totals(moment.claimants(slots)) == 0
+
+
+def pod_affinity(moment: Moment) -> Masks:
+    terms, pods = moment.template.attracted_to, moment.snapshot.pods
+    if not terms:
+        return
+    partners = moment.occupants(reduce(np.intersect1d, map(pods.selected_by, terms)))
+    domains = [moment.nodes.domains(term.topology_key) for term in terms]
+    near = [domain.totals(partners) > 0 for domain in domains]
+    first_of_its_kind = not np.any(near) and all(pods.selects(term, moment.template) for term in terms)
+    yield from (domain.labelled for domain in domains) if first_of_its_kind else near
+
+
+def topology_spread(moment: Moment) -> Masks:
+    template = moment.template
+    for constraint in template.spreads:
+        if constraint.hard:
+            topology = spread.topology(moment.nodes, template, constraint)
+            slots = moment.snapshot.pods.matching(template.namespace, constraint.selector)
+            counts = topology.counts(moment.counted(slots))
+            least = counts[topology.present].min() if topology.present.size >= constraint.min_domains else 0
+            counts += topology.counts(moment.nominated(slots))
+            skew = counts + selectors.matches(constraint.selector, template.labels) - least
+            yield topology.domains.labelled & (skew <= constraint.max_skew)[topology.domains.of_node]
+
+
+FILTERS: dict[str, Callable[[Moment], Masks]] = {
+    "cordoned": unschedulable,
+    "nodeName": node_name,
+    "taint": taints,
+    "node affinity": node_affinity,
+    "host port": host_ports,
+    "no room": resources,
+    "volume in use": volume_restrictions,
+    "volume limit": volume_limits,
+    "volume elsewhere": volume_placement,
+    "topology spread": topology_spread,
+    "pod affinity": pod_affinity,
+    "pod anti-affinity": pod_anti_affinity,
+}
+
+
+def fit(moment: Moment) -> Mask:
+    feasible = moment.nodes.everywhere.copy()
+    for masks in FILTERS.values():
+        for mask in masks(moment):
+            feasible &= mask
+    return feasible
+
+
+def failures(moment: Moment, among: Mask) -> dict[str, Mask]:
+    """The nodes of `among` by the first filter that each fails."""
+    failed = {}
+    for name, masks in FILTERS.items():
+        passing = reduce(np.logical_and, masks(moment), among)
+        if (among & ~passing).any():
+            failed[name] = among & ~passing
+        among = passing
+    return failed
+
+
+def why_unfit(moment: Moment, among: Mask) -> str:
+    counts = {name: int(mask.sum()) for name, mask in failures(moment, among).items()}
+    return ", ".join(f"{name} on {count} node{'s' * (count > 1)}" for name, count in counts.items())

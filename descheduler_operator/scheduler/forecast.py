@@ -1,0 +1,146 @@
+"""Where a pod's replacement will land."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from descheduler_operator.cluster.nodes import Figures, Indices, Mask
+from descheduler_operator.cluster.overlay import Layer, Overlay
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.scheduler.filters import fit
+from descheduler_operator.scheduler.moment import Moment
+from descheduler_operator.scheduler.scores import Scores
+
+# Nobody knows where the scheduler's next scan starts. This many evenly spaced starts stand for all of them.
+SCAN_POSITIONS = 40
+CONFIDENCE = 0.95
+# With a grace period this short, the old pod may be gone before its replacement is scheduled.
+_SHORT_GRACE_SECONDS = 1
+
+
+def sample_size(nodes: int) -> int:
+    """How many feasible nodes the scheduler finds before it stops looking."""
+    return nodes if nodes < 100 else max(100, nodes * max(5, 50 - nodes // 125) // 100)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """For each possible moment, the winners as pairs of scan position and node."""
+
+    outcomes: list[tuple[Indices, Indices]]
+
+    @cached_property
+    def nodes(self) -> list[int]:
+        """Likeliest first."""
+        chances = [1 / np.bincount(positions)[positions] for positions, _ in self.outcomes]
+        chance = np.bincount(np.concatenate([nodes for _, nodes in self.outcomes]), np.concatenate(chances))
+        possible = np.flatnonzero(chance)
+        nodes: list[int] = possible[np.argsort(-chance[possible].round(9), kind="stable")].tolist()
+        return nodes
+
+    def lands_in(self, wanted: Mask) -> bool:
+        """Ties break at random, so a scan position counts only if all of its winners are wanted."""
+        return all(
+            len(set(positions[~wanted[nodes]].tolist())) <= (1 - CONFIDENCE) * (positions[-1] + 1)
+            for positions, nodes in self.outcomes
+        )
+
+
+class Placement:
+    """One moment's scheduling decision."""
+
+    def __init__(self, moment: Moment, *, packing: bool) -> None:
+        self.moment, self._packing = moment, packing
+        self.feasible = fit(moment)
+        self._sample_size = sample_size(moment.nodes.size)
+
+    @cached_property
+    def _scores(self) -> Scores:
+        return Scores(self.moment, self.feasible, packing=self._packing, sample_size=self._sample_size)
+
+    @cached_property
+    def _samples(self) -> Indices:
+        order = self.moment.nodes.scan_order
+        turns = np.flatnonzero(self.feasible[order])
+        if turns.size <= self._sample_size:
+            return order[turns][np.newaxis]
+        starts = np.searchsorted(turns, np.arange(SCAN_POSITIONS) * order.size // SCAN_POSITIONS)
+        twice = np.tile(order[turns], 2)
+        samples: Indices = np.lib.stride_tricks.sliding_window_view(twice, self._sample_size)[starts]
+        return samples
+
+    def winners(self, steered: Mask) -> tuple[Indices, Indices]:
+        totals = self._scores.total(self._samples, steered)
+        won = np.flatnonzero(totals == totals.max(axis=1, keepdims=True))
+        return won // totals.shape[1], self._samples.ravel()[won]
+
+    def scores(self, steered: Mask) -> dict[str, Figures]:
+        """Each plugin's score by node, were all feasible nodes scored. NaN on the others."""
+        by_node = {}
+        for name, row in self._scores.weighted(np.flatnonzero(self.feasible)[np.newaxis], steered).items():
+            by_node[name] = np.full(self.feasible.size, np.nan)
+            by_node[name][self.feasible] = row[0]
+        return by_node
+
+    def rivals(self, wanted: Mask, steered: Mask) -> Mask:
+        """The unwanted nodes that score at least as well as the best wanted one of some sample."""
+        totals = self._scores.total(self._samples, steered)
+        good = wanted[self._samples]
+        best = np.where(good, totals, -1).max(axis=1, keepdims=True)
+        rivals = np.zeros_like(wanted)
+        rivals[self._samples[~good & (totals >= best) & (best >= 0)]] = True
+        return rivals
+
+
+class Forecaster:
+    """Forecasts one pod's replacement.
+
+    Other terminating pods may or may not be gone by then, so there can be two moments. A move must work in both.
+    """
+
+    def __init__(
+        self,
+        overlay: Overlay,
+        pod: Pod,
+        *,
+        packing: bool = False,
+        grace: int | None = None,
+        surge: bool = False,
+    ) -> None:
+        template = pod.template.next_revision() if surge else pod.template
+        grace = template.grace_seconds if grace is None else grace
+        waits = pod.owner is None or pod.owner.kind in ("StatefulSet", "DaemonSet")
+        may_be_held = surge or not waits
+        is_held = surge or (may_be_held and grace > _SHORT_GRACE_SECONDS)
+        others_leaving = bool(overlay.requested("pods", Layer.LEAVING).any())
+        moments = dict.fromkeys([(may_be_held, others_leaving), (is_held, False)])
+        self.placements = [
+            Placement(Moment(overlay, pod, template, own, others, overlaps=surge), packing=packing)
+            for own, others in moments
+        ]
+        self.feasible: Mask = np.logical_and.reduce([placement.feasible for placement in self.placements])
+
+    def forecast(self, steered: Mask) -> Forecast:
+        """Only for a pod that has a feasible node."""
+        return Forecast([placement.winners(steered) for placement in self.placements])
+
+    def rivals(self, wanted: Mask, steered: Mask) -> Mask:
+        rivals: Mask = np.logical_or.reduce(
+            [placement.rivals(wanted, steered) for placement in self.placements]
+        )
+        return rivals
+
+    def why_preferred(self, winner: int, wanted: Mask, steered: Mask) -> str:
+        """The score by which `winner` most leads the best wanted node."""
+        placement = next(placement for placement in self.placements if placement.feasible[winner])
+        scores = placement.scores(steered)
+        totals = np.add.reduce(list(scores.values()))
+        best = int(np.argmax(np.where(wanted & self.feasible, totals, -1)))
+        plugin = max(scores, key=lambda name: scores[name][winner] - scores[name][best])
+        lead, names = scores[plugin][winner] - scores[plugin][best], placement.moment.nodes.names
+        if totals[winner] < totals[best]:
+            return f"the scheduler samples nodes, and would often miss {names[best]}"
+        if lead <= 0:
+            return f"the scheduler scores {names[winner]} and {names[best]} alike"
+        return f"the scheduler prefers {names[winner]} to {names[best]}, by {lead:.0f} points of {plugin}"
