@@ -118,7 +118,10 @@ class NodeTable:
         return mask & self.selected(rule.selector)
 
     def _preference(self, preferences: tuple[tuple[int, Selector], ...]) -> Figures:
-        return sum((weight * self.selected(term) for weight, term in preferences), np.zeros(self.size))
+        return sum(
+            (np.where(self.selected(term), float(weight), 0.0) for weight, term in preferences),
+            np.zeros(self.size),
+        )
 
     def _untolerated(self, tolerations: tuple[Toleration, ...], *effects: str) -> Figures:
         return self.count_taints(

@@ -51,7 +51,7 @@ class Overlay:
 
     def nodes_of(self, slots: Indices, *layers: Layer) -> Indices:
         """One entry for each pod of these slots that is on a node in one of the layers."""
-        nodes = np.concatenate([self._node[layer][slots] for layer in layers])
+        nodes: Indices = np.concatenate([self._node[layer][slots] for layer in layers])
         return nodes[nodes != self.nowhere]
 
     def settled(self, slots: Indices) -> Indices:

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -115,9 +115,14 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 @lru_cache(maxsize=16384, typed=True)
+def _first_copy(value: Any) -> Any:
+    return value
+
+
 def shared(value: Value) -> Value:
     """One copy of equal values."""
-    return value
+    copy: Value = _first_copy(value)
+    return copy
 
 
 def shared_text(labels: dict[str, str]) -> dict[str, str]:

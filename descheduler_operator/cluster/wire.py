@@ -17,7 +17,11 @@ class Wire(Struct, rename="camel", omit_defaults=True, gc=False):
     pass
 
 
-class OwnerReference(Wire, frozen=True):
+class Value(Struct, rename="camel", omit_defaults=True, gc=False, frozen=True):
+    """A part that can be hashed, and so shared between pods."""
+
+
+class OwnerReference(Value):
     kind: str = ""
     name: str = ""
     uid: str = ""
@@ -120,7 +124,7 @@ class SpreadConstraint(Wire):
     node_taints_policy: str = "Ignore"
 
 
-class Taint(Wire, frozen=True):
+class Taint(Value):
     key: str
     effect: str
     value: str = ""
@@ -129,7 +133,7 @@ class Taint(Wire, frozen=True):
         return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
 
 
-class Toleration(Wire, frozen=True):
+class Toleration(Value):
     key: str = ""
     operator: str = ""
     value: str = ""
@@ -148,7 +152,7 @@ class Resources(Wire):
     limits: Quantities = {}
 
 
-class Port(Wire, frozen=True):
+class Port(Value):
     host_port: int = 0
     protocol: str = "TCP"
     host_ip: str = field(default="0.0.0.0", name="hostIP")

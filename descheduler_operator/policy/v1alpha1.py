@@ -1,0 +1,123 @@
+"""Upstream's older format, rewritten as its newer one."""
+
+from typing import Any
+
+from descheduler_operator.policy.evictor import EVICTOR
+from descheduler_operator.policy.faults import unknown_key
+from descheduler_operator.policy.located import Report, key_in
+from descheduler_operator.policy.profiles import STRATEGIES
+
+_SPEC_KEYS = ("nodeSelector", "maxNoOfPodsToEvictPerNode", "maxNoOfPodsToEvictPerNamespace")
+_EVICTOR_KEYS = (
+    "evictLocalStoragePods", "evictSystemCriticalPods", "evictFailedBarePods", "ignorePvcPods", "evictDaemonSetPods",
+)  # fmt: skip
+_THRESHOLDS = "nodeResourceUtilizationThresholds"
+_PRIORITY = {"thresholdPriority": "value", "thresholdPriorityClassName": "name"}
+_GROUPS = {
+    "removeDuplicates": ("excludeOwnerKinds",),
+    _THRESHOLDS: ("thresholds", "targetThresholds", "useDeviationThresholds", "numberOfNodes"),
+    "podsHavingTooManyRestarts": ("podRestartThreshold", "includingInitContainers"),
+    "podLifeTime": ("maxPodLifeTimeSeconds", "states", "podStatusPhases"),
+    "failedPods": ("excludeOwnerKinds", "minPodLifetimeSeconds", "reasons", "includingInitContainers"),
+}
+# The params that each strategy reads, besides its priority threshold and namespaces.
+_PARAMS = {
+    "RemoveDuplicates": ("nodeFit", "removeDuplicates"),
+    "LowNodeUtilization": ("nodeFit", _THRESHOLDS),
+    "HighNodeUtilization": ("nodeFit", _THRESHOLDS),
+    "RemovePodsViolatingInterPodAntiAffinity": ("nodeFit", "labelSelector"),
+    "RemovePodsViolatingNodeAffinity": ("nodeFit", "labelSelector", "nodeAffinityType"),
+    "RemovePodsViolatingNodeTaints": (
+        "nodeFit", "labelSelector", "includePreferNoSchedule", "excludedTaints", "includedTaints",
+    ),
+    "RemovePodsViolatingTopologySpreadConstraint": ("nodeFit", "labelSelector", "includeSoftConstraints"),
+    "RemovePodsHavingTooManyRestarts": ("nodeFit", "labelSelector", "podsHavingTooManyRestarts"),
+    "PodLifeTime": ("labelSelector", "podLifeTime"),
+    "RemoveFailedPods": ("nodeFit", "labelSelector", "failedPods"),
+}  # fmt: skip
+_COMMON = (*_PRIORITY, "namespaces")
+_ALL_PARAMS = (*_COMMON, *dict.fromkeys(key for keys in _PARAMS.values() for key in keys))
+
+
+def _known(data: Any, at: str, valid: tuple[str, ...], report: Report) -> dict[str, Any]:
+    if not isinstance(data, dict | None):
+        report.error(at, "must be a mapping of keys to values")
+        return {}
+    for key in data or {}:
+        if key not in valid:
+            report.error(key, unknown_key(key, valid))
+    return {key: value for key, value in (data or {}).items() if key in valid and value is not None}
+
+
+def _switch(data: dict[str, Any], key: str, report: Report) -> bool:
+    if not isinstance(data.get(key, False), bool):
+        report.error(key_in(data, key), "must be true or false")
+    return data.get(key) is True
+
+
+def upgrade(body: dict[str, Any], report: Report) -> dict[str, Any]:
+    body = _known(body, "policy", ("strategies", *_SPEC_KEYS, *_EVICTOR_KEYS), report)
+    evictor = {key: value for key, value in body.items() if key in _EVICTOR_KEYS}
+    profiles = []
+    for name, entry in _known(
+        body.get("strategies"), key_in(body, "strategies"), tuple(_PARAMS), report
+    ).items():
+        strategy = _known(entry, name, ("enabled", "weight", "params"), report)
+        params = _known(strategy.get("params"), key_in(strategy, "params"), _ALL_PARAMS, report)
+        params |= {
+            key: _known(value, key, _GROUPS[key], report) for key, value in params.items() if key in _GROUPS
+        }
+        if _switch(strategy, "enabled", report):
+            profiles.append(_profile(name, params, evictor, report))
+        elif "enabled" not in strategy:
+            report.warn(name, "does not run, since it lacks enabled: true")
+    return {key: value for key, value in body.items() if key in _SPEC_KEYS} | {"profiles": profiles}
+
+
+def _profile(name: str, params: dict[str, Any], evictor: dict[str, Any], report: Report) -> dict[str, Any]:
+    evictor, args = dict(evictor), {}
+    for key, value in params.items():
+        if key not in (*_COMMON, *_PARAMS[name]):
+            report.warn(key, f"is left out, since upstream ignores it for {name}")
+        elif key in _PRIORITY:
+            evictor["priorityThreshold"] = evictor.get("priorityThreshold", {}) | {
+                _renamed(key, _PRIORITY[key]): value
+            }
+        elif key == "nodeFit":
+            evictor[key] = value
+        else:
+            args |= value if key in _GROUPS else {key: value}
+    return {
+        "name": f"strategy-{name}-profile",
+        "pluginConfig": [
+            {"name": EVICTOR, "args": evictor},
+            {"name": name, "args": _respell(name, args, report)},
+        ],
+        "plugins": {STRATEGIES[name].point: {"enabled": [name]}},
+    }
+
+
+def _renamed(key: Any, name: str) -> str:
+    return str(name) if type(key) is str else key.respelled(name)
+
+
+def _respell(name: str, args: dict[str, Any], report: Report) -> dict[str, Any]:
+    if _switch(args, "includeSoftConstraints", report):
+        args["constraints"] = ["DoNotSchedule", "ScheduleAnyway"]
+    args.pop("includeSoftConstraints", None)
+    if "podStatusPhases" in args:
+        key, phases, states = (
+            key_in(args, "podStatusPhases"),
+            args.pop("podStatusPhases"),
+            args.pop("states", []),
+        )
+        both_lists = isinstance(phases, list) and isinstance(states, list)
+        args[_renamed(key, "states")] = phases + states if both_lists else [phases, states]
+    if _THRESHOLDS in _PARAMS[name] and "namespaces" in args:
+        key = key_in(args, "namespaces")
+        args[_renamed(key, "evictableNamespaces")] = args.pop(key)
+    if name == "HighNodeUtilization":
+        for key in [key for key in args if key in ("targetThresholds", "useDeviationThresholds")]:
+            report.warn(key, f"is left out, since upstream ignores it for {name}")
+            del args[key]
+    return args
