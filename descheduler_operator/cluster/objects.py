@@ -24,6 +24,7 @@ class Service(wire.Object):
 
 class _RollingUpdate(wire.Wire):
     max_unavailable: int | str = "25%"
+    max_surge: int | str = "25%"
 
 
 class DeploymentStrategy(wire.Wire):

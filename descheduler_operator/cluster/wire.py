@@ -21,7 +21,7 @@ class Value(Struct, rename="camel", omit_defaults=True, gc=False, frozen=True):
     """A part that can be hashed, and so shared between pods."""
 
 
-class OwnerReference(Value):
+class OwnerReference(Value, frozen=True):
     kind: str = ""
     name: str = ""
     uid: str = ""
@@ -124,7 +124,7 @@ class SpreadConstraint(Wire):
     node_taints_policy: str = "Ignore"
 
 
-class Taint(Value):
+class Taint(Value, frozen=True):
     key: str
     effect: str
     value: str = ""
@@ -133,7 +133,7 @@ class Taint(Value):
         return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
 
 
-class Toleration(Value):
+class Toleration(Value, frozen=True):
     key: str = ""
     operator: str = ""
     value: str = ""
@@ -152,7 +152,7 @@ class Resources(Wire):
     limits: Quantities = {}
 
 
-class Port(Value):
+class Port(Value, frozen=True):
     host_port: int = 0
     protocol: str = "TCP"
     host_ip: str = field(default="0.0.0.0", name="hostIP")

@@ -1,5 +1,6 @@
 """What one cycle decided, and why."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -17,15 +18,19 @@ class Move:
     workload: Workload
     profile: str
     strategy: str
+    step: str
     intent: Intent
     reason: str
     figures: dict[str, float]
     # The nodes that the replacement can land on, likeliest first. Empty when there is no forecast.
     expected: tuple[str, ...] = ()
+    booked: str = ""  # the node whose room the plan holds for it
+    pays_off: Callable[[str], bool] | None = None  # whether landing on a node would be a gain
     # The nodes that must carry our taint before the eviction, until the replacement is bound.
     steered: tuple[str, ...] = ()
     usage: dict[str, float] = field(default_factory=dict)
     surge: bool = False
+    sampled: bool = False  # the scheduler scores only some nodes, so `expected` is not complete
     blind: bool = False  # its scheduler or its resource claims cannot be forecast
     provisioning: bool = False  # it has no place until an autoscaler makes one
     trial: bool = False  # the one move that is tried while halted
@@ -44,6 +49,7 @@ class Spared:
 class StrategyResult:
     profile: str
     name: str
+    step: str
     evicted: int
     summary: str
     seconds: float
@@ -77,6 +83,7 @@ class Note:
     reason: str
     message: str
     degraded: bool = False
+    warning: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +114,6 @@ class Plan:
     nodes: list[NodeReport] = field(default_factory=list)  # every node, the most extreme first
     notes: list[Note] = field(default_factory=list)
     goals: list[Goal] = field(default_factory=list)  # these replace the policy's goals in the history
-    freed_nodes: list[str] = field(default_factory=list)  # found empty in this cycle
+    freed_nodes: list[str] = field(default_factory=list)
     held_nodes: list[HeldNode] = field(default_factory=list)
     waiting_pods: list[WaitingPod] = field(default_factory=list)

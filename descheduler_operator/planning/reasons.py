@@ -106,7 +106,7 @@ class Reason(StrEnum):
     )
     ONE_AT_A_TIME = (
         "OneAtATime",
-        "must wait for another move whose result we cannot forecast",
+        "must wait for the result of another move",
         "Wait for a later cycle. For another scheduler, name its profile in schedulers.",
     )
     BACKED_OFF = (
@@ -193,6 +193,7 @@ PACING = frozenset(
         Reason.MAX_UNAVAILABLE,
         Reason.DISRUPTION_BUDGET,
         Reason.ONE_AT_A_TIME,
+        Reason.NOT_EXAMINED,
     }
 )
 

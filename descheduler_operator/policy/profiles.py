@@ -20,7 +20,9 @@ PLUGINS: dict[str, type[Model]] = {EVICTOR: DefaultEvictor, **STRATEGIES}
 POINTS = ("deschedule", "balance")
 
 if TYPE_CHECKING:
-    PluginName = DescheduleName = BalanceName = str
+    PluginName = str
+    DescheduleName = str
+    BalanceName = str
 else:
     PluginName = Literal[*PLUGINS]
     DescheduleName, BalanceName = (

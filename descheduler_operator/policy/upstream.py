@@ -20,7 +20,7 @@ def tidy(data: Any, report: Report) -> Any:
         return [tidy(item, report) for item in data]
     if not isinstance(data, dict):
         return data
-    tidied = {}
+    tidied: dict[str, Any] = {}
     for key, value in data.items():
         if key in ("thresholds", "targetThresholds") and isinstance(value, dict):
             tidied[key] = _thresholds(value, report)

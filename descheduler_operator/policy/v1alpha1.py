@@ -75,7 +75,8 @@ def upgrade(body: dict[str, Any], report: Report) -> dict[str, Any]:
 
 
 def _profile(name: str, params: dict[str, Any], evictor: dict[str, Any], report: Report) -> dict[str, Any]:
-    evictor, args = dict(evictor), {}
+    evictor = dict(evictor)
+    args: dict[str, Any] = {}
     for key, value in params.items():
         if key not in (*_COMMON, *_PARAMS[name]):
             report.warn(key, f"is left out, since upstream ignores it for {name}")

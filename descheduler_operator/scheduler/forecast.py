@@ -143,4 +143,9 @@ class Forecaster:
             return f"the scheduler samples nodes, and would often miss {names[best]}"
         if lead <= 0:
             return f"the scheduler scores {names[winner]} and {names[best]} alike"
-        return f"the scheduler prefers {names[winner]} to {names[best]}, by {lead:.0f} points of {plugin}"
+        why = f"the scheduler prefers {names[winner]} to {names[best]}, by {lead:.0f} points of {plugin}"
+        template, node = placement.moment.template, placement.moment.nodes.records[best]
+        soft = [str(taint) for taint in node.taints if not template.tolerates(taint)]
+        if plugin == "TaintToleration" and soft:
+            return f"{why}: replacements avoid {node.name} for its taint {', '.join(soft)}"
+        return why

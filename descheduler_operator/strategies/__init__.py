@@ -1,1 +1,7 @@
-"""One file a strategy, holding its rule and nothing else."""
+"""One file a strategy, and the cycle that runs them. Importing a file registers its strategy."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

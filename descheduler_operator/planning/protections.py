@@ -1,0 +1,160 @@
+"""Which pods a strategy may have at all: its own scope, and its profile's DefaultEvictor."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from descheduler_operator.cluster import names, selectors
+from descheduler_operator.cluster.documents import BadInput
+from descheduler_operator.cluster.quantities import seconds
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.templates import Template
+from descheduler_operator.cluster.workloads import top_owner
+from descheduler_operator.planning.context import Context
+from descheduler_operator.planning.reasons import Reason, Refusal
+from descheduler_operator.policy.evictor import SYSTEM_PRIORITY
+from descheduler_operator.policy.spec import Step
+
+_QOS_ORDER = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
+_OPT_OUTS = {names.DO_NOT_EVICT: "true", names.DO_NOT_DISRUPT: "true", names.SAFE_TO_EVICT: "false"}
+
+
+def asks_for_eviction(template: Template) -> bool:
+    return template.annotations.get(names.EVICT, "false").lower() != "false"
+
+
+def eviction_order(pod: Pod) -> tuple[float, int, int, bool, str]:
+    """Upstream's priority order, with the deletion cost added and the name to break ties."""
+    template = pod.template
+    priority = float("-inf") if template.priority is None else template.priority
+    reluctant = names.PREFER_NO_EVICTION in template.annotations
+    return priority, pod.deletion_cost, _QOS_ORDER[template.qos], reluctant, pod.key
+
+
+class Protections:
+    def __init__(self, context: Context, step: Step) -> None:
+        self._context, self._snapshot = context, context.snapshot
+        self._args, self._evictor = step.args, step.profile.evictor
+        self._in_force = self._evictor.protections
+        self._threshold = self._priority_threshold(step)
+        self._scope_selector = step.args.label_selector.selector
+        self._evictor_selector = self._evictor.label_selector.selector
+        self._template_in_scope = cache(self._scope_admits)
+        self._template_refusal = cache(lambda template: next(self._refusals_of(template), None))
+        self._unreadable_budgets = {
+            odd.namespace for odd in self._snapshot.unreadable if odd.kind == "PodDisruptionBudget"
+        }
+
+    def _priority_threshold(self, step: Step) -> int:
+        threshold = self._evictor.priority_threshold
+        if threshold.name in (None, "system-cluster-critical"):
+            return SYSTEM_PRIORITY if threshold.value is None else threshold.value
+        if threshold.name == "system-node-critical":
+            return SYSTEM_PRIORITY
+        if found := self._snapshot.of_kind("PriorityClass").get(threshold.name):
+            return min(SYSTEM_PRIORITY, int(found.value))
+        index = next(i for i, config in enumerate(step.profile.plugin_config) if config.args is self._evictor)
+        path = f"{step.path}.pluginConfig[{index}].args.priorityThreshold.name"
+        raise BadInput(f"{path}: there is no PriorityClass named {threshold.name!r}")
+
+    def _scope_admits(self, template: Template) -> bool:
+        listed = self._args.namespaces.admits(template.namespace)
+        return listed and selectors.matches(self._scope_selector, template.labels)
+
+    def in_scope(self, pod: Pod) -> bool:
+        if not self._template_in_scope(pod.template):
+            return False
+        kinds = self._args.owner_kinds
+        if not (kinds.include or kinds.exclude):
+            return True
+        top = [top_owner(self._snapshot.records, pod)] if pod.owners else []
+        return kinds.admits(*(owner.kind for owner in (*pod.owners, *top)))
+
+    def refusal(self, pod: Pod) -> Refusal | None:
+        """The first protection that holds the pod."""
+        if pod.unreadable:
+            return Refusal(Reason.UNREADABLE, pod.unreadable)
+        if pod.is_static:
+            return Refusal(Reason.MIRROR_POD)
+        if pod.terminating or pod.uid in self._context.evicted:
+            return Refusal(Reason.TERMINATING)
+        if not self.in_scope(pod):
+            return Refusal(Reason.NOT_SELECTED, "the strategy's")
+        if asks_for_eviction(pod.template):
+            return self._template_refusal(pod.template)
+        return self._by_owner(pod) or self._template_refusal(pod.template) or self._by_count_or_age(pod)
+
+    def _by_owner(self, pod: Pod) -> Refusal | None:
+        if not pod.owners and ("FailedBarePods" in self._in_force or pod.phase != "Failed"):
+            return Refusal(Reason.BARE_POD)
+        if "DaemonSetPods" in self._in_force and pod.is_daemon:
+            return Refusal(Reason.DAEMON_SET)
+        return None
+
+    def _by_count_or_age(self, pod: Pod) -> Refusal | None:
+        least, min_age = self._evictor.min_replicas, self._evictor.min_pod_age
+        if (
+            least > 1
+            and len(pod.owners) == 1
+            and len(self._snapshot.pods.by_owner[pod.owners[0].uid]) < least
+        ):
+            return Refusal(Reason.MIN_REPLICAS, f"fewer than {least}")
+        if min_age is not None and (
+            pod.started is None or self._context.now - pod.started < seconds(min_age)
+        ):
+            return Refusal(Reason.MIN_POD_AGE, f"under {min_age}")
+        return None
+
+    def _refusals_of(self, template: Template) -> Iterator[Refusal]:
+        namespace = self._snapshot.namespaces.get(template.namespace)
+        for key, value in _OPT_OUTS.items():
+            written = template.annotations.get(key, "").lower()
+            if written == value or (key in template.annotations and value == "true" and written != "false"):
+                yield Refusal(Reason.OPTED_OUT, key)
+        if namespace and namespace.metadata.annotations.get(names.DO_NOT_EVICT, "false").lower() != "false":
+            yield Refusal(Reason.OPTED_OUT, f"{names.DO_NOT_EVICT} on its namespace")
+        if template.namespace in self._unreadable_budgets:
+            yield Refusal(Reason.UNREADABLE, "a disruption budget in its namespace")
+        wanted = self._evictor.namespace_label_selector.selector
+        if wanted and not (namespace and selectors.matches(wanted, namespace.metadata.labels)):
+            yield Refusal(Reason.NOT_SELECTED, "DefaultEvictor's namespaceLabelSelector")
+        if not asks_for_eviction(template):
+            yield from self._liftable(template)
+
+    def _liftable(self, template: Template) -> Iterator[Refusal]:
+        """The protections that the evict annotation beats."""
+        if (
+            self._evictor.no_eviction_policy == "Mandatory"
+            and names.PREFER_NO_EVICTION in template.annotations
+        ):
+            yield Refusal(Reason.OPTED_OUT, names.PREFER_NO_EVICTION)
+        holds = {
+            Reason.SYSTEM_CRITICAL: template.priority is not None and template.priority >= self._threshold,
+            Reason.LOCAL_STORAGE: self._has_local_storage(template),
+            Reason.CLAIM: self._has_protected_claim(template),
+            Reason.NO_BUDGET: Reason.NO_BUDGET in self._in_force and not self._snapshot.budgets_of(template),
+            Reason.RESOURCE_CLAIMS: template.has_resource_claims,
+        }
+        yield from (Refusal(reason) for reason, held in holds.items() if held and reason in self._in_force)
+        if not selectors.matches(self._evictor_selector, template.labels):
+            yield Refusal(Reason.NOT_SELECTED, "DefaultEvictor's labelSelector")
+
+    def _has_local_storage(self, template: Template) -> bool:
+        config = self._evictor.pod_protections.config.local_storage
+        return any(
+            volume.host_path
+            or (
+                volume.empty_dir and not (config.ignore_memory_backed and volume.empty_dir.medium == "Memory")
+            )
+            for volume in template.volumes
+            if volume.name not in config.ignored_volume_names
+        )
+
+    def _has_protected_claim(self, template: Template) -> bool:
+        classes = [
+            entry.name for entry in self._evictor.pod_protections.config.claims.protected_storage_classes
+        ]
+        claims = [self._snapshot.storage.claim(template, name) for name in template.claims]
+        return any(
+            not classes or claim is None or claim.storage_class_name in (None, "", *classes)
+            for claim in claims
+        )

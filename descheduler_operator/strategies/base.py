@@ -1,0 +1,47 @@
+"""What a strategy is."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar, Generic, TypeVar
+
+from descheduler_operator.cluster.nodes import Mask
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.planning.bands import Bands
+from descheduler_operator.planning.planner import Planner
+from descheduler_operator.policy.arguments import Arguments
+
+Args = TypeVar("Args", bound=Arguments)
+
+
+class Strategy(Generic[Args]):
+    """One rule, for one cycle. A subclass is named for its plugin, and that registers it."""
+
+    by_name: ClassVar[dict[str, type["Strategy[Any]"]]] = {}
+    bands: Bands | None = None  # how it classes nodes, if it does
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.by_name[cls.__name__] = cls
+
+    def __init__(self, planner: Planner, args: Args) -> None:
+        self.planner, self.args, self.context = planner, args, planner.context
+        self.nodes, self.pods = planner.context.nodes, planner.context.snapshot.pods
+        self._node_names = set(self.nodes.names_of(planner.nodes))
+
+    def run(self) -> str:
+        """Propose pods to the planner, and say what was found in a sentence without its full stop."""
+        raise NotImplementedError
+
+    def wants_back(self, pod: Pod) -> Mask | None:
+        """The nodes on which another strategy must not land the pod, since this one would undo the move."""
+        return None
+
+    def looks_at(self, pod: Pod) -> bool:
+        return pod.node in self._node_names and self.planner.protections.in_scope(pod)
+
+    def within_scope(self, pods: Iterable[Pod], *, finished: bool = False) -> list[Pod]:
+        """Those on its nodes and in its scope that are not leaving already, in a fixed order."""
+        evicted = self.context.evicted
+        present = (
+            p for p in pods if not p.terminating and (finished or not p.finished) and p.uid not in evicted
+        )
+        return sorted(filter(self.looks_at, present), key=lambda pod: (pod.namespace, pod.name))

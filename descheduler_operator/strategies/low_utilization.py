@@ -1,0 +1,207 @@
+"""LowNodeUtilization."""
+
+from bisect import bisect_left
+from functools import partial
+from itertools import accumulate
+
+from descheduler_operator.cluster import names
+from descheduler_operator.cluster.nodes import Mask
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.usage import Readings
+from descheduler_operator.planning.bands import Bands
+from descheduler_operator.planning.load import Load, MeasuredLoad, QueriedLoad
+from descheduler_operator.planning.planner import Planner
+from descheduler_operator.planning.pools import Pools
+from descheduler_operator.planning.proposal import Proposal
+from descheduler_operator.planning.protections import eviction_order
+from descheduler_operator.planning.reasons import PACING, Reason, Refusal
+from descheduler_operator.planning.wording import count, listing
+from descheduler_operator.policy import utilization
+from descheduler_operator.strategies.base import Strategy
+
+Size = dict[str, float]
+
+
+class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
+    bands: Bands
+
+    def __init__(self, planner: Planner, args: utilization.LowNodeUtilization) -> None:
+        super().__init__(planner, args)
+        usage = self.context.snapshot.usage
+        self._load = Load(self.context)
+        if args.query:
+            self._load = QueriedLoad(
+                self.context, usage.prometheus.get(args.query.key, Readings(error="Prometheus was not read"))
+            )
+        elif args.source:
+            self._load = MeasuredLoad(self.context, usage.kubernetes)
+        self.bands = Bands(
+            planner,
+            self._load,
+            args.thresholds,
+            args.target_thresholds,
+            deviation=args.use_deviation_thresholds,
+        )
+        self._open = self.bands.judged & self.context.receivers & ~self.nodes.cordoned & ~self._load.lost
+
+    def run(self) -> str:
+        bands, load = self.bands, self._load
+        if obstacle := bands.obstacle():
+            return obstacle
+        over, under = bands.over(), bands.under() & self._open
+        triggered = under.sum() > max(0, self.args.number_of_nodes)
+        # The first moves can lift a destination out of the underutilized class. The goal still stands.
+        resumed = next(iter(self.planner.goals), None) if self.context.guarded else None
+        begun = self.nodes.named(resumed.sources if resumed else ())
+        destinations = (under & triggered) | (
+            self.nodes.named(resumed.destinations if resumed else ()) & self._open
+        )
+        sources = (
+            over & (begun | triggered) & ~load.gained & ~(self.context.being_removed & self.context.guarded)
+        )
+        if not load.sizes_pods:
+            sources, destinations = sources & ~load.lost, destinations & under
+        unfinished = self._relieve(bands.ranked(sources, -bands.above(bands.high)), destinations)
+        unfinished += self.nodes.names_of(begun & load.lost)
+        if unfinished:
+            self.planner.new_goal(sorted(set(unfinished)), resumed).destinations = self.nodes.names_of(
+                destinations
+            )
+        return self._finding(over, under, sources)
+
+    def _finding(self, over: Mask, under: Mask, sources: Mask) -> str:
+        bands = self.bands
+        worst = bands.ranked(bands.judged, -bands.above(bands.high))[0]
+        if not over.any():
+            resource, phrase, _ = bands.describe(worst, bands.high)
+            return f"No node is overutilized: at most, {phrase}, and targetThresholds.{resource} allows {bands.high[resource]:.3g}%"
+        found = f"{count(int(over.sum()), 'node')} overutilized ({listing(self.nodes.names_of(over), 3)})"
+        if sources.any():
+            return f"{found} and {under.sum()} underutilized, by what is {self._load.label}"
+        if (over & (self._load.lost | self._load.gained)).any():
+            return f"{found}, waiting for a reading taken after the last move"
+        if not under.any():
+            return bands.why_none_is_under(self._open & ~bands.under())
+        if under.sum() <= self.args.number_of_nodes:
+            return f"{found}, but {under.sum()} underutilized is not more than numberOfNodes"
+        return f"{found}, which an autoscaler is removing"
+
+    def _relieve(self, sources: list[int], destinations: Mask) -> list[str]:
+        """The nodes on which work was begun, or must wait."""
+        if not sources:
+            return []
+        if self.context.guarded:
+            relieve = self._relieve_by_size if self._load.sizes_pods else self._relieve_by_one
+            return [self.nodes.names[node] for node in sources if relieve(node, destinations)]
+        pools = Pools(self.planner, self.bands, destinations)
+        for node in sources:
+            pools.drain(self._candidates(node), *self._describe(node), done=partial(self._is_relieved, node))
+        return []
+
+    def _is_relieved(self, node: int) -> bool:
+        return not self.bands.excess(node)
+
+    def _candidates(self, node: int) -> list[Pod]:
+        pods = self.context.staying_on(node)
+        for pod in pods:
+            if pod.namespace in self.args.evictable_namespaces.exclude:
+                self.planner.spare(pod, Refusal(Reason.NOT_SELECTED, "evictableNamespaces"))
+        return self.planner.movable(
+            [pod for pod in pods if pod.namespace not in self.args.evictable_namespaces.exclude]
+        )
+
+    def _describe(self, node: int) -> tuple[str, dict[str, float]]:
+        resource, phrase, figures = self.bands.describe(node, self.bands.high)
+        return f"{phrase}, above the target of {self.bands.high[resource]:.3g}%", figures
+
+    def _size(self, pod: Pod) -> Size:
+        return {name: self._load.size(pod, name) or 0 for name in self.bands.resources}
+
+    def _propose(
+        self, pod: Pod, described: tuple[str, dict[str, float]], gain: Mask, destinations: Mask
+    ) -> Refusal | None:
+        if not (gain & destinations).any():
+            return self.planner.spare(
+                pod, Refusal(Reason.NO_GAIN, "it would take each underutilized node over target")
+            )
+        percent, target = described[1].values()
+        problem = (pod.node, percent - target)
+        return self.planner.propose(
+            Proposal(pod, *described, gain=gain, must_fit=destinations, problem=problem)
+        )
+
+    def _relieve_by_size(self, node: int, destinations: Mask) -> bool:
+        excess, begun = self.bands.excess(node), False
+        sizes = {pod: self._size(pod) for pod in self._candidates(node)}
+        while excess and (ranked := self._fewest_first(sizes, excess)):
+            described = self._describe(node)
+            for pod in ranked:
+                size = sizes.pop(pod)
+                refusal = self._propose(
+                    pod, described, self.bands.within_target(size) & self._open, destinations
+                )
+                paced = refusal is not None and refusal.reason in PACING
+                begun |= refusal is None or paced
+                # A pod that only waits for our own moves will have its turn. Evicting others meanwhile is waste.
+                if refusal is None or (paced and self._will_follow(pod, refusal)):
+                    excess = {name: left - size[name] for name, left in excess.items() if left > size[name]}
+                    break
+        return begun
+
+    def _will_follow(self, pod: Pod, refusal: Refusal) -> bool:
+        waits_for_workload = refusal.reason in (Reason.MAX_UNAVAILABLE, Reason.DISRUPTION_BUDGET)
+        moving = self.planner.allowances.is_moving(self.context.snapshot.workloads.of(pod))
+        return waits_for_workload and moving and self.context.options.among is None
+
+    def _fewest_first(self, sizes: dict[Pod, Size], excess: Size) -> list[Pod]:
+        """By how many evictions the goal takes if this one is next, then by priority and deletion cost."""
+        for pod in [pod for pod, size in sizes.items() if not any(size[name] for name in excess)]:
+            unread = self._load.size(pod, next(iter(excess))) is None
+            detail = (
+                "it has no usage reading" if unread else f"it has no {' or '.join(excess)} {self._load.label}"
+            )
+            self.planner.spare(pod, Refusal(Reason.NO_RELIEF, detail))
+            del sizes[pod]
+        largest = {name: sorted((size[name] for size in sizes.values()), reverse=True) for name in excess}
+        sums = {name: [0, *accumulate(figures)] for name, figures in largest.items()}
+        goal = {name: min(left, sums[name][-1]) * (1 - 1e-9) for name, left in excess.items()}
+
+        def rank(pod: Pod) -> tuple[object, ...]:
+            size, (priority, cost, qos, _, name) = sizes[pod], eviction_order(pod)
+            needed = max(
+                max(bisect_left(sums[r], goal[r]), 1 + bisect_left(sums[r], goal[r] - size[r]))
+                for r in excess
+            )
+            relief = sum(size[resource] / left for resource, left in excess.items())
+            reluctant = names.PREFER_NO_EVICTION in pod.template.annotations
+            return reluctant, needed, priority, cost, qos, relief if needed == 1 else -relief, name
+
+        return sorted(sizes, key=rank)
+
+    def _relieve_by_one(self, node: int, destinations: Mask) -> bool:
+        """Prometheus sizes no pod, so one pod leaves a node, and one arrives on a node, until the next reading."""
+        moves, used = self.context.plan.moves, self.context.snapshot.usage.kubernetes.pods
+        if any(move.pod.node == self.nodes.names[node] for move in moves):
+            return False
+        free = destinations & ~self._load.gained & ~self.nodes.named(move.booked for move in moves)
+
+        def rank(pod: Pod) -> tuple[object, ...]:
+            priority, cost, *rest = eviction_order(pod)
+            return priority, cost, -used.get(pod.key, pod.template.asks).get("cpu", 0), *rest
+
+        described = self._describe(node)
+        return any(
+            self._propose(pod, described, free, free) is None
+            for pod in sorted(self._candidates(node), key=rank)
+        )
+
+    def wants_back(self, pod: Pod) -> Mask | None:
+        """Wherever the pod would cause an overload that this strategy then has somewhere to move."""
+        bands, here = self.bands, self.context.node_of(pod)
+        if not bands.resources or bands.excess(here):
+            return None
+        size = self._size(pod)
+        relieved = bands.under({name: -amount for name, amount in size.items()})[here]
+        if (bands.under() & self._open).sum() + relieved <= max(0, self.args.number_of_nodes):
+            return None
+        return bands.judged & ~bands.within_target(size)

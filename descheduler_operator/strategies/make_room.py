@@ -1,0 +1,153 @@
+"""MakeRoomForPendingPods."""
+
+from functools import reduce
+from itertools import combinations
+
+import numpy as np
+
+from descheduler_operator.cluster.nodes import Figures, Mask
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.planning.history import Goal
+from descheduler_operator.planning.plan import WaitingPod
+from descheduler_operator.planning.proposal import Proposal
+from descheduler_operator.planning.protections import eviction_order
+from descheduler_operator.planning.wording import count
+from descheduler_operator.policy import arguments
+from descheduler_operator.scheduler.filters import FILTERS, resources
+from descheduler_operator.scheduler.moment import Moment
+from descheduler_operator.strategies.base import Strategy
+
+# These bound one cycle's search. A pod that is not reached gets its turn once those before it run.
+_MOST_WAITING, _MOST_NODES, _MOST_REHEARSALS, _MOST_COMBINED = 20, 50, 30, 16
+Shortfall = dict[str, float]
+
+
+class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
+    def run(self) -> str:
+        followed = {goal.waiting_uid for goal in self.planner.goals if self._follow(goal)}
+        waiting = [
+            pod for pod in self.context.snapshot.unscheduled if pod.uid not in followed and self._is_due(pod)
+        ]
+        waiting.sort(key=lambda pod: (-(pod.template.priority or 0), pod.created, pod.key))
+        hopeless = set()
+        for pod in waiting:
+            if (
+                pod.template not in hopeless
+                and len(hopeless) < _MOST_WAITING
+                and not self._open_a_place(pod, None)
+            ):
+                hopeless.add(pod.template)
+        unplaced = len(waiting) + sum(not pod.node for pod in self.context.find(followed))
+        return f"Found {count(unplaced, 'pod')} unschedulable for {self.args.min_pending_seconds} seconds or more"
+
+    def _is_due(self, pod: Pod) -> bool:
+        since = next(
+            (c for c in pod.conditions if c.type == "PodScheduled" and c.reason == "Unschedulable"), None
+        )
+        if since is None or pod.nominated_node or pod.template.has_resource_claims:
+            return False
+        waited = self.context.now - (since.changed.timestamp() if since.changed else pod.created)
+        return waited >= self.args.min_pending_seconds and self.planner.protections.in_scope(pod)
+
+    def _report(self, pod: Pod, state: str, node: str, message: str) -> None:
+        self.context.plan.waiting_pods.append(WaitingPod(pod.key, state, node, message))
+
+    def _keep(self, pod: Pod, node: str, resumed: Goal | None) -> None:
+        goal = self.planner.new_goal([node], resumed)
+        goal.waiting_uid, goal.waiting_pod = pod.uid, pod.key
+
+    def _follow(self, goal: Goal) -> bool:
+        pod = next(iter(self.context.find([goal.waiting_uid])), None)
+        if pod is None or pod.terminating or pod.nominated_node:
+            return False
+        if not pod.node:
+            self.context.reserved = self.context.reserved & ~self.nodes.named(goal.sources)
+            self._open_a_place(pod, goal)
+            return True
+        self._keep(pod, pod.node, goal)
+        started = pod.phase != "Pending"
+        self._report(
+            pod, "Running" if started else "MakingRoom", pod.node, "it runs" if started else "it is starting"
+        )
+        return True
+
+    def _open_a_place(self, pod: Pod, resumed: Goal | None) -> bool:
+        moment = Moment(self.context.overlay, pod, pod.template)
+        others = (mask for masks in FILTERS.values() if masks is not resources for mask in masks(moment))
+        suitable: Mask = reduce(
+            np.logical_and, others, self.planner.nodes & self.context.receivers & ~self.context.reserved
+        )
+        lacking: dict[str, Figures] = {}
+        for name, amount in pod.template.requests.items():
+            suitable = suitable & (self.nodes.allocatable(name) >= amount)
+            lacking[name] = np.maximum(moment.requested(name) + amount - self.nodes.allocatable(name), 0)
+        if resumed:
+            suitable = suitable & self.nodes.named(resumed.sources)
+        distance = np.sum([lacking[name] / amount for name, amount in pod.template.requests.items()], axis=0)
+        nearest = sorted(np.flatnonzero(suitable).tolist(), key=lambda node: distance[node])[:_MOST_NODES]
+        if nearest and distance[nearest[0]] == 0 and not resumed:
+            return True  # room is coming free without us, or something else holds the pod
+        shortfalls = {
+            node: {name: float(lack[node]) for name, lack in lacking.items() if lack[node]}
+            for node in nearest
+        }
+        return self._clear_one_of(pod, shortfalls, resumed)
+
+    def _clear_one_of(self, waiting: Pod, shortfalls: dict[int, Shortfall], resumed: Goal | None) -> bool:
+        movable = {node: self.planner.movable(self.context.staying_on(node)) for node in shortfalls}
+        choices = {node: _fewest(movable[node], shortfalls[node]) for node in shortfalls}
+        why = (
+            "no node has enough pods that may move" if shortfalls else "no node would suit it even when empty"
+        )
+        for _ in range(_MOST_REHEARSALS):
+            options = [(node, pods) for node, pods in choices.items() if pods is not None]
+            if not options:
+                break
+            node, pods = min(
+                options, key=lambda option: (len(option[1]), [eviction_order(pod) for pod in option[1]])
+            )
+            proposals = [self._proposal(pod, waiting, shortfalls[node]) for pod in pods]
+            with self.planner.rehearsal():
+                failure = next(
+                    ((p.pod, refusal) for p in proposals if (refusal := self.planner.propose(p))), None
+                )
+            if failure is None or (resumed and self.context.open_attempts):
+                self._commit(waiting, self.nodes.names[node], proposals, resumed)
+                return True
+            why = f"{failure[0].key} {self.planner.spare(*failure).message}"
+            movable[node].remove(failure[0])
+            choices[node] = _fewest(movable[node], shortfalls[node])
+        self._report(waiting, "OutOfReach", "", why)
+        return False
+
+    def _proposal(self, pod: Pod, waiting: Pod, shortfall: Shortfall) -> Proposal:
+        figures = {f"{name}Lacking": amount for name, amount in shortfall.items()}
+        reason = f"{waiting.key} needs its room on {pod.node}"
+        return Proposal(pod, reason, figures, must_fit=self.nodes.everywhere)
+
+    def _commit(self, waiting: Pod, node: str, proposals: list[Proposal], resumed: Goal | None) -> None:
+        self.context.reserved = self.context.reserved | self.nodes.named([node])
+        self._keep(waiting, node, resumed)
+        self._report(waiting, "MakingRoom", node, f"{count(len(proposals), 'pod')} still to move")
+        for proposal in proposals:
+            self.planner.propose(proposal)
+
+
+def _fewest(pods: list[Pod], shortfall: Shortfall) -> list[Pod] | None:
+    """The smallest set that frees enough: exactly for up to three pods, else greedily."""
+
+    def left(chosen: tuple[Pod, ...]) -> float:
+        freed = {name: sum(pod.template.holds.get(name, 0) for pod in chosen) for name in shortfall}
+        return sum(max(0, 1 - freed[name] / amount) for name, amount in shortfall.items())
+
+    if left(tuple(pods)) > 0:
+        return None
+    useful = sorted(sorted(pods, key=eviction_order), key=lambda pod: left((pod,)))
+    for size in range(4):
+        for chosen in combinations(sorted(useful[:_MOST_COMBINED], key=eviction_order), size):
+            if left(chosen) == 0:
+                return sorted(chosen, key=lambda pod: -pod.template.holds.get("cpu", 0))
+    taken: list[Pod] = []
+    while left(tuple(taken)) > 0:
+        taken.append(min((pod for pod in useful if pod not in taken), key=lambda pod: left((*taken, pod))))
+    return taken

@@ -1,0 +1,31 @@
+"""RemovePodsHavingTooManyRestarts."""
+
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.planning.history import Intent
+from descheduler_operator.planning.proposal import Proposal
+from descheduler_operator.planning.wording import count
+from descheduler_operator.policy import arguments
+from descheduler_operator.strategies.base import Strategy
+
+
+class RemovePodsHavingTooManyRestarts(Strategy[arguments.RemovePodsHavingTooManyRestarts]):
+    def run(self) -> str:
+        threshold = self.args.pod_restart_threshold
+        restarting = (
+            pod for pod in self.pods.records if self._restarts(pod) >= threshold and self._in_state(pod)
+        )
+        pods = sorted(self.within_scope(restarting, finished=True), key=self._restarts, reverse=True)
+        for pod in pods:
+            restarts = self._restarts(pod)
+            figures = {"restarts": float(restarts), "threshold": threshold}
+            self.planner.propose(Proposal(pod, f"it restarted {restarts} times", figures, Intent.RESTART))
+        return f"Found {count(len(pods), 'pod')} with {threshold} restarts or more"
+
+    def _restarts(self, pod: Pod) -> int:
+        return pod.containers.restarts + pod.init_containers.restarts * self.args.including_init_containers
+
+    def _in_state(self, pod: Pod) -> bool:
+        init = pod.init_containers.waiting if self.args.including_init_containers else ()
+        return not self.args.states or not {pod.phase, *pod.containers.waiting, *init}.isdisjoint(
+            self.args.states
+        )
