@@ -18,7 +18,7 @@ from descheduler_operator.planning.safeguards import DENIED
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.policy.status import timestamp
 
-_MOST_EXPECTED = 100
+_MOST_EXPECTED, _MOST_LOGGED = 100, 10
 _MOST_CLOSED = 1000
 _MOST_ENTRIES = 5000
 _SHOWN_FOR_EACH_POLICY = 20
@@ -129,7 +129,7 @@ def confirm(history: History, attempt: Attempt, now: float) -> None:
 
 def close(history: History, attempt: Attempt, outcome: Outcome, message: str, now: float) -> None:
     attempt.outcome, attempt.message, attempt.closed = outcome, message, now
-    attempt.newest_siblings, attempt.problems = [], {}
+    attempt.newest_siblings, attempt.problems, attempt.expected = [], {}, attempt.expected[:_MOST_LOGGED]
     outcomes = _account(history, attempt).outcomes
     outcomes[outcome.value] = outcomes.get(outcome.value, 0) + 1
     if outcome in _BAD_OUTCOMES or attempt.in_vain:

@@ -101,6 +101,11 @@ class Context:
         return self.guarded and self.spec.steering.mode == "SoftTaint" and self.options.can_steer
 
     @cached_property
+    def in_flux(self) -> bool:
+        """Whether a replacement is still starting, or a pod that we evicted is still shutting down."""
+        return bool(self.open_attempts or self.find(attempt.pod_uid for attempt in self.history.attempts))
+
+    @cached_property
     def steered(self) -> Mask:
         """The nodes that will carry our taint whatever this plan decides."""
         strays = (

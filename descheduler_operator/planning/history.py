@@ -35,7 +35,7 @@ class Terms(Struct, frozen=True):
     remember_for: float = 21600
 
 
-class Attempt(Struct, kw_only=True, omit_defaults=True):
+class Attempt(Struct, kw_only=True, omit_defaults=True, eq=False):
     """One eviction. It is kept for a while after its outcome, until usage readings cover it."""
 
     id: str

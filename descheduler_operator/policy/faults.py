@@ -9,6 +9,7 @@ from pydantic_core import ErrorDetails
 
 from descheduler_operator.cluster.documents import BadInput
 from descheduler_operator.policy.base import Model, Path
+from descheduler_operator.policy.manifests import RESOURCE_KEYS
 from descheduler_operator.policy.profiles import PLUGINS, STRATEGIES
 from descheduler_operator.policy.schema import models_in
 from descheduler_operator.policy.spec import Spec
@@ -40,11 +41,15 @@ def check(data: Any) -> tuple[Spec | None, list[Fault]]:
         return None, [_fault(detail, data) for detail in error.errors()]
 
 
-def read_spec(data: Any) -> Spec:
+def read_resource(resource: dict[str, Any]) -> Spec:
     """The spec of a resource from the cluster."""
-    spec, faults = check(data)
-    if spec is None:
-        raise BadInput(*(f"{dotted(('spec', *fault.path))}: {fault.message}" for fault in faults))
+    spec, faults = check(resource.get("spec"))
+    faults = [Fault(("spec", *fault.path), fault.message) for fault in faults]
+    faults += [
+        Fault((key,), "unknown key; it may belong under spec") for key in resource if key not in RESOURCE_KEYS
+    ]
+    if spec is None or faults:
+        raise BadInput(*(f"{dotted(fault.path)}: {fault.message}" for fault in faults))
     return spec
 
 

@@ -206,8 +206,8 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
         for node, proposals in by_node.items():
             for proposal in proposals:
                 refusal = self.planner.propose(proposal)
-                # While replacements are starting, a forecast that fails now may well succeed later.
-                if refusal and refusal.reason not in PACING and not self.context.open_attempts:
+                # While earlier moves are under way, a forecast that fails now may well succeed later.
+                if refusal and refusal.reason not in PACING and not self.context.in_flux:
                     self._emptying[node] = clear[node] = False
                     self._hold(node, proposal.pod, refusal)
                     break

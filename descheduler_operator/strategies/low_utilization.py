@@ -62,7 +62,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         if not load.sizes_pods:
             sources, destinations = sources & ~load.lost, destinations & under
         unfinished = self._relieve(bands.ranked(sources, -bands.above(bands.high)), destinations)
-        unfinished += self.nodes.names_of(begun & load.lost)
+        unfinished += self.nodes.names_of(begun & (over | load.lost))
         if unfinished:
             self.planner.new_goal(sorted(set(unfinished)), resumed).destinations = self.nodes.names_of(
                 destinations

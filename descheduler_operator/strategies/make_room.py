@@ -7,6 +7,7 @@ import numpy as np
 
 from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.templates import Template
 from descheduler_operator.planning.history import Goal
 from descheduler_operator.planning.plan import WaitingPod
 from descheduler_operator.planning.proposal import Proposal
@@ -29,7 +30,7 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
             pod for pod in self.context.snapshot.unscheduled if pod.uid not in followed and self._is_due(pod)
         ]
         waiting.sort(key=lambda pod: (-(pod.template.priority or 0), pod.created, pod.key))
-        hopeless = set()
+        hopeless: set[Template] = set()
         for pod in waiting:
             if (
                 pod.template not in hopeless
@@ -111,7 +112,7 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
                 failure = next(
                     ((p.pod, refusal) for p in proposals if (refusal := self.planner.propose(p))), None
                 )
-            if failure is None or (resumed and self.context.open_attempts):
+            if failure is None or (resumed and self.context.in_flux):
                 self._commit(waiting, self.nodes.names[node], proposals, resumed)
                 return True
             why = f"{failure[0].key} {self.planner.spare(*failure).message}"

@@ -40,7 +40,7 @@ class RemovePodsViolatingPodAffinity(Strategy[arguments.RemovePodsViolatingPodAf
             return None
         partners = reduce(np.intersect1d, map(self.pods.selected_by, terms))
         near = np.array([self._neighbours.near(pod, term, partners) > 0 for term in terms])
-        holds = near.all(axis=0)
+        holds: Mask = np.logical_and.reduce(near)
         only_of_its_kind = not near.any() and all(self.pods.selects(term, pod.template) for term in terms)
         if holds[self.context.node_of(pod)] or only_of_its_kind:
             return None

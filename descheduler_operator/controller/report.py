@@ -1,0 +1,138 @@
+"""A cycle's plan, cut down to what status and metrics show. The plan itself would keep its snapshot alive."""
+
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Self
+
+from descheduler_operator.planning.plan import Move, NodeReport, Note, Plan, Spared
+from descheduler_operator.planning.reports import by_reason
+from descheduler_operator.planning.wording import count, listing
+from descheduler_operator.policy import status
+
+_MOST_NODES, _MOST_LISTED, _MOST_EXAMPLES, _MOST_STRATEGIES, _MOST_RESOURCES = 20, 20, 3, 32, 6
+
+
+def clipped(text: str, most: int = 500) -> str:
+    """By bytes, since that is what the size of status is measured in."""
+    encoded = text.encode(errors="replace")
+    return text if len(encoded) <= most else encoded[: most - 3].decode(errors="ignore") + "..."
+
+
+@dataclass
+class CycleReport:
+    generation: int
+    started: float
+    last_cycle: status.LastCycle
+    steps: list[str]
+    notes: list[Note]
+    nodes: list[status.NodeStatus]
+    freed_nodes: list[str]
+    held_nodes: list[status.HeldNodeStatus]
+    waiting_pods: list[status.WaitingPodStatus]
+    node_classes: Counter[str]
+    load: dict[tuple[str, str, str], float]  # by figure, resource and statistic
+
+    @classmethod
+    def of(cls, plan: Plan, *, generation: int, started: float, seconds: float, dry_run: bool) -> Self:
+        shown = sorted(plan.strategies, key=lambda result: not result.evicted)[:_MOST_STRATEGIES]
+        shown = [result for result in plan.strategies if result in shown]
+        last_cycle = status.LastCycle(
+            start_time=status.timestamp(started),
+            duration_seconds=round(seconds, 3),
+            evicted=len(plan.moves) * dry_run,
+            planned=len(plan.moves),
+            summary=clipped("Dry run: " * dry_run + plan.summary, 1000),
+            strategies=[
+                status.StrategyStatus(
+                    profile=clipped(r.profile, 100),
+                    name=r.name,
+                    evicted=r.evicted * dry_run,
+                    summary=clipped(r.summary, 700),
+                )
+                for r in shown
+            ],
+            spared=[_spared(group) for group in by_reason(plan.spared)],
+            notes=[clipped(note.message) for note in plan.notes[:10]],
+            moves=[clipped(_describe(move), 300) for move in plan.moves[:_MOST_LISTED]],
+        )
+        return cls(
+            generation=generation,
+            started=started,
+            last_cycle=last_cycle,
+            steps=[result.step for result in shown],
+            notes=plan.notes[:10],
+            nodes=[_node(node) for node in plan.nodes[:_MOST_NODES]],
+            freed_nodes=plan.freed_nodes[-_MOST_LISTED:],
+            held_nodes=[
+                status.HeldNodeStatus(
+                    name=h.node, pod=h.pod, reason=h.refusal.reason, message=clipped(h.refusal.message, 250)
+                )
+                for h in plan.held_nodes[:_MOST_LISTED]
+            ],
+            waiting_pods=[
+                status.WaitingPodStatus(
+                    pod=w.pod, state=w.state, node=w.node, message=clipped(w.message, 250)
+                )
+                for w in plan.waiting_pods[:10]
+            ],
+            node_classes=Counter(node.node_class.value for node in plan.nodes),
+            load=_load(plan.nodes),
+        )
+
+    def count_eviction(self, step: str) -> None:
+        self.last_cycle.evicted += 1
+        if step in self.steps:
+            self.last_cycle.strategies[self.steps.index(step)].evicted += 1
+
+    def count_refusal(self, spared: Spared) -> None:
+        known = next(
+            (entry for entry in self.last_cycle.spared if entry.reason == spared.refusal.reason), None
+        )
+        if known:
+            known.count += 1
+        else:
+            self.last_cycle.spared.append(_spared([spared]))
+
+    def finish(self, why_short: str) -> None:
+        """Say what became of the plan."""
+        cycle = self.last_cycle
+        what = cycle.summary.partition(": ")[2].rstrip(".")
+        if cycle.evicted >= cycle.planned:
+            cycle.summary = f"Evicted {count(cycle.evicted, 'pod')}: {what}."
+        else:
+            cycle.summary = clipped(
+                f"Evicted {cycle.evicted} of the {cycle.planned} planned ({what}): {why_short}.", 1000
+            )
+
+
+def _describe(move: Move) -> str:
+    destination = f" to {listing(move.expected, 3)}" if move.expected else ""
+    return f"{move.pod.key} from {move.pod.node}{destination}: {move.reason}"
+
+
+def _spared(group: list[Spared]) -> status.SparedStatus:
+    first = group[0]
+    return status.SparedStatus(
+        reason=first.refusal.reason,
+        count=len(group),
+        examples=[clipped(entry.pod.key, 160) for entry in group[:_MOST_EXAMPLES]],
+        message=clipped(f"{first.pod.key} {first.refusal.message}"),
+        hint=first.refusal.reason.hint,
+    )
+
+
+def _node(node: NodeReport) -> status.NodeStatus:
+    requested = dict(list(node.requested.items())[:_MOST_RESOURCES])
+    fields = {"name": node.name, "class": node.node_class.value, "judgedBy": node.judged_by or None}
+    return status.NodeStatus.model_validate(fields | {"requested": requested, "used": node.used or None})
+
+
+def _load(nodes: list[NodeReport]) -> dict[tuple[str, str, str], float]:
+    load = {}
+    for figure, rows in (("requested", [n.requested for n in nodes]), ("used", [n.used for n in nodes])):
+        for resource in set().union(*rows):
+            values = [row[resource] for row in rows if resource in row]
+            for statistic, value in (("min", min(values)), ("mean", fmean(values)), ("max", max(values))):
+                load[figure, resource, statistic] = value
+    return load

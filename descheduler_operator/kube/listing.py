@@ -1,0 +1,65 @@
+"""Lists in pages, and the lines of a watch. Objects stay undecoded until their reader wants them."""
+
+import asyncio
+from collections.abc import AsyncIterable, AsyncIterator
+
+import msgspec
+
+from descheduler_operator.kube.api import Api, ApiError
+
+PAGE_SIZE = 500
+_PAGE_SECONDS = 65
+# Decoding this many pods takes a few milliseconds. Probes and the Lease get a turn between batches.
+_BATCH = 50
+
+
+class _ListMetadata(msgspec.Struct, rename={"version": "resourceVersion", "token": "continue"}):
+    version: str = ""
+    token: str = ""
+
+
+class _Page(msgspec.Struct):
+    metadata: _ListMetadata = msgspec.field(default_factory=_ListMetadata)
+    items: list[msgspec.Raw] | None = None
+
+
+class Event(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+async def batches(
+    api: Api, path: str, timeout: float = _PAGE_SECONDS
+) -> AsyncIterator[tuple[str, list[msgspec.Raw]]]:
+    """The list's version, with its objects a few at a time. The next page loads meanwhile."""
+
+    async def fetch(token: str) -> _Page:
+        query = {"limit": PAGE_SIZE} | ({"continue": token} if token else {})
+        try:
+            return msgspec.json.decode(await api.raw("GET", path, query=query, timeout=timeout), type=_Page)
+        except msgspec.DecodeError as error:
+            raise ApiError(0, f"the reply to GET {path} is not a list") from error
+
+    loading: asyncio.Task[_Page] | None = asyncio.create_task(fetch(""))
+    try:
+        while loading:
+            page = await loading
+            loading = asyncio.create_task(fetch(page.metadata.token)) if page.metadata.token else None
+            items = page.items or []
+            for start in range(0, max(len(items), 1), _BATCH):
+                await asyncio.sleep(0)
+                yield page.metadata.version, items[start : start + _BATCH]
+    finally:
+        if loading:
+            loading.cancel()
+
+
+async def events(chunks: AsyncIterable[bytes]) -> AsyncIterator[Event]:
+    """A last line that was cut short is dropped. The next watch starts before it."""
+    rest = b""
+    async for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        for number, line in enumerate(filter(bytes.strip, lines), 1):
+            yield msgspec.json.decode(line, type=Event)
+            if number % _BATCH == 0:
+                await asyncio.sleep(0)

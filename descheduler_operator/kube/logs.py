@@ -1,0 +1,33 @@
+"""Logs are fixed messages with fields. Values are quoted, so no text from a policy or a pod can forge a line."""
+
+import json
+import logging
+import time
+
+from pythonjsonlogger.core import RESERVED_ATTRS
+from pythonjsonlogger.json import JsonFormatter
+
+
+class _TextFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        fields = {key: value for key, value in vars(record).items() if key not in RESERVED_ATTRS}
+        if record.exc_info:
+            fields["exception"] = self.formatException(record.exc_info)
+        pairs = "".join(f" {key}={json.dumps(value, default=str)}" for key, value in fields.items())
+        return f"{self.formatTime(record, self.datefmt)} {record.levelname} {json.dumps(record.getMessage())[1:-1]}{pairs}"
+
+
+def configure(*, as_json: bool, level: str) -> None:
+    time_format, handler = "%Y-%m-%dT%H:%M:%SZ", logging.StreamHandler()
+    renamed = {"asctime": "time", "levelname": "level"}
+    formatter: logging.Formatter = (
+        JsonFormatter("%(asctime)s %(levelname)s %(message)s", time_format, rename_fields=renamed)
+        if as_json
+        else _TextFormatter(datefmt=time_format)
+    )
+    formatter.converter = time.gmtime
+    handler.setFormatter(formatter)
+    # The libraries stay at WARNING whatever our level: below it they print whole requests and replies.
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("descheduler_operator").setLevel(level.upper())
+    logging.captureWarnings(True)
