@@ -2,14 +2,9 @@
 
 import yaml
 
+from descheduler_operator.cluster.errors import BadInput
+
 MOST_DEPTH = 40
-
-
-class BadInput(Exception):
-    """The user's input is wrong. Each argument is one complete message."""
-
-    def __str__(self) -> str:
-        return "\n".join(self.args)
 
 
 def check_shape(data: bytes | str, source: str, *, most_values: int) -> None:

@@ -8,7 +8,8 @@ import msgspec
 import yaml
 
 from descheduler_operator.cluster import names
-from descheduler_operator.cluster.documents import BadInput, check_shape, describe_yaml_error
+from descheduler_operator.cluster.documents import check_shape, describe_yaml_error
+from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.kinds import KINDS, Kind, Records, key_of
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.usage import NodeMetrics, PodMetrics, Readings, Usage
@@ -22,6 +23,7 @@ class Capture(msgspec.Struct):
 
     version: int
     time: float
+    kinds: list[str]  # those that were listed, even if there were none
     usage: Usage
 
 
@@ -38,8 +40,8 @@ def dump_item(kind: Kind, raw: bytes | msgspec.Raw) -> msgspec.Raw:
     return msgspec.Raw(msgspec.json.encode({"apiVersion": kind.api_version, "kind": kind.name, **fields}))
 
 
-def dump(items: list[msgspec.Raw], usage: Usage, now: float) -> bytes:
-    capture = Capture(FORMAT_VERSION, now, usage)
+def dump(items: list[msgspec.Raw], kinds: list[str], usage: Usage, now: float) -> bytes:
+    capture = Capture(FORMAT_VERSION, now, kinds, usage)
     return msgspec.json.encode({"apiVersion": "v1", "kind": "List", names.GROUP: capture, "items": items})
 
 
@@ -54,7 +56,7 @@ def load(data: bytes, source: str) -> tuple[Snapshot, float | None]:
         if msgspec.convert(capture, dict).get("version") != FORMAT_VERSION:
             raise ValueError("it was written by a newer release")
         taken = msgspec.convert(capture, Capture)
-        return Snapshot(_records(items, {kind: {} for kind in KINDS}), taken.usage), taken.time
+        return Snapshot(_records(items, {kind: {} for kind in taken.kinds}), taken.usage), taken.time
     except yaml.YAMLError as error:
         raise BadInput(describe_yaml_error(error, source)) from error
     except (ValueError, TypeError, RecursionError) as error:

@@ -58,8 +58,11 @@ class Storage:
         return [*(self.claim(template, name) for name in template.claims), *fresh]
 
     def reachable_from(self, claim: wire.ClaimSpec | None) -> Mask:
+        # A snapshot file may lack these kinds. Its volumes then pin nothing.
         if claim is None:
-            return self._nodes.nowhere
+            return self._nodes.nowhere if "PersistentVolumeClaim" in self._records else self._nodes.everywhere
+        if ("PersistentVolume" if claim.volume_name else "StorageClass") not in self._records:
+            return self._nodes.everywhere
         if claim.volume_name:
             volume = self._volumes.get(claim.volume_name)
             return self._affinity(volume) & self._zone(volume) if volume else self._nodes.nowhere

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from descheduler_operator.cluster import names
@@ -143,7 +144,7 @@ class Executor:
         # Where the forecast is exact, a tie that breaks the other way changes the next one. So they go singly.
         singly = any(move.intent is Intent.MOVE and not move.sampled for move in remaining.values())
         options = replace(run.options, among=frozenset(remaining), most=1 if singly else self._room(run))
-        return await self.think(run, lambda *inputs: cycle.recheck(*inputs, options))
+        return await self.think(run, partial(cycle.recheck, options=options))
 
     def _still_holds(self, run: Run, move: Move) -> bool:
         """The last look at the live cache: the pod is as it was, and so is the rest of its workload."""

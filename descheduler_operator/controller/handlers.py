@@ -48,7 +48,7 @@ def _registry(api: Api, policies: Policies, start_caches: Callable[[], None]) ->
         )
         scheme, token = (header or " ").split(" ", 1)
         return kopf.ConnectionInfo(
-            server=api.configuration.host,
+            server=str(api.configuration.host),
             ca_path=api.configuration.ssl_ca_cert,
             insecure=not api.configuration.verify_ssl,
             scheme=scheme or None,
@@ -76,11 +76,11 @@ def _registry(api: Api, policies: Policies, start_caches: Callable[[], None]) ->
 async def run_kopf(api: Api, policies: Policies, start_caches: Callable[[], None]) -> None:
     registry, stop = _registry(api, policies, start_caches), threading.Event()
 
+    identity: Any = names.PRODUCT  # without one, Kopf looks up a user name, which the image's UID lacks
+
     def operate() -> None:
         try:
-            kopf.run(
-                registry=registry, standalone=True, clusterwide=True, identity=names.PRODUCT, stop_flag=stop
-            )
+            kopf.run(registry=registry, standalone=True, clusterwide=True, identity=identity, stop_flag=stop)
         except Exception as error:
             log.warning("The policy watch stopped, and starts again", extra={"error": type(error).__name__})
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from descheduler_operator.cluster import names
-from descheduler_operator.cluster.documents import BadInput
+from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.wire import OwnerReference
 from descheduler_operator.controller.report import CycleReport
 from descheduler_operator.kube.api import Api, ApiError

@@ -2,8 +2,9 @@
 
 import logging
 import time
+from functools import partial
 
-from descheduler_operator.cluster.documents import BadInput
+from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.controller.executor import Executor, Run
 from descheduler_operator.controller.ledger import Ledger, LedgerLost
@@ -97,7 +98,9 @@ class Timer:
         async with executor.turn:
             started, clock = time.time(), time.perf_counter()
             self._open_counters(spec, generation, started)
-            plan = await executor.think(run, lambda *inputs: cycle.plan(*inputs, options, time.perf_counter))
+            plan = await executor.think(
+                run, partial(cycle.plan, options=options, stopwatch=time.perf_counter)
+            )
             duration = time.perf_counter() - clock
             if policy.deleted or policy.generation != generation:
                 return

@@ -15,7 +15,7 @@ import yaml
 from kubernetes_asyncio import client, config
 
 from descheduler_operator import __version__
-from descheduler_operator.cluster.documents import BadInput
+from descheduler_operator.cluster.errors import BadInput, Failure
 
 TIMEOUT_SECONDS = 15
 MERGE_PATCH, JSON_PATCH = "application/merge-patch+json", "application/json-patch+json"
@@ -26,7 +26,7 @@ _TRIES = 3
 
 
 @dataclass
-class ApiError(Exception):
+class ApiError(Failure):
     """A refusal, or with status 0 a reply that never came."""
 
     status: int
@@ -58,7 +58,7 @@ class Target:
         """Fill in the server and credentials, and give the namespace that goes with them."""
         try:
             if self.in_cluster:
-                config.load_incluster_config(client_configuration=configuration)  # type: ignore[no-untyped-call]
+                config.load_incluster_config(client_configuration=configuration)
                 return _OWN_NAMESPACE.read_text().strip()
             loader = await config.load_kube_config(
                 self.files, self.context, configuration, persist_config=False
@@ -68,7 +68,7 @@ class Target:
                 "it is not valid YAML" if isinstance(error, yaml.YAMLError) else error
             )  # YAML errors quote the file
             raise BadInput(f"cannot find a cluster in {self.files}: {cause}") from None
-        return str(loader.current_context["context"].get("namespace") or "default")
+        return str((loader.current_context or {})["context"].get("namespace") or "default")
 
 
 async def read_at_most(response: aiohttp.ClientResponse, limit: int = MOST_REPLY_BYTES) -> bytes:
@@ -150,8 +150,8 @@ class Api:
         try:
             response: Any = await self._client.rest_client.request(
                 method,
-                self.configuration.host + path,
-                query_params=list(query.items()),
+                f"{self.configuration.host}{path}",
+                query_params=dict(query),
                 headers=headers,
                 body=body,
                 _preload_content=False,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from descheduler_operator.cluster import names, selectors
-from descheduler_operator.cluster.documents import BadInput
+from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.templates import Template

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from descheduler_operator.cluster.documents import BadInput
+from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.policy.base import Model, Path
 from descheduler_operator.policy.manifests import RESOURCE_KEYS
 from descheduler_operator.policy.profiles import PLUGINS, STRATEGIES

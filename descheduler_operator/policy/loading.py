@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from descheduler_operator.cluster import names
-from descheduler_operator.cluster.documents import BadInput
+from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.policy import helm, timing, upstream
 from descheduler_operator.policy.faults import check, unknown_key
 from descheduler_operator.policy.located import Report, Word, dig, documents, key_in, mappings, written_at

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import yaml
 
-from descheduler_operator.cluster.documents import BadInput, check_shape, describe_yaml_error
+from descheduler_operator.cluster.documents import check_shape, describe_yaml_error
+from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.policy.base import Path
 from descheduler_operator.policy.faults import dotted
 

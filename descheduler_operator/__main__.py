@@ -1,0 +1,3 @@
+from descheduler_operator.cli.main import main
+
+main()

@@ -1,0 +1,140 @@
+"""A plan, for people and for programs."""
+
+from typing import Any
+
+from rich.table import Table
+from rich.text import Text
+
+from descheduler_operator.cli.terminal import heading, indented, out, plain
+from descheduler_operator.planning.history import Intent
+from descheduler_operator.planning.plan import Move, NodeClass, NodeReport, Plan
+from descheduler_operator.planning.reports import by_reason
+from descheduler_operator.planning.wording import count, listing
+
+_MOST_NODES, _MOST_MOVES, _BAR = 12, 20, 10
+_CLASSES = {
+    NodeClass.OVERUTILIZED: ("over", "red"),
+    NodeClass.UNDERUTILIZED: ("under", "cyan"),
+    NodeClass.APPROPRIATE: ("fine", "green"),
+    NodeClass.UNMEASURED: ("unread", "yellow"),
+    NodeClass.UNJUDGED: ("", ""),
+}
+
+
+def as_json(plan: Plan) -> dict[str, Any]:
+    return {
+        "summary": plan.summary,
+        "evictions": [
+            {
+                "namespace": move.pod.namespace,
+                "pod": move.pod.name,
+                "node": move.pod.node,
+                "profile": move.profile,
+                "strategy": move.strategy,
+                "reason": move.reason,
+                "expectedNodes": list(move.expected),
+                "steeredNodes": list(move.steered),
+                "intent": move.intent.value,
+                "surge": move.surge,
+            }
+            for move in plan.moves
+        ],
+        "spared": [
+            {
+                "namespace": spared.pod.namespace,
+                "pod": spared.pod.name,
+                "node": spared.pod.node,
+                "strategy": spared.strategy,
+                "reason": spared.refusal.reason.value,
+                "message": spared.refusal.message,
+                "hint": spared.refusal.reason.hint,
+            }
+            for spared in plan.spared
+        ],
+        "nodes": [
+            {
+                "name": node.name,
+                "class": node.node_class.value,
+                "judgedBy": node.judged_by,
+                "requested": node.requested,
+                "used": node.used,
+                "requestedAfter": node.requested_after,
+                "usedAfter": node.used_after,
+            }
+            for node in plan.nodes
+        ],
+        "strategies": [
+            {"profile": r.profile, "name": r.name, "evicted": r.evicted, "summary": r.summary}
+            for r in plan.strategies
+        ],
+        "notes": [note.message for note in plan.notes],
+    }
+
+
+def show(plan: Plan) -> None:
+    show_nodes(plan.nodes)
+    if plan.moves:
+        heading(f"Evictions ({len(plan.moves):,})")
+        for move in plan.moves[:_MOST_MOVES]:
+            indented(f"{move.pod.key}: {move.pod.node or 'unscheduled'} -> {_destination(move)}")
+            indented(f"{move.strategy}: {move.reason}", "dim", 4)
+        _more(len(plan.moves) - _MOST_MOVES, "eviction")
+    if plan.spared:
+        heading("Spared")
+        for group in by_reason(plan.spared):
+            first = group[0]
+            indented(
+                f"{len(group):,} {first.refusal.reason}, such as {first.pod.key}: it {first.refusal.message}"
+            )
+            indented(first.refusal.reason.hint, "dim", 4)
+        out.print()
+    heading("Strategies")
+    for result in plan.strategies:
+        indented(f"{result.name}: {result.summary}")
+    for note in plan.notes:
+        indented(f"Note: {note.message}", "yellow")
+    out.print()
+    heading(plan.summary)
+
+
+def _more(number: int, noun: str) -> None:
+    if number > 0:
+        indented(f"and {count(number, f'more {noun}')}; -o json lists all", "dim")
+    out.print()
+
+
+def _destination(move: Move) -> str:
+    if move.intent is Intent.CLEAN_UP:
+        return "removed"
+    if not move.expected:
+        return "a new node" if move.provisioning else "not forecast"
+    where = " or ".join(move.expected) if len(move.expected) <= 3 else f"one of {listing(move.expected, 2)}"
+    return where + f", steering {listing(move.steered, 3)}" * bool(move.steered) + ", by a surge" * move.surge
+
+
+def _bar(percent: float, style: str) -> Text:
+    filled = min(_BAR, round(percent * _BAR / 100))
+    return Text.assemble(("█" * filled, style), ("░" * (_BAR - filled), "dim"), f"{percent:4.0f}%")
+
+
+def show_nodes(nodes: list[NodeReport], *, with_after: bool = True) -> None:
+    table = Table(
+        "Node", "", "Load", "Now", *["After"] * with_after, box=None, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+    table.columns[0].overflow = "fold"
+    for column in table.columns[1:]:
+        column.no_wrap = True
+    for node in sorted(
+        nodes[:_MOST_NODES], key=lambda node: (list(_CLASSES).index(node.node_class), node.name)
+    ):
+        label, style = _CLASSES[node.node_class]
+        rows = [
+            (f"{name} requested", now, node.requested_after[name]) for name, now in node.requested.items()
+        ]
+        rows = [row for row in rows if row[0] != "pods requested" or row[1] >= 50]
+        rows += [(f"{name} used", now, node.used_after[name]) for name, now in node.used.items()]
+        for number, (figure, now, after) in enumerate(rows):
+            first = [plain(node.name), Text(label, style)] if number == 0 else [Text(), Text()]
+            table.add_row(*first, plain(figure[-22:]), _bar(now, style), *[_bar(after, "")] * with_after)
+    out.print(table)
+    _more(len(nodes) - _MOST_NODES, "node")

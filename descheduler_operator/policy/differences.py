@@ -1,0 +1,186 @@
+"""Every way in which an upstream policy behaves differently here. `convert` and the migration page both list these."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from descheduler_operator.policy.evictor import DefaultEvictor
+from descheduler_operator.policy.spec import Spec
+
+
+class Difference(NamedTuple):
+    name: str
+    text: str
+    applies: Callable[[Spec], object] = lambda _: True
+
+
+def _runs(*endings: str, when: Callable[[Any], object] = lambda _: True) -> Callable[[Spec], bool]:
+    return lambda spec: any(step.name.endswith(endings) and when(step.args) for step in spec.steps())
+
+
+def _evictor(when: Callable[[DefaultEvictor], object]) -> Callable[[Spec], bool]:
+    return lambda spec: any(when(profile.evictor) for profile in spec.profiles)
+
+
+_UTILIZATION, _SPREAD, _ANTI = "Utilization", "SpreadConstraint", "AntiAffinity"
+
+WITH_SAFEGUARDS = (
+    Difference(
+        "pacing", "At most 25% of a workload is unavailable at once, so a large change takes several cycles."
+    ),
+    Difference(
+        "last-ready", "A workload's last Ready pod stays, unless safeguards.singleReplica is Evict or Surge."
+    ),
+    Difference(
+        "forecast",
+        "A pod goes only if its replacement is forecast to land somewhere better, whatever nodeFit says.",
+    ),
+    Difference(
+        "left-alone", "Running batch pods, pods of unknown owners and workloads in a rollout are not moved."
+    ),
+    Difference(
+        "back-off",
+        "A workload is left alone for a while after its replacement returns, stays Pending or fails.",
+    ),
+    Difference("unhealthy-nodes", "Moves stop while more than 30% of the nodes are NotReady or cordoned."),
+    Difference(
+        "other-actors",
+        "An autoscaler's, shutdown or start-up taint drains nothing unless includedTaints names it.",
+        _runs("Taints"),
+    ),
+    Difference(
+        "fewest",
+        "LowNodeUtilization takes the fewest pods that reach the target, not simply the lowest priorities.",
+        _runs("LowNodeUtilization"),
+    ),
+    Difference(
+        "whole-nodes",
+        "HighNodeUtilization empties whole nodes or none, and needs steering under the default scheduler.",
+        _runs("HighNodeUtilization"),
+    ),
+)
+ALWAYS = (
+    Difference(
+        "opt-outs",
+        "karpenter.sh/do-not-disrupt, safe-to-evict=false and our do-not-evict annotation spare a pod.",
+    ),
+    Difference(
+        "evict-annotation",
+        "The evict annotation counts as absent when false, and never applies to a mirror or terminating pod.",
+    ),
+    Difference("once", "A pod is evicted at most once in a cycle, and only while its UID is unchanged."),
+    Difference("ties", "Ties break the same way every time: by pod-deletion-cost, then by name."),
+    Difference("one-node", "With a single ready node, clean-up and restart rules still run."),
+    Difference(
+        "disabled",
+        "A plugin under disabled does not run.",
+        lambda spec: any(p.plugins.balance.disabled or p.plugins.deschedule.disabled for p in spec.profiles),
+    ),
+    Difference(
+        "budgets-seen",
+        "PodsWithoutPDB protects only pods that really have no budget.",
+        _evictor(lambda e: "PodsWithoutPDB" in e.protections),
+    ),
+    Difference(
+        "priority-class",
+        "priorityThreshold.name is looked up in every cycle, and system-node-critical is allowed.",
+        _evictor(lambda e: e.priority_threshold.name),
+    ),
+    Difference(
+        "fit",
+        "The fit test has all of the scheduler's filters, and books room as the plan grows.",
+        lambda spec: (
+            _evictor(lambda e: e.node_fit)(spec) or _runs("NodeAffinity", _SPREAD, _UTILIZATION)(spec)
+        ),
+    ),
+    Difference(
+        "fit-scope",
+        "nodeFit counts only nodes within the policy's nodeSelector, and does not hold finished pods.",
+        _evictor(lambda e: e.node_fit),
+    ),
+    Difference(
+        "soft-taints",
+        "A PreferNoSchedule taint never rules out a destination, and one toleration can cover several taints.",
+        _runs(_UTILIZATION),
+    ),
+    Difference(
+        "destinations",
+        "A pod goes only if it fits a destination, and is no larger than all their room below target.",
+        _runs(_UTILIZATION),
+    ),
+    Difference(
+        "source-order",
+        "Sources are ranked by percent over target, not by bytes of memory.",
+        _runs(_UTILIZATION),
+    ),
+    Difference(
+        "exact", "At or below a threshold is computed exactly: 550m of 1000m is at 55.", _runs(_UTILIZATION)
+    ),
+    Difference(
+        "empty-pool",
+        "A resource that the destinations lack stops only the pods that need it.",
+        _runs(_UTILIZATION),
+    ),
+    Difference(
+        "only-thresholding",
+        "OnlyThresholdingResources sees pod-level requests, and a pods threshold.",
+        _runs("HighNodeUtilization", when=lambda args: args.eviction_modes),
+    ),
+    Difference(
+        "missing-readings",
+        "A node without a fresh reading is left out, and the others are still balanced.",
+        lambda spec: spec.measured,
+    ),
+    Difference(
+        "one-per-reading",
+        "With Prometheus, one pod leaves a node for each reading, whatever evictionLimits.node allows.",
+        lambda spec: spec.queries,
+    ),
+    Difference(
+        "tokens",
+        "The Prometheus Secret must be in the operator's namespace, and our own token needs --send-token-to.",
+        lambda spec: spec.queries,
+    ),
+    Difference(
+        "spread-counts",
+        "Topology spread counts pods and domains as the scheduler does, protected pods and minDomains included.",
+        _runs(_SPREAD),
+    ),
+    Difference(
+        "spread-order",
+        "Topology spread evicts the lowest priority first, and goes on until the constraint holds.",
+        _runs(_SPREAD),
+    ),
+    Difference(
+        "anti-affinity",
+        "Anti-affinity follows the scheduler: namespaceSelector, namesakes, unlabelled nodes, and peers out of scope.",
+        _runs(_ANTI),
+    ),
+    Difference("terminating-peers", "Anti-affinity ignores a peer that is shutting down.", _runs(_ANTI)),
+    Difference(
+        "preferred-fit",
+        "Preferred node affinity evicts a pod only if it fits the better node.",
+        _runs("NodeAffinity"),
+    ),
+    Difference(
+        "cordon",
+        "A cordon drains nothing unless includedTaints names it, and an empty includedTaints means all taints.",
+        _runs("Taints"),
+    ),
+    Difference(
+        "unscheduled",
+        "PodLifeTime with the state Pending also sees unscheduled pods.",
+        _runs("PodLifeTime", when=lambda args: "Pending" in args.states),
+    ),
+    Difference(
+        "background",
+        "An eviction that a webhook finishes in the background needs no feature gate, and does not expire while in progress.",
+    ),
+)
+
+
+def differences(spec: Spec) -> list[Difference]:
+    return [
+        difference
+        for difference in WITH_SAFEGUARDS * spec.safeguards.enabled + ALWAYS
+        if difference.applies(spec)
+    ]
