@@ -95,7 +95,7 @@ async def policy(api: Api, name: str | None) -> tuple[str, Spec]:
     resources = {resource["metadata"]["name"]: resource for resource in (found["items"] if found else [])}
     if name is None and len(resources) == 1:
         (name,) = resources
-    if name not in resources:
+    if name is None or name not in resources:
         known = ", ".join(resources) or "none"
         raise BadInput(f"give -f FILE, or --policy with the name of a policy in the cluster (it has {known})")
     return name, read_resource(resources[name])

@@ -17,7 +17,7 @@ from descheduler_operator.policy.base import (
     filled,
 )
 
-ExitCodes = Annotated[list[Annotated[int, Field(ge=-(2**31), lt=2**31)]], Field(max_length=256)]
+ExitCodes = Annotated[list[Annotated[int, Field(ge=-(2**31), le=2**31 - 1)]], Field(max_length=256)]
 RestartState = Literal["Running", "CrashLoopBackOff"]
 State = Literal[
     "Running", "Pending", "Succeeded", "Failed", "Unknown", "NodeAffinity", "NodeLost", "Shutdown",

@@ -167,7 +167,7 @@ class UtilizationArguments(Arguments):
 
     thresholds: Thresholds
     """A node is underutilized when it is at or below each of these percentages."""
-    number_of_nodes: int = Field(0, ge=-(2**31), lt=2**31)
+    number_of_nodes: int = Field(0, ge=-(2**31), le=2**31 - 1)
     """Act only when more nodes than this are underutilized."""
     evictable_namespaces: EvictableNamespaces = EvictableNamespaces()
     """Namespaces to leave alone."""

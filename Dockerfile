@@ -1,0 +1,14 @@
+FROM python:3.11-slim AS build
+WORKDIR /source
+COPY pyproject.toml constraints.txt README.md ./
+COPY descheduler_operator descheduler_operator
+RUN python -m venv /opt/operator
+RUN /opt/operator/bin/pip install --no-cache-dir --constraint constraints.txt .
+
+FROM python:3.11-slim
+COPY --from=build /opt/operator /opt/operator
+ENV PYTHONDONTWRITEBYTECODE=1 OPENBLAS_NUM_THREADS=1
+USER 65532:65532
+EXPOSE 8080
+ENTRYPOINT ["/opt/operator/bin/descheduler-operator"]
+CMD ["run"]

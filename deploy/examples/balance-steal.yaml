@@ -1,0 +1,24 @@
+# Balances on node-exporter's CPU, time stolen by the hypervisor included. Needs deploy/steering.
+# It is a dry run. Read its status, then set dryRun to false.
+apiVersion: descheduler-operator.io/v1alpha1
+kind: DeschedulerPolicy
+metadata:
+  name: balance-steal
+spec:
+  dryRun: true
+  steering: {mode: SoftTaint}
+  metricsProviders:
+    - source: Prometheus
+      prometheus: {url: "http://prometheus-operated.monitoring.svc:9090"}
+  profiles:
+    - name: steal
+      pluginConfig:
+        - name: LowNodeUtilization
+          args:
+            metricsUtilization:
+              source: Prometheus
+              prometheus: {preset: CPU}
+            thresholds: {MetricResource: 40}
+            targetThresholds: {MetricResource: 80}
+      plugins:
+        balance: {enabled: [LowNodeUtilization]}

@@ -1,0 +1,58 @@
+groups:
+  - name: descheduler-operator
+    rules:
+      - alert: DeschedulerPolicyStalled
+        expr: descheduler_operator_policy_condition{condition="Stalled"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The policy {{ $labels.policy }} is invalid and evicts nothing.
+          runbook: Run `kubectl describe deschedulerpolicy {{ $labels.policy }}`. Correct the field that Stalled names.
+      - alert: DeschedulerPolicyDegraded
+        expr: descheduler_operator_policy_condition{condition="Degraded"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The policy {{ $labels.policy }} lacks an input or a right.
+          runbook: Read the Degraded condition. Restore the readings, or grant the right, that it names.
+      - alert: DeschedulerHalted
+        # The halt lasts until a trial move succeeds, so it is news only while it holds pods back.
+        expr: >-
+          descheduler_operator_policy_condition{condition="Halted"} == 1
+          and on (policy) descheduler_operator_spared_pods{reason="Halted"} > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Replacements did not start in several workloads. The cluster may be unable to start pods.
+          runbook: >-
+            Describe the pods that status.recentEvictions names. Check the image registry, quotas and admission
+            webhooks. One good trial move lifts the halt.
+      - alert: DeschedulerNoRecentCycle
+        expr: >-
+          (time() - descheduler_operator_next_cycle_timestamp_seconds > 900
+          unless on () descheduler_operator_moves_in_flight > 0)
+          or absent(descheduler_operator_leader == 1)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A cycle is overdue, or no replica leads.
+          runbook: Check that the operator's pods run, and read the reason that /readyz gives.
+      - alert: DeschedulerEvictionsWasted
+        expr: sum by (policy) (increase(descheduler_operator_outcomes_total{outcome=~"Returned|Pending|Failed"}[1h])) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: Several evictions of {{ $labels.policy }} achieved nothing in the last hour.
+          runbook: >-
+            Read status.recentEvictions. For Returned, check spec.schedulers. For Pending and Failed, describe the
+            replacement. `descheduler-operator pause` stops everything meanwhile.
+      - alert: DeschedulerForecastMisses
+        expr: >-
+          sum by (policy) (increase(descheduler_operator_forecasts_total{result="miss"}[6h])) > 2
+          and sum by (policy) (increase(descheduler_operator_forecasts_total{result="miss"}[6h]))
+          > 0.1 * sum by (policy) (increase(descheduler_operator_forecasts_total[6h]))
+        labels: {severity: info}
+        annotations:
+          summary: The scheduler often places replacements of {{ $labels.policy }} against the forecast.
+          runbook: >-
+            If the scheduler packs nodes, say so in spec.schedulers. Otherwise compare `descheduler-operator explain
+            pod` with where the pod went.
