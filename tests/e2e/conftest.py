@@ -1,0 +1,38 @@
+import pytest
+
+from descheduler_operator.cluster import names
+from descheduler_operator.sandbox import programs
+from descheduler_operator.sandbox.cluster import Sandbox
+from tests.support.cluster import Cluster
+from tests.support.paths import ROOT
+
+
+@pytest.fixture(autouse=True, scope="session")
+def needs_a_control_plane():
+    if not programs.available():
+        pytest.skip(
+            "NO END-TO-END TESTS RAN: this platform has no control plane. Set KUBEBUILDER_ASSETS to provide one."
+        )
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    with Sandbox.start() as sandbox:
+        sandbox.plane.kubectl("apply", "-k", ROOT / "deploy")
+        sandbox.plane.kubectl("wait", "--for=condition=Established", f"crd/{names.PLURAL}.{names.GROUP}")
+        # The tests run the operator as a process, so its pod would only take up room.
+        sandbox.plane.kubectl(
+            "delete", "deployment", names.PRODUCT, "--namespace", names.PRODUCT, "--cascade=foreground"
+        )
+        yield sandbox
+
+
+@pytest.fixture
+def cluster(sandbox):
+    cluster = Cluster(sandbox)
+    yield cluster
+    logs = [operator.process.log.read_text() for operator in cluster.operators]
+    cluster.clear()
+    for log in logs:
+        print(log[-6000:])
+        assert "Traceback" not in log

@@ -1,0 +1,259 @@
+"""A test's view of the sandbox."""
+
+import json
+import time
+from collections import Counter
+from contextlib import ExitStack, contextmanager, suppress
+
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from descheduler_operator.cluster import names
+from descheduler_operator.controller import ledger
+from descheduler_operator.controller.policies import PATH
+from descheduler_operator.kube.api import ApiError
+from descheduler_operator.sandbox import objects
+from descheduler_operator.sandbox.client import get_text
+from descheduler_operator.sandbox.cluster import start_operator
+from descheduler_operator.sandbox.metrics_server import MetricsServer
+from descheduler_operator.sandbox.processes import wait_for
+from tests.support.command import run_command
+from tests.support.paths import ROOT
+from tests.support.shapes import taint
+
+OURS = f"/api/v1/namespaces/{names.PRODUCT}"
+PODS = "/api/v1/namespaces/default/pods"
+_EMPTIED = (
+    PATH,
+    "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
+    *(
+        f"/apis/apps/v1/namespaces/default/{plural}"
+        for plural in ("deployments", "statefulsets", "daemonsets", "replicasets")
+    ),
+    *(f"/apis/batch/v1/namespaces/default/{plural}" for plural in ("cronjobs", "jobs")),
+    "/apis/policy/v1/namespaces/default/poddisruptionbudgets",
+    *(
+        f"/api/v1/namespaces/default/{plural}"
+        for plural in ("persistentvolumeclaims", "events", "resourcequotas")
+    ),
+    "/api/v1/namespaces/default/services?labelSelector=!component",
+    *(f"/api/v1/{plural}" for plural in ("persistentvolumes", "nodes")),
+    *(f"/apis/storage.k8s.io/v1/{plural}" for plural in ("csinodes", "storageclasses")),
+    *(f"{OURS}/{plural}" for plural in ("configmaps", "secrets")),
+    f"/apis/coordination.k8s.io/v1/namespaces/{names.PRODUCT}/leases",
+    "/apis/scheduling.k8s.io/v1/priorityclasses?fieldSelector=metadata.name!=system-node-critical,metadata.name!=system-cluster-critical",
+)
+
+
+class Operator:
+    def __init__(self, process, port):
+        self.process, self.port = process, port
+
+    def get(self, path):
+        return get_text(self.port, path)
+
+    def ready(self):
+        self.process.wait_until(lambda: self.get("/readyz")[0] == 200)
+        return self
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.get("/metrics")[1])
+        samples = (sample for family in families for sample in family.samples if sample.name == name)
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    def records(self, message):
+        lines = map(json.loads, self.process.log.read_text().splitlines())
+        return [record for record in lines if record["message"] == message]
+
+    def stop(self):
+        self.process.popen.terminate()
+        return self.process.popen.wait(30)
+
+
+class Cluster:
+    def __init__(self, sandbox):
+        self.sandbox, self.plane, self.client, self.kubelets = (
+            sandbox,
+            sandbox.plane,
+            sandbox.plane.client,
+            sandbox.kubelets,
+        )
+        self.kubectl, self.pods_of = sandbox.plane.kubectl, sandbox.pods_of
+        self.stack, self.operators, self._original = ExitStack(), [], set()
+
+    def clear(self):
+        self.stack.close()
+        self.plane.stop("kube-scheduler")
+        self.plane.stop("prometheus")
+        self.kubelets.reset()
+        for path in _EMPTIED:
+            self.client.call("DELETE", path, {"propagationPolicy": "Background"})
+
+        def no_pods():
+            self.client.call("DELETE", "/apis/apps/v1/namespaces/default/replicasets")
+            self.client.call("DELETE", PODS, {"gracePeriodSeconds": 0})
+            time.sleep(0.1)
+            return not self.kubelets.pods
+
+        wait_for(no_pods, "the last test's pods to go")
+
+    def token(self):
+        return self.client.call("POST", f"{OURS}/serviceaccounts/{names.PRODUCT}/token", {"spec": {}})[
+            "status"
+        ]["token"]
+
+    def start_operator(self, *flags, server="", user=None):
+        """With only the shipped ServiceAccount's rights."""
+        name = f"operator-{len(self.operators)}"
+        (self.plane.folder / f"{name}.log").unlink(missing_ok=True)
+        kubeconfig = self.plane.write_kubeconfig(
+            name, user or {"token": self.token()}, namespace=names.PRODUCT, server=server
+        )
+        operator = Operator(*start_operator(self.plane, name, kubeconfig, "--log-format=json", *flags))
+        self.stack.callback(self.plane.stop, name)
+        self.operators.append(operator)
+        return operator
+
+    def lay_out(self, resources, layout, tainted=(), profiles=None):
+        self.sandbox.lay_out(resources, layout, profiles)
+        for node in tainted:
+            self.set_taints(node, taint())
+        self._original = {pod.uid for pod in self.kubelets.pods}
+
+    def begin(self, resources, layout, tainted=(), profiles=None):
+        """Lay the cluster out, with an operator beside it."""
+        operator = self.start_operator()
+        self.lay_out(resources, layout, tainted, profiles)
+        return operator.ready()
+
+    def set_taints(self, node, *taints):
+        self.client.patch(f"/api/v1/nodes/{node}", {"spec": {"taints": list(taints)}})
+
+    def taints(self, key=names.STEERING_TAINT):
+        nodes = self.client.items("/api/v1/nodes")
+        return {
+            n["metadata"]["name"]: t for n in nodes for t in n["spec"].get("taints", ()) if t["key"] == key
+        }
+
+    def set_status(self, pod, **status):
+        self.client.patch(f"{PODS}/{pod.name}/status", {"status": status})
+
+    def grant(self, opt_in):
+        """Apply deploy/steering or deploy/surge for this test."""
+        self.kubectl("apply", "-k", ROOT / "deploy" / opt_in)
+        self.stack.callback(self.kubectl, "delete", "-k", ROOT / "deploy" / opt_in)
+
+    def measure(self, millicores, **settings):
+        server = MetricsServer(
+            self.plane,
+            self.kubelets,
+            lambda pod: millicores.get(pod.template.labels.get("app"), 0),
+            **settings,
+        )
+        return self.stack.enter_context(server.serving())
+
+    def apply(self, plugins, name="default", **spec):
+        self.client.create(objects.policy(plugins, name, **{"interval": "1s"} | spec))
+
+    def edit(self, name="default", **spec):
+        self.client.patch(f"{PATH}/{name}", {"spec": spec})
+
+    def command(self, *arguments, **options):
+        return run_command(*arguments, f"--kubeconfig={self.plane.kubeconfig}", **options)
+
+    def status(self, name="default"):
+        """Empty until it is about the present spec."""
+        policy = self.client.call("GET", f"{PATH}/{name}")
+        status = policy.get("status", {})
+        return status if status.get("observedGeneration") == policy["metadata"]["generation"] else {}
+
+    def until(self, test, name="default", seconds=60):
+        def holds():
+            status = self.status(name)
+            with suppress(KeyError):
+                return status and test(status) and status
+            return None
+
+        try:
+            return wait_for(holds, "a status", seconds)
+        except Exception as error:
+            raise AssertionError(yaml.safe_dump(self.status(name))) from error
+
+    def condition(self, kind, holds=True, name="default", seconds=60):
+        def find(status):
+            return next(
+                (c for c in status["conditions"] if c["type"] == kind and c["status"] == str(holds)), None
+            )
+
+        return find(self.until(find, name, seconds))
+
+    def spared(self, reason, name="default"):
+        def find(status):
+            return next((entry for entry in status["lastCycle"]["spared"] if entry["reason"] == reason), None)
+
+        return find(self.until(find, name))
+
+    def settle(self, name="default", cycles=2, seconds=120):
+        """Wait for this many cycles in a row that plan nothing, while nothing is under way."""
+        quiet = []
+
+        def has_settled(status):
+            busy = any(pod.terminating or (pod.node and pod.phase == "Pending") for pod in self.kubelets.pods)
+            busy |= any(eviction["outcome"] == "InProgress" for eviction in status["recentEvictions"])
+            if busy or status["lastCycle"]["planned"]:
+                quiet.clear()
+            elif status["lastCycle"]["startTime"] not in quiet:
+                quiet.append(status["lastCycle"]["startTime"])
+            return len(quiet) > cycles
+
+        return self.until(has_settled, name, seconds)
+
+    def counts(self, app=None):
+        return Counter(pod.node for pod in (self.pods_of(app) if app else self.kubelets.pods) if pod.live)
+
+    def gone(self):
+        """How many of the pods that were laid out have been evicted."""
+        return len(self._original - {pod.uid for pod in self.kubelets.pods if not pod.terminating})
+
+    def events(self, reason):
+        return [
+            event
+            for event in self.client.items("/api/v1/namespaces/default/events")
+            if event["reason"] == reason
+        ]
+
+    def ledger(self):
+        try:
+            return ledger.decode(self.client.call("GET", f"{OURS}/configmaps/{ledger.NAME}"))
+        except ApiError:
+            return None
+
+    @contextmanager
+    def least_ready(self):
+        """Yields a mapping that ends up with the fewest Ready pods that each app had. It replays every pod event."""
+        listed, least = self.client.call("GET", PODS), {}
+        yield least
+        ready = {}
+
+        def note(pod, deleted=False):
+            conditions = pod["status"].get("conditions", ())
+            is_ready = any(c["type"] == "Ready" and c["status"] == "True" for c in conditions)
+            members = ready.setdefault(pod["metadata"]["labels"]["app"], set())
+            available = is_ready and not deleted and "deletionTimestamp" not in pod["metadata"]
+            (members.add if available else members.discard)(pod["metadata"]["uid"])
+
+        for pod in listed["items"]:
+            note(pod)
+        least.update({app: len(members) for app, members in ready.items()})
+        watch = f"{PODS}?watch=1&timeoutSeconds=1&resourceVersion={listed['metadata']['resourceVersion']}"
+        for event in map(json.loads, self.kubectl("get", "--raw", watch).splitlines()):
+            note(event["object"], event["type"] == "DELETED")
+            least.update({app: min(least[app], len(ready[app])) for app in least})
+
+
+def outcomes(status):
+    return Counter(eviction["outcome"] for eviction in status["recentEvictions"])
+
+
+def nodes(*node_names, **options):
+    return [objects.node(name, **options) for name in node_names]
