@@ -83,7 +83,7 @@ class NodeReports:
         return [
             NodeReport(
                 name=names[node],
-                node_class=self._classes[node],
+                node_class=NodeClass(self._classes[node]),
                 judged_by=self._judged_by[node],
                 requested=requested[node],
                 used=used[node],

@@ -170,6 +170,7 @@ class Cluster:
     def until(self, test, name="default", seconds=60):
         def holds():
             status = self.status(name)
+            assert "internal error" not in status.get("summary", "")
             with suppress(KeyError):
                 return status and test(status) and status
             return None
