@@ -13,3 +13,17 @@ settings.load_profile("seeded")
 def no_cluster_of_the_users():
     os.environ["KUBECONFIG"] = os.devnull
     os.environ.pop("KUBERNETES_SERVICE_HOST", None)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="run the generated tests on many more seeds")
+
+
+@pytest.fixture
+def thorough(request):
+    return request.config.getoption("--thorough")
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        metafunc.parametrize("seed", range(24 if metafunc.config.getoption("--thorough") else 4))

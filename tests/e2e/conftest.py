@@ -5,6 +5,7 @@ from descheduler_operator.sandbox import programs
 from descheduler_operator.sandbox.cluster import Sandbox
 from tests.support.cluster import Cluster
 from tests.support.paths import ROOT
+from tests.support.proxy import Proxy
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -36,3 +37,8 @@ def cluster(sandbox):
     for log in logs:
         print(log[-6000:])
         assert "Traceback" not in log
+
+
+@pytest.fixture
+def proxy(cluster):
+    return cluster.stack.enter_context(Proxy(cluster.plane).running())

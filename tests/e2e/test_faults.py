@@ -1,0 +1,266 @@
+"""After each fault: no pod was evicted twice or past a limit, and the operator recovered with no help."""
+
+import math
+import signal
+import time
+from collections import Counter
+
+import pytest
+
+from descheduler_operator.cluster import names
+from descheduler_operator.controller import ledger
+from descheduler_operator.sandbox.objects import deployment, node
+from descheduler_operator.sandbox.processes import wait_for
+from tests.support import shapes
+from tests.support.cluster import OURS, nodes, outcomes
+from tests.support.paths import ROOT
+from tests.support.proxy import EVICTION
+from tests.support.shapes import STEERING, TAINTS, budget, low, taint
+
+LEASE = f"/apis/coordination.k8s.io/v1/namespaces/{names.PRODUCT}/leases/{names.PRODUCT}"
+ROLE = f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{names.PRODUCT}"
+APPS = ("first", "second", "third", "fourth")
+
+
+def four_to_move(cluster, *extra, tainted=("a",)):
+    workloads = [deployment(app, 2, kind=("Deployment", "StatefulSet")[n % 2]) for n, app in enumerate(APPS)]
+    cluster.lay_out([*nodes("a", "b"), *workloads, *extra], {app: {"a": 1, "b": 1} for app in APPS}, tainted)
+
+
+def assert_recovered(cluster, moves=4):
+    status = cluster.until(lambda status: outcomes(status) == {"Moved": moves}, seconds=90)
+    assert status["totals"] == {"evicted": moves, "outcomes": {"Moved": moves}}
+    assert cluster.gone() == len({eviction["pod"] for eviction in status["recentEvictions"]}) == moves
+    wait_for(lambda: not cluster.taints(), "our taints to go", 10)
+    assert cluster.condition("Ready")
+
+
+def test_a_kill_in_the_middle_of_a_cycle_passes_no_limit(cluster, proxy):
+    four_to_move(cluster)
+    proxy.inject(EVICTION, times=1)
+    unanswered = proxy.inject(EVICTION, times=1, delay=30)
+    operator = cluster.start_operator(server=proxy.url)
+    cluster.apply(TAINTS, interval="1h", maxNoOfPodsToEvictTotal=3)
+    wait_for(lambda: unanswered.hits and cluster.gone() == 2, "the second eviction")
+    operator.process.kill()
+    cluster.start_operator(server=proxy.url)
+    assert_recovered(cluster, 3)
+    time.sleep(2)
+    assert len(proxy.seen(EVICTION)) == cluster.gone() == 3
+
+
+def leading(operator):
+    return operator.metric("descheduler_operator_leader") == 1
+
+
+def pair(cluster, proxy):
+    leader = cluster.start_operator("--leader-elect", server=proxy.url).ready()
+    wait_for(lambda: leading(leader), "a leader")
+    return leader, cluster.start_operator("--leader-elect").ready()
+
+
+def test_a_frozen_leader_is_replaced_and_evicts_nothing_when_it_wakes(cluster, proxy):
+    four_to_move(cluster)
+    leader, standby = pair(cluster, proxy)
+    cluster.kubelets.start_seconds = lambda _: math.inf
+    cluster.apply(TAINTS, interval="1h", maxNoOfPodsToEvictTotal=3, safeguards={"maxInFlight": 1})
+    cluster.until(lambda status: status["totals"]["evicted"] == 1)
+    assert (
+        not standby.records("Cycle planned")
+        and standby.metric("descheduler_operator_cached_objects", kind="Node") == 2
+    )
+    leader.process.popen.send_signal(signal.SIGSTOP)
+    wait_for(lambda: leading(standby), "the takeover", 20)
+    cluster.kubelets.reset()
+    leader.process.popen.send_signal(signal.SIGCONT)
+    assert_recovered(cluster, 3)
+    assert len(proxy.seen(EVICTION)) == 1 and not leading(leader.ready())
+
+
+def test_a_leader_that_cannot_renew_stops_before_its_lease_runs_out(cluster, proxy):
+    leader, standby = pair(cluster, proxy)
+    proxy.inject("PUT .*/leases/", status=500)
+    wait_for(lambda: not leading(leader), "the leader to stop", 13)
+    assert not leading(standby)
+    wait_for(lambda: leading(standby), "the takeover", 10)
+
+
+def test_sigterm_releases_the_lease(cluster, proxy):
+    leader, standby = pair(cluster, proxy)
+    holder = cluster.client.call("GET", LEASE)["spec"]["holderIdentity"]
+    assert leader.stop() == 0
+    assert cluster.client.call("GET", LEASE)["spec"]["holderIdentity"] != holder
+    wait_for(lambda: leading(standby), "the takeover", 5)
+
+
+def test_the_api_server_restarts_in_the_middle_of_a_steered_move(cluster):
+    cluster.grant("steering")
+    operator = cluster.begin(
+        [node("a"), node("b", taints=[taint("spot", "PreferNoSchedule")]), deployment("web", 5, cpu="700m")],
+        {"web": {"a": 5}},
+    )
+    cluster.plane.stop("kube-scheduler")
+    cluster.apply(low(), steering=STEERING)
+    cluster.until(lambda status: status["totals"]["evicted"] == 1)
+    cluster.plane.stop("kube-apiserver")
+    wait_for(lambda: operator.get("/readyz")[0] == 503, "/readyz to fail", 10)
+    assert operator.get("/healthz")[0] == 200
+    cluster.plane.start_api_server()
+    cluster.plane.start_controllers()  # or it would wait out its own back-off
+    cluster.plane.start_scheduler()
+    assert_recovered(cluster, 2)
+
+
+def test_nothing_is_evicted_while_a_watch_is_silent(cluster, proxy):
+    four_to_move(cluster)
+    operator = cluster.start_operator(server=proxy.url).ready()
+    proxy.silenced = "GET /api/v1/pods"
+    cluster.apply(TAINTS)
+    assert "cannot watch pods" in cluster.condition("Ready", False)["message"]
+    assert operator.get("/readyz")[0] == 503 and not proxy.seen(EVICTION)
+    proxy.silenced = None
+    assert_recovered(cluster)
+
+
+def test_pods_and_policies_that_are_deleted_during_a_gap_are_forgotten(cluster, proxy):
+    four_to_move(cluster, tainted=())
+    operator = cluster.start_operator(server=proxy.url).ready()
+    cluster.apply(TAINTS, "doomed", interval="1h")
+    cluster.condition("Ready", name="doomed")
+    proxy.silenced = "GET"
+    cluster.kubectl("delete", "deschedulerpolicy/doomed", "deployment/first")
+    wait_for(lambda: len(cluster.kubelets.pods) == 6, "its pods to go")
+    for plural in ("pods", "deschedulerpolicies"):
+        proxy.inject(rf"GET .*/{plural}\?.*watch=", times=1, expire=True)
+    proxy.epoch += 1
+    proxy.silenced = None
+    wait_for(lambda: operator.metric("descheduler_operator_cached_objects", kind="Pod") == 6, "the cache")
+    assert len(proxy.seen(r"GET /api/v1/pods\?limit")) == 2
+    wait_for(lambda: "doomed" not in operator.get("/metrics")[1], "the policy to be forgotten")
+    cluster.set_taints("a", taint())
+    cluster.apply(TAINTS)
+    assert outcomes(cluster.settle()) == {"Moved": 3}
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [{"status": 429, "headers": {"Retry-After": "3"}}, {"status": 500}, {"lose_reply": True}, {"delay": 20}],
+    ids=str,
+)
+def test_an_eviction_that_goes_wrong_is_counted_once(cluster, proxy, fault):
+    four_to_move(cluster)
+    injected = proxy.inject(EVICTION, times=1, **fault)
+    operator = cluster.start_operator(server=proxy.url)
+    cluster.apply(TAINTS)
+    wait_for(lambda: injected.hits, "the first eviction")
+    if "headers" in fault:
+        time.sleep(2)
+        assert len(proxy.seen(EVICTION)) == 1
+    assert_recovered(cluster)
+    assert operator.metric("descheduler_pods_evicted_total", result="success") == 4
+    assert max(Counter(proxy.seen(EVICTION)).values()) == (2 if "status" in fault else 1)
+
+
+def test_overload_on_every_kind_of_request_is_ridden_out(cluster, proxy):
+    four_to_move(cluster)
+    for pattern in ("GET /api/v1/pods", "GET /apis/descheduler", "PUT .*/configmaps", "PATCH .*/status"):
+        proxy.inject(pattern, times=2, status=429, headers={"Retry-After": "1"})
+        proxy.inject(pattern, times=2, status=500)
+    proxy.inject("PUT .*/configmaps", times=1, lose_reply=True)
+    cluster.start_operator(server=proxy.url)
+    cluster.apply(TAINTS)
+    assert_recovered(cluster)
+    assert all(fault.hits for fault in proxy.faults)
+
+
+def test_a_rotated_token_is_picked_up(cluster, tmp_path):
+    four_to_move(cluster)
+    (token_file := tmp_path / "token").write_text(cluster.token())
+    operator = cluster.start_operator(user={"tokenFile": str(token_file)}).ready()
+    cluster.kubectl(
+        "delete", "serviceaccount", names.PRODUCT, "--namespace", names.PRODUCT
+    )  # voids its tokens
+    cluster.kubectl("create", "serviceaccount", names.PRODUCT, "--namespace", names.PRODUCT)
+    wait_for(lambda: "Unauthorized" in operator.get("/readyz")[1], "the old token to be refused")
+    token_file.write_text(cluster.token())
+    cluster.apply(TAINTS)
+    assert_recovered(cluster)
+
+
+@pytest.mark.parametrize(
+    ("resource", "verb"), [("pods/eviction", "create"), ("poddisruptionbudgets", "watch")]
+)
+def test_a_right_that_is_taken_away_is_named(cluster, resource, verb):
+    four_to_move(cluster, tainted=())
+    cluster.start_operator().ready()
+    rules = cluster.client.call("GET", ROLE)["rules"]
+    try:
+        cluster.client.patch(ROLE, {"rules": [rule for rule in rules if resource not in rule["resources"]]})
+        cluster.set_taints("a", taint())
+        cluster.apply(TAINTS)
+        assert f'cannot {verb} resource "{resource}"' in cluster.condition("Degraded")["message"]
+        assert cluster.gone() == 0
+    finally:
+        cluster.client.patch(ROLE, {"rules": rules})
+    assert_recovered(cluster)
+    assert cluster.condition("Degraded", False)
+
+
+def test_a_crd_that_is_missing_at_start_is_waited_for(cluster):
+    four_to_move(cluster)
+    try:
+        cluster.kubectl("delete", "crd", f"{names.PLURAL}.{names.GROUP}")
+        operator = cluster.start_operator()
+        wait_for(lambda: "is not installed" in operator.get("/readyz")[1], "/readyz to say so")
+    finally:
+        cluster.kubectl("apply", "--server-side", "-k", ROOT / "crds")
+        cluster.kubectl("wait", "--for=condition=Established", f"crd/{names.PLURAL}.{names.GROUP}")
+    operator.ready()
+    cluster.apply(TAINTS)
+    assert_recovered(cluster)
+
+
+def test_objects_that_we_cannot_read_are_reported_and_the_rest_go_on(cluster, proxy):
+    four_to_move(cluster)
+    odd = [
+        deployment("huge", 2, memory="7Mi"),
+        deployment("typed", 2, terminationGracePeriodSeconds=41),
+        budget("none", minAvailable=1),
+    ]
+    odd[2]["metadata"]["namespace"] = "kube-public"
+    odd[2]["spec"]["selector"] = {"matchExpressions": [{"key": "tier", "operator": "Exists"}]}
+    cluster.lay_out(odd, {"huge": {"a": 2}, "typed": {"a": 2}})
+    cluster.stack.callback(cluster.kubectl, "delete", "pdb", "none", "--namespace=kube-public")
+    proxy.rewrite = lambda data: (
+        data.replace(b'"7Mi"', b'"7Qi"')
+        .replace(b'Seconds":41', b'Seconds":"41"')
+        .replace(b'"tier","operator":"Exists"', b'"tier","operator":"Near"')
+    )
+    cluster.start_operator(server=proxy.url)
+    cluster.apply(TAINTS)
+    assert_recovered(cluster)
+    assert "'7Qi' is not a quantity" in cluster.condition("Degraded")["message"]
+    assert "and 2 more" in cluster.condition("Degraded")["message"]
+    assert cluster.spared("Unreadable")["count"] == 4
+
+
+def test_a_ledger_of_a_newer_release_stops_evictions(cluster):
+    four_to_move(
+        cluster, shapes.resource("v1", "ConfigMap", ledger.NAME, names.PRODUCT, data={"version": "2"})
+    )
+    cluster.start_operator()
+    cluster.apply(TAINTS)
+    assert "its format is 2" in cluster.condition("Ready", False)["message"]
+    assert cluster.gone() == 0
+    cluster.client.call("DELETE", f"{OURS}/configmaps/{ledger.NAME}")
+    assert_recovered(cluster)
+
+
+def test_series_end_with_their_nodes(cluster):
+    four_to_move(cluster)
+    operator = cluster.start_operator()
+    cluster.apply(TAINTS)
+    cluster.settle()
+    assert 'node="a"' in operator.get("/metrics")[1]
+    cluster.client.call("DELETE", "/api/v1/nodes/a")
+    wait_for(lambda: 'node="a"' not in operator.get("/metrics")[1], "the series to end", 10)

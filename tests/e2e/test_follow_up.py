@@ -1,0 +1,198 @@
+"""Every eviction is followed to its outcome, and a bad one is not repeated."""
+
+import base64
+import json
+import math
+import time
+from datetime import datetime
+
+import pytest
+
+from descheduler_operator.cluster import names
+from descheduler_operator.sandbox.objects import deployment
+from descheduler_operator.sandbox.processes import wait_for
+from descheduler_operator.sandbox.programs import SandboxError
+from descheduler_operator.sandbox.servers import Response, serve
+from tests.support.cluster import PODS, nodes, outcomes
+from tests.support.shapes import TAINTS, resource
+
+both_kinds = pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+IMPATIENT = {"readyTimeout": "2s", "schedulingTimeout": "2s"}
+EVICTED = "descheduler_pods_evicted_total"
+
+
+def one_on_each(cluster, *apps, **options):
+    workloads = [deployment(app, 2, terminationGracePeriodSeconds=2, **options) for app in apps]
+    return cluster.begin([*nodes("a", "b"), *workloads], {app: {"a": 1, "b": 1} for app in apps}, ["a"])
+
+
+@both_kinds
+def test_a_replacement_that_never_starts_fails_and_the_back_off_survives_a_restart(cluster, kind):
+    operator = cluster.begin([*nodes("a", "b"), deployment("web", 4, kind=kind)], {"web": {"a": 4}}, ["a"])
+    cluster.kubelets.start_seconds = lambda _: math.inf
+    cluster.apply(TAINTS, safeguards=IMPATIENT)
+    (eviction,) = cluster.until(lambda status: outcomes(status) == {"Failed": 1})["recentEvictions"]
+    assert "was not Ready in time; its workload is left alone until 20" in eviction["message"]
+    assert operator.metric("descheduler_operator_outcomes_total", outcome="Failed") == 1
+    wait_for(lambda: cluster.ledger().backoffs, "the ledger")
+    operator.process.kill()
+    cluster.kubelets.reset()
+    successor = cluster.start_operator().ready()
+    wait_for(lambda: len(successor.records("Cycle planned")) > 2, "cycles")
+    assert eviction["message"][-20:] in cluster.spared("BackedOff")["message"]
+    assert (cluster.gone(), cluster.status()["totals"]) == (1, {"evicted": 1, "outcomes": {"Failed": 1}})
+
+
+@both_kinds
+def test_a_replacement_that_is_never_scheduled_is_pending(cluster, kind):
+    one_on_each(cluster, "web", kind=kind)
+    cluster.plane.stop("kube-scheduler")
+    cluster.apply(TAINTS, safeguards=IMPATIENT)
+    status = cluster.until(lambda status: outcomes(status) == {"Pending": 1})
+    assert "left alone until" in status["recentEvictions"][0]["message"]
+    (event,) = wait_for(
+        lambda: [e for e in cluster.events("ReplacementPending") if e["involvedObject"]["kind"] == kind],
+        "the event",
+    )
+    assert event["type"] == "Warning"
+
+
+@both_kinds
+def test_a_replacement_that_is_never_created_fails(cluster, kind):
+    one_on_each(cluster, "web", kind=kind)
+    full = {"hard": {"pods": "1"}}
+    cluster.client.create(
+        resource("v1", "ResourceQuota", "full", "default", spec=full, status=full | {"used": {"pods": "2"}})
+    )
+    cluster.apply(TAINTS, safeguards=IMPATIENT)
+    status = cluster.until(lambda status: outcomes(status) == {"Failed": 1})
+    assert status["recentEvictions"][0]["message"].startswith("no replacement was created in time")
+
+
+def test_failures_in_three_workloads_halt_all_but_a_trial(cluster):
+    operator = one_on_each(cluster, *(f"app{n}" for n in range(7)))
+    cluster.kubelets.start_seconds = lambda _: math.inf
+    cluster.apply(TAINTS, safeguards=IMPATIENT | {"maxInFlight": 1, "initialBackoff": "9s"})
+    assert "app0" in cluster.condition("Halted")["message"]
+    assert cluster.spared("Halted")["count"] == 4
+    wait_for(lambda: cluster.ledger().next_trial, "the ledger")
+    operator.process.kill()
+    cluster.start_operator().ready()
+    assert cluster.gone() == 3
+    cluster.edit(safeguards={"maxInFlight": 20})
+    cluster.until(lambda status: outcomes(status)["Failed"] == 4)
+    assert cluster.gone() == 4 and cluster.condition("Halted")
+    cluster.kubelets.reset()
+    cluster.condition("Halted", False)
+    cluster.until(lambda status: outcomes(status) == {"Failed": 4, "Moved": 3})
+
+
+def test_each_attempt_and_outcome_is_logged_and_the_owner_hears_of_it(cluster):
+    operator = one_on_each(cluster, "web")
+    pod = next(pod for pod in cluster.pods_of("web") if pod.node == "a")
+    cluster.apply(TAINTS)
+    (eviction,) = cluster.settle()["recentEvictions"]
+    (attempted,), (finished,) = operator.records("Eviction attempted"), operator.records("Eviction finished")
+    shared = {
+        "id": eviction["id"],
+        "pod": pod.key,
+        "podUID": pod.uid,
+        "owner": "Deployment/web",
+        "policy": "default",
+        "generation": 1,
+    }
+    shared |= {
+        "strategy": next(iter(TAINTS)),
+        "figures": {"untoleratedTaints": 1},
+        "node": "a",
+        "expectedNodes": ["b"],
+    }
+    assert attempted | shared | {"result": "Accepted"} == attempted
+    assert finished | shared | {"outcome": "Moved", "actualNode": "b"} == finished
+    assert abs(datetime.fromisoformat(attempted["time"]).timestamp() - time.time()) < 60
+    assert eviction["id"] in cluster.kubectl("describe", "deployment", "web")
+
+
+def deny_evictions(cluster, code, message):
+    """Returns the list of the evictions that the webhook has seen."""
+    seen = []
+
+    def review(request):
+        asked = json.loads(request.body)
+        seen.extend([asked["request"]["object"]] * (not asked["request"]["dryRun"]))
+        return Response(
+            asked
+            | {
+                "response": {
+                    "uid": asked["request"]["uid"],
+                    "allowed": False,
+                    "status": {"code": code, "message": message},
+                }
+            }
+        )
+
+    port = cluster.stack.enter_context(serve(review, (cluster.plane.certificate, cluster.plane.key)))
+    webhook = {
+        "name": "guard.example.test",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "NoneOnDryRun",
+        "clientConfig": {
+            "url": f"https://127.0.0.1:{port}",
+            "caBundle": base64.b64encode(cluster.plane.certificate.read_bytes()).decode(),
+        },
+        "rules": [
+            {
+                "apiGroups": [""],
+                "apiVersions": ["v1"],
+                "operations": ["CREATE"],
+                "resources": ["pods/eviction"],
+            }
+        ],
+    }
+    cluster.client.create(
+        resource(
+            "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "guard", webhooks=[webhook]
+        )
+    )
+    probe = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "absent"}})
+
+    def has_taken_hold():
+        with pytest.raises(SandboxError) as refusal:
+            cluster.kubectl("create", "--raw", f"{PODS}/absent/eviction?dryRun=All", "-f", "-", stdin=probe)
+        return message in str(refusal.value)
+
+    wait_for(has_taken_hold, "the webhook")
+    return seen
+
+
+@pytest.mark.parametrize("code", [400, 429, 500])
+def test_a_webhooks_denial_spends_the_limit_and_is_backed_off_from(cluster, code):
+    one_on_each(cluster, "first", "second")
+    uid = next(pod.uid for pod in cluster.pods_of("first") if pod.node == "a")
+    seen = deny_evictions(cluster, code, "will be rolled by its operator")
+    cluster.apply(TAINTS, interval="1h", maxNoOfPodsToEvictTotal=1)
+    cluster.spared("AdmissionDenied")
+    wait_for(lambda: cluster.ledger().backoffs, "the ledger")
+    assert cluster.ledger().accounts["default"].counters.total == 1
+    assert [eviction["deleteOptions"]["preconditions"] for eviction in seen] == [{"uid": uid}]
+    cluster.edit(interval="1s")
+    assert cluster.settle()["totals"]["evicted"] == 0
+    assert (len(seen), cluster.spared("AdmissionDenied")["count"]) == (2, 2)
+
+
+def test_an_eviction_that_a_webhook_finishes_holds_its_limit_until_it_ends(cluster):
+    operator = one_on_each(cluster, "first", "second", annotations={names.REQUEST_EVICT_ONLY: ""})
+    seen = deny_evictions(cluster, 429, "Eviction triggered evacuation of VMI")
+    cluster.apply(TAINTS, maxNoOfPodsToEvictPerNode=1)
+    cluster.until(lambda status: outcomes(status) == {"InProgress": 1})
+    path = f"{PODS}/{seen[0]['metadata']['name']}"
+    cluster.client.patch(path, {"metadata": {"annotations": {names.EVICTION_IN_PROGRESS: ""}}})
+    time.sleep(4)
+    assert (
+        len(seen),
+        operator.metric(EVICTED, result="background"),
+        operator.metric(EVICTED, result="success"),
+    ) == (1, 1, 0)
+    cluster.client.call("DELETE", path)
+    cluster.until(lambda status: outcomes(status) == {"Removed": 1, "InProgress": 1})
+    assert operator.metric(EVICTED, result="success") == 1

@@ -1,0 +1,78 @@
+"""The dashboard and the alert rules, on a real Prometheus."""
+
+import json
+import re
+import time
+from urllib.parse import quote
+
+import yaml
+
+from descheduler_operator.sandbox.client import get_text
+from descheduler_operator.sandbox.cluster import start_prometheus
+from descheduler_operator.sandbox.objects import deployment
+from descheduler_operator.sandbox.processes import wait_for
+from descheduler_operator.sandbox.servers import Response, serve
+from tests.support.cluster import nodes
+from tests.support.paths import ROOT
+from tests.support.shapes import low
+
+ALERTS = ROOT / "deploy/monitoring/alerts.yaml"
+RULES = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
+
+
+def query(port, promql):
+    status, text = get_text(port, f"/api/v1/query?query={quote(promql)}")
+    assert status == 200, text
+    return json.loads(text)["data"]["result"]
+
+
+def alerts(port):
+    return {
+        (series["metric"]["alertname"], series["metric"].get("policy")) for series in query(port, "ALERTS")
+    }
+
+
+def test_every_query_of_the_dashboard_finds_the_operators_series(cluster):
+    operator = cluster.begin(
+        [*nodes("a", "b"), deployment("web", 4, cpu="700m"), deployment("solo", 1)],
+        {"web": {"a": 4}, "solo": {"a": 1}},
+    )
+    port = start_prometheus(cluster.plane, [{"targets": [f"127.0.0.1:{operator.port}"]}], [ALERTS])
+    cluster.apply(low(20, 30))
+    cluster.apply(low(), "broken", nodeSelector="a b")
+    cluster.settle()
+    dashboard = json.loads((ROOT / "deploy/monitoring/dashboard.json").read_text())
+    for target in (target for panel in dashboard["panels"] for target in panel["targets"]):
+        promql = target["expr"].replace("$policy", ".*").replace("$__rate_interval", "5m")
+        wait_for(lambda promql=promql: query(port, promql), promql, 20)
+    for name in set(re.findall(r"descheduler_\w+", ALERTS.read_text())):
+        assert query(port, name), name
+    wait_for(lambda: alerts(port) == {("DeschedulerPolicyStalled", "broken")}, "only the true alert")
+    operator.process.kill()
+    wait_for(lambda: ("DeschedulerNoRecentCycle", None) in alerts(port), "the alert for a missing leader")
+
+
+def test_each_alert_goes_off_for_the_sick_policy_and_not_the_well_one(cluster):
+    started = time.time()
+
+    def scrape(_):
+        ticks, lines = int(time.time() - started), ["leader 1", "moves_in_flight 0"]
+        for name, sick in (("sick", 1), ("well", 0)):
+            lines += [
+                f'policy_condition{{policy="{name}",condition="{c}"}} {sick}'
+                for c in ("Stalled", "Degraded", "Halted")
+            ]
+            lines += [
+                f'spared_pods{{policy="{name}",reason="Halted"}} 4',
+                f'next_cycle_timestamp_seconds{{policy="{name}"}} {started - 1000 * sick}',
+                f'outcomes_total{{policy="{name}",outcome="{"Returned" if sick else "Moved"}"}} {ticks}',
+                f'forecasts_total{{policy="{name}",result="miss"}} {ticks}',
+                f'forecasts_total{{policy="{name}",result="hit"}} {ticks if sick else 50 * ticks}',
+            ]
+        return Response("".join(f"descheduler_operator_{line}\n" for line in lines))
+
+    port = start_prometheus(
+        cluster.plane, [{"targets": [f"127.0.0.1:{cluster.stack.enter_context(serve(scrape))}"]}], [ALERTS]
+    )
+    wait_for(lambda: alerts(port) == {(rule["alert"], "sick") for rule in RULES}, "every alert")
+    assert len(RULES) == 6 and all(rule["annotations"]["runbook"] for rule in RULES)
