@@ -1,0 +1,84 @@
+"""The benchmark. It exits with 1 when a target is missed."""
+
+import argparse
+import json
+import sys
+
+from descheduler_operator.sandbox.cluster import install_crd
+from descheduler_operator.sandbox.control_plane import ControlPlane
+from tests.bench import contenders, etcd
+from tests.bench.growth import growth
+from tests.bench.population import Population
+from tests.bench.soak import soak
+
+
+def report(result):
+    calls = f" ({result.eviction_seconds:.1f} s in eviction calls)" if result.eviction_seconds else ""
+    print(
+        f"{result.name}: cycle {result.cycle_seconds:.2f} s{calls}, first finished after {result.first_cycle_seconds:.1f} s, "
+        f"peak {result.peak_megabytes:.0f} MB, {result.evictions} evictions"
+    )
+    return result
+
+
+def compare(size, binary, soak_minutes):
+    """Yields each target, and whether it was met."""
+    population = Population(size)
+    print(f"\n{size:,} nodes, {sum(len(workload.nodes) for workload in population.workloads):,} pods")
+    with ControlPlane.with_only_etcd() as plane:
+        etcd.put(plane, population.objects())
+        plane.start_api_server(600)
+        install_crd(plane)
+        with contenders.ours(plane) as (ours, status, process, port):
+            report(ours)
+            seeded = population.seeded
+            planned = sum(
+                min(entry["evicted"], seeded[entry["name"]]) for entry in status["lastCycle"]["strategies"]
+            )
+            yield (
+                f"at least 90% of the seeded moves are planned ({planned} of {seeded.total()})",
+                planned >= 0.9 * seeded.total(),
+            )
+            yield (
+                f"status is under 100 KB ({len(json.dumps(status)) / 1000:.0f})",
+                len(json.dumps(status)) < 100_000,
+            )
+            if soak_minutes:
+                yield from soak(plane, population, process, port, soak_minutes)
+        for node_fit, factor in ((False, 5), (True, 25)) if binary else ():
+            theirs = report(contenders.upstream(plane, binary, population, node_fit=node_fit))
+            faster, smaller = (
+                theirs.cycle_seconds / ours.cycle_seconds,
+                theirs.peak_megabytes / ours.peak_megabytes,
+            )
+            yield f"a cycle is {factor} times as fast ({faster:.1f})", faster >= factor
+            yield "the first cycle finishes sooner", ours.first_cycle_seconds < theirs.first_cycle_seconds
+            if share := {1000: 3, 5000: 6}.get(size):
+                yield f"it takes at most 1/{share} of the memory (1/{smaller:.1f})", smaller >= share
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--upstream", metavar="BINARY", help="also run upstream's binary, live")
+    parser.add_argument("--nodes", type=int, nargs="*", default=[1000, 5000], help="the cluster sizes")
+    parser.add_argument(
+        "--soak", type=float, default=0, metavar="MINUTES", help="also churn pods for this long"
+    )
+    parser.add_argument(
+        "--growth", action="store_true", help="also plan the hard shapes at 500 and 5,000 nodes"
+    )
+    arguments = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
+    runs = [compare(size, arguments.upstream, arguments.soak) for size in arguments.nodes] + [
+        growth()
+    ] * arguments.growth
+    missed = 0
+    for run in runs:
+        for target, met in run:
+            print(f"  {'met' if met else 'MISSED'}: {target}")
+            missed += not met
+    return int(missed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
