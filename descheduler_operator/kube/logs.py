@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import time
 
 from pythonjsonlogger.core import RESERVED_ATTRS
@@ -17,6 +18,17 @@ class _TextFormatter(logging.Formatter):
         return f"{self.formatTime(record, self.datefmt)} {record.levelname} {json.dumps(record.getMessage())[1:-1]}{pairs}"
 
 
+def _without_credentials(record: logging.LogRecord) -> bool:
+    """Kopf logs errors that quote their request's headers. Its tracebacks add nothing to its messages."""
+    if record.name.startswith("kopf"):
+        record.msg, record.args, record.exc_info = (
+            re.sub(r"Bearer [^\s'\"]+", "Bearer", record.getMessage()),
+            (),
+            None,
+        )
+    return record.msg != "OS signals are ignored: running not in the main thread."  # we handle them
+
+
 def configure(*, as_json: bool, level: str) -> None:
     time_format, handler = "%Y-%m-%dT%H:%M:%SZ", logging.StreamHandler()
     renamed = {"asctime": "time", "levelname": "level"}
@@ -27,6 +39,7 @@ def configure(*, as_json: bool, level: str) -> None:
     )
     formatter.converter = time.gmtime
     handler.setFormatter(formatter)
+    handler.addFilter(_without_credentials)
     # The libraries stay at WARNING whatever our level: below it they print whole requests and replies.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("descheduler_operator").setLevel(level.upper())

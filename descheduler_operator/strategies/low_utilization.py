@@ -76,10 +76,10 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
             resource, phrase, _ = bands.describe(worst, bands.high)
             return f"No node is overutilized: at most, {phrase}, and targetThresholds.{resource} allows {bands.high[resource]:.3g}%"
         found = f"{count(int(over.sum()), 'node')} overutilized ({listing(self.nodes.names_of(over), 3)})"
+        if (over & ~sources & (self._load.lost | self._load.gained)).any():
+            return f"{found}, waiting for a reading taken after the last move"
         if sources.any():
             return f"{found} and {under.sum()} underutilized, by what is {self._load.label}"
-        if (over & (self._load.lost | self._load.gained)).any():
-            return f"{found}, waiting for a reading taken after the last move"
         if not under.any():
             return bands.why_none_is_under(self._open & ~bands.under())
         if under.sum() <= self.args.number_of_nodes:

@@ -3,7 +3,8 @@ import pytest
 from descheduler_operator.cluster import names
 from descheduler_operator.sandbox import programs
 from descheduler_operator.sandbox.cluster import Sandbox
-from tests.support.cluster import Cluster
+from descheduler_operator.sandbox.processes import wait_for
+from tests.support.cluster import Cluster, refuses_unknown_keys
 from tests.support.paths import ROOT
 from tests.support.proxy import Proxy
 
@@ -25,6 +26,7 @@ def sandbox():
         sandbox.plane.kubectl(
             "delete", "deployment", names.PRODUCT, "--namespace", names.PRODUCT, "--cascade=foreground"
         )
+        wait_for(lambda: refuses_unknown_keys(sandbox.plane.client), "admission to take hold")
         yield sandbox
 
 

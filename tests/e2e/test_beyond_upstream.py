@@ -82,9 +82,10 @@ def waiting(cluster, **size):
 
 
 def test_room_is_made_for_a_pod_that_wants_three_cpus(cluster):
+    cluster.grant("steering")
     cluster.begin([*nodes("a", "b"), deployment("web", 4, cpu="1")], {"web": {"a": 2, "b": 2}})
     waiting(cluster, cpu="3")
-    status = run_to_the_end(cluster, ROOM, cycles=4)
+    status = run_to_the_end(cluster, ROOM, cycles=4, steering=STEERING)
     assert status["totals"]["evicted"] == 1
     assert [(entry["pod"], entry["state"]) for entry in status["waitingPods"]] == [
         (cluster.pods_of("big")[0].key, "Running")

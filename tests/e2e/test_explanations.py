@@ -37,9 +37,9 @@ def test_it_counts_the_pods_that_each_protection_holds(cluster):
 
 
 def test_it_says_that_pods_relieve_nothing_or_why_they_would_come_back(cluster):
-    homebound = deployment("fond", 4, cpu="700m", affinity=on_nodes(names.HOSTNAME, "a", weight=100))
+    homebound = deployment("fond", 2, cpu="1300m", affinity=on_nodes(names.HOSTNAME, "a", weight=100))
     operator = cluster.begin(
-        [*nodes("a", "b"), homebound, deployment("light", 2, cpu=None)], {"fond": {"a": 4}, "light": {"a": 2}}
+        [*nodes("a", "b"), homebound, deployment("light", 2, cpu=None)], {"fond": {"a": 2}, "light": {"a": 2}}
     )
     cluster.apply(low())
     status, events = described(cluster)
@@ -105,7 +105,7 @@ def test_it_names_the_autoscalers_taint_and_whether_steering_would_help(cluster)
     assert operator.metric("descheduler_operator_spared_pods", reason="NeedsSteering") == 4
     assert cluster.condition("Degraded", False)  # the lack of metrics.k8s.io is no fault here
 
-    cluster.set_taints("b", candidate, *(taint(key, "PreferNoSchedule") for key in ("spot", "old")))
+    cluster.set_taints("b", candidate, *(taint(f"soft{n}", "PreferNoSchedule") for n in range(8)))
     assert "steering would not fix it" in cluster.spared("WouldReturn")["message"]
     cluster.set_taints("b", candidate | {"value": str(int(time.time()))})
     assert names.DELETION_CANDIDATE_TAINT in cluster.spared("NoPlace")["message"]

@@ -213,7 +213,7 @@ def test_a_crd_that_is_missing_at_start_is_waited_for(cluster):
         operator = cluster.start_operator()
         wait_for(lambda: "is not installed" in operator.get("/readyz")[1], "/readyz to say so")
     finally:
-        cluster.kubectl("apply", "--server-side", "-k", ROOT / "crds")
+        cluster.kubectl("apply", "-k", ROOT / "crds")
         cluster.kubectl("wait", "--for=condition=Established", f"crd/{names.PLURAL}.{names.GROUP}")
     operator.ready()
     cluster.apply(TAINTS)

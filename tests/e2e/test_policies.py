@@ -12,7 +12,7 @@ from descheduler_operator.sandbox import objects
 from descheduler_operator.sandbox.objects import deployment
 from descheduler_operator.sandbox.processes import wait_for
 from descheduler_operator.sandbox.programs import SandboxError
-from tests.support.cluster import nodes, outcomes
+from tests.support.cluster import nodes, outcomes, refuses_unknown_keys
 from tests.support.paths import ROOT
 from tests.support.proxy import EVICTION
 from tests.support.shapes import TAINTS, budget, low
@@ -124,22 +124,9 @@ def test_a_misspelt_dry_run_never_runs_live(cluster):
     with pytest.raises(SandboxError, match=r"spec\.dryrun is unknown here: write dryRun"):
         cluster.kubectl("apply", "--validate=false", "-f", "-", stdin=typo)
 
-    def is_refused():
-        try:
-            return not cluster.kubectl(
-                "apply",
-                "--validate=false",
-                "--dry-run=server",
-                "-f",
-                "-",
-                stdin=typo.replace('"default"}', '"x"}'),
-            )
-        except SandboxError:
-            return True
-
     cluster.kubectl("delete", "validatingadmissionpolicybinding", f"known-keys.{names.GROUP}")
     try:
-        wait_for(lambda: not is_refused(), "admission to let go")
+        wait_for(lambda: not refuses_unknown_keys(cluster.client), "admission to let go")
         cluster.kubectl("apply", "--validate=false", "-f", "-", stdin=typo)
         assert (
             cluster.condition("Stalled")["message"]
@@ -147,7 +134,7 @@ def test_a_misspelt_dry_run_never_runs_live(cluster):
         )
     finally:
         cluster.kubectl("apply", "-k", ROOT / "crds")
-        wait_for(is_refused, "admission to resume")
+        wait_for(lambda: refuses_unknown_keys(cluster.client), "admission to resume")
     assert cluster.gone() == 0
 
 

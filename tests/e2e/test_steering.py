@@ -14,7 +14,7 @@ from descheduler_operator.sandbox.objects import deployment, node
 from descheduler_operator.sandbox.processes import wait_for
 from tests.support import generated
 from tests.support.cluster import nodes, outcomes
-from tests.support.shapes import STEERING, TAINTS, low, on_nodes, taint
+from tests.support.shapes import STEERING, TAINTS, low, taint
 
 PACKING = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
 ONLY_FIT = {"score": {"disabled": [{"name": "*"}], "enabled": [{"name": "NodeResourcesFit"}]}}
@@ -23,11 +23,10 @@ SPOT = taint("spot", "PreferNoSchedule")
 
 def shunned(cluster, **options):
     """The idle node's soft taint sends replacements back, unless the full one is steered."""
-    operator = cluster.begin(
-        [node("a"), node("b"), deployment("web", 4, cpu="700m", **options)], {"web": {"a": 4}}
-    )
+    web = deployment("web", 4, cpu="700m", tolerations=[{"key": "theirs", "operator": "Exists"}], **options)
+    operator = cluster.begin([node("a"), node("b"), web], {"web": {"a": 4}})
     cluster.set_taints("a", taint("theirs", "PreferNoSchedule"))
-    cluster.set_taints("b", SPOT, taint("old", "PreferNoSchedule"))
+    cluster.set_taints("b", SPOT)
     return operator
 
 
@@ -47,7 +46,7 @@ def test_without_the_right_the_policy_says_what_to_apply(cluster):
     cluster.apply(low(), steering=STEERING)
     message = cluster.condition("Degraded")["message"]
     assert "may not patch nodes" in message and "kubectl apply -k deploy/steering" in message
-    assert cluster.gone() == 0
+    assert "deploy/steering" in cluster.spared("NeedsSteering")["message"]
     cluster.grant("steering")
     cluster.until(lambda status: outcomes(status) == {"Moved": 1})
     assert cluster.condition("Degraded", False)
@@ -181,8 +180,9 @@ def test_an_autoscaler_that_packs_what_we_spread_leads_to_a_back_off(cluster):
 
 def test_no_pod_is_sent_to_a_node_that_an_autoscaler_is_about_to_remove(cluster):
     cluster.grant("steering")
-    wanting = deployment("web", 4, cpu="700m", affinity=on_nodes(names.HOSTNAME, "young", weight=1))
-    cluster.begin([*nodes("a", "young", "old"), wanting], {"web": {"a": 4}})
+    cluster.begin(
+        [*nodes("a", "old"), node("young", "16"), deployment("web", 4, cpu="700m")], {"web": {"a": 4}}
+    )
     for name, age in (("young", 60), ("old", 3600)):
         cluster.set_taints(
             name, taint(names.DELETION_CANDIDATE_TAINT, "PreferNoSchedule", str(int(time.time() - age)))

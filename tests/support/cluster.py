@@ -252,6 +252,14 @@ class Cluster:
             least.update({app: min(least[app], len(ready[app])) for app in least})
 
 
+def refuses_unknown_keys(client):
+    try:
+        client.call("POST", f"{PATH}?dryRun=All", objects.policy({}, "probe", unknown=True))
+    except ApiError as error:
+        return "is unknown here" in error.message
+    return False
+
+
 def outcomes(status):
     return Counter(eviction["outcome"] for eviction in status["recentEvictions"])
 

@@ -86,7 +86,9 @@ class Proxy:
         }
         url = f"https://127.0.0.1:{self._plane.port}{request.raw_path}"
         with suppress(aiohttp.ClientError, ConnectionError):
-            async with self._session.request(request.method, url, data=body, headers=headers) as upstream:
+            async with self._session.request(
+                request.method, url, data=body or None, headers=headers
+            ) as upstream:
                 if "watch" in request.query and upstream.status == 200:
                     return await self._stream(request, line, upstream)
                 reply = self.rewrite(await upstream.read())

@@ -70,7 +70,7 @@ def test_a_replica_sets_pod_holds_its_room_and_a_stateful_sets_does_not():
         )
         return world.plan(low())
 
-    assert (evicted(plan("ReplicaSet")), reasons(plan("StatefulSet"))) == (["web-0"], {"WouldReturn": 2})
+    assert (evicted(plan("ReplicaSet")), reasons(plan("StatefulSet"))) == (["web-0"], {"NeedsSteering": 2})
 
 
 def test_a_packing_scheduler_needs_no_steering_to_consolidate():
@@ -170,10 +170,10 @@ def test_the_room_and_availability_of_a_move_in_flight_stay_booked():
 
 def test_room_is_not_made_too_early_or_against_preemption():
     world = World("a", "b").run("web", {"a": 2, "b": 2}, cpu="1").run("big", {"": 1}, cpu="3")
-    assert len(world.plan(ROOM).moves) == 1
-    assert not world.plan(ROOM, NOW - 86400 + 299).moves
+    assert len(world.plan(ROOM, steering=STEERING).moves) == 1
+    assert not world.plan(ROOM, NOW - 86400 + 299, steering=STEERING).moves
     world.pod("big-0")["status"]["nominatedNodeName"] = "a"
-    assert not world.plan(ROOM).moves
+    assert not world.plan(ROOM, steering=STEERING).moves
 
 
 def test_an_owner_kind_matches_the_direct_or_the_top_level_owner():

@@ -66,9 +66,12 @@ def test_last_ready():
 
 def test_forecast():
     world = World("a", "b").run(
-        "web", {"a": 4}, cpu="700m", affinity=shapes.on_nodes(names.HOSTNAME, "a", weight=1)
+        "web", {"a": 2}, cpu="1300m", affinity=shapes.on_nodes(names.HOSTNAME, "a", weight=1)
     )
-    assert (reasons(world.plan(low())), evicted(world.plan(low(), **OFF))) == ({"WouldReturn": 4}, ["web-0"])
+    assert (reasons(world.plan(low())), evicted(world.plan(low(), **OFF))) == (
+        {"NeedsSteering": 2},
+        ["web-0"],
+    )
 
 
 def test_left_alone():

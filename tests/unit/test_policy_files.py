@@ -93,7 +93,8 @@ def test_lines_inside_a_config_map_are_the_files_own():
         (f"{HEAD}strategies: {{}}", "belongs to descheduler/v1alpha1"),
         (f"{HEAD}profiles: 3", "profiles: must be a valid list"),
         (f"{HEAD}#" + "x" * 2**20, "limit of 1 MiB"),
-        ("a: " + "[" * 100_000, "limit of 40 levels"),
+        ("a: " + "[" * 41 + "]" * 41, "limit of 40 levels"),
+        ("a: " + "[" * 100_000, "nesting depth"),
         (
             "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)),
             "limit of 100,000 values",
@@ -106,7 +107,7 @@ def test_lines_inside_a_config_map_are_the_files_own():
     ids=lambda value: str(value)[:30],
 )
 def test_bad_input_is_refused_with_its_cause(text, words):
-    assert words in errors(text)[0]
+    assert words in "\n".join(errors(text))
 
 
 def test_helm_values_are_respelt_before_they_are_merged_over_the_older_chart():
