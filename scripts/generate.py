@@ -18,13 +18,7 @@ from descheduler_operator.policy.status import Status
 ROOT = Path(__file__).parent.parent
 CHART = ROOT / "deploy/helm/descheduler-operator"
 # A chart can read only its own folder. It gets copies, so that it cannot drift from the kustomize base.
-IN_THE_CHART = (
-    "rbac.yaml",
-    "operator.yaml",
-    "steering/steering.yaml",
-    "surge/surge.yaml",
-    "monitoring/alerts.yaml",
-)
+IN_THE_CHART = ("rbac.yaml", "operator.yaml", "steering/steering.yaml", "surge/surge.yaml", "monitoring/alerts.yaml")
 NOTICE = "# Written by `make generate`.\n"
 
 
@@ -35,10 +29,7 @@ class Unaliased(yaml.SafeDumper):
 
 def table(heads, rows):
     lines = [heads, ["---"] * len(heads), *rows]
-    return (
-        "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
-        + "\n"
-    )
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines) + "\n"
 
 
 def type_of(schema):
@@ -69,11 +60,7 @@ def reference():
 
     sections = [
         section("spec", f"{Spec.__doc__} Durations are written as `90s`, `5m` or `1h30m`.", Spec),
-        section(
-            "Arguments of every strategy",
-            f"{Arguments.__doc__} Label selectors are Kubernetes' own.",
-            Arguments,
-        ),
+        section("Arguments of every strategy", f"{Arguments.__doc__} Label selectors are Kubernetes' own.", Arguments),
     ]
     for name, plugin in PLUGINS.items():
         point = f" Enable it under `plugins.{plugin.point}`." if name in STRATEGIES else ""
@@ -95,10 +82,7 @@ def blocks():
         "always": bullets(differences.ALWAYS),
         "gauges": table(
             ["Name", "Labels", "Meaning"],
-            (
-                [f"`descheduler_operator_{name}`", ", ".join(labels), text]
-                for name, (labels, text) in GAUGES.items()
-            ),
+            ([f"`descheduler_operator_{name}`", ", ".join(labels), text] for name, (labels, text) in GAUGES.items()),
         ),
     }
 

@@ -93,8 +93,5 @@ def show(*, keep: bool) -> None:
         )
         if keep:
             print(f"\nThe sandbox runs until Ctrl-C. To use {names.PRODUCT} and kubectl on it:")
-            print(
-                f'export KUBECONFIG={sandbox.plane.kubeconfig} PATH="$PATH:{path_of("kubectl").parent}"',
-                flush=True,
-            )
+            print(f'export KUBECONFIG={sandbox.plane.kubeconfig} PATH="$PATH:{path_of("kubectl").parent}"', flush=True)
             signal.pause()

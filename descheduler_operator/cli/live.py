@@ -60,9 +60,7 @@ async def usage(
     sources = UsageSources(api, send_token_to)
     await sources.metrics_api.poll()
     readable = {name: node for name, node in nodes["Node"].items() if isinstance(node, Node)}
-    prometheus = {
-        key: reading for spec in specs for key, reading in (await sources.query(spec, readable)).items()
-    }
+    prometheus = {key: reading for spec in specs for key, reading in (await sources.query(spec, readable)).items()}
     kubernetes = await sources.metrics_api.with_pods() if with_pods else sources.metrics_api.latest
     return Usage(kubernetes=kubernetes, prometheus=prometheus)
 

@@ -11,9 +11,7 @@ from descheduler_operator.cli import operating, planning, policies
 from descheduler_operator.cli.terminal import tell
 from descheduler_operator.cluster.errors import BadInput, Failure
 
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def _print_version(asked: bool) -> None:
@@ -24,17 +22,13 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Evicts badly placed pods, where the scheduler will place them better."""
 
 
 def demo(
-    keep: Annotated[
-        bool, typer.Option("--keep", help="Keep the sandbox running, and print its kubeconfig.")
-    ] = False,
+    keep: Annotated[bool, typer.Option("--keep", help="Keep the sandbox running, and print its kubeconfig.")] = False,
 ) -> None:
     """Show the whole story on a local control plane."""
     if not (find_spec("rattler") and find_spec("cryptography")):

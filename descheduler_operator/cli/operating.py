@@ -33,9 +33,7 @@ class LogLevel(StrEnum):
 
 def run(
     listen: Annotated[str, Option(help="HOST:PORT for /metrics, /healthz and /readyz.")] = ":8080",
-    leader_elect: Annotated[
-        bool, Option("--leader-elect", help="Evict only while holding the Lease.")
-    ] = False,
+    leader_elect: Annotated[bool, Option("--leader-elect", help="Evict only while holding the Lease.")] = False,
     namespace: options.Namespace = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
@@ -90,16 +88,13 @@ async def _operator_namespaces(api: "Api", given: str | None) -> list[str]:
         found = []
     if not found:
         tell(
-            "warning",
-            f"found no operator's ledger, so using the namespace {api.namespace}; --namespace names another",
+            "warning", f"found no operator's ledger, so using the namespace {api.namespace}; --namespace names another"
         )
     return found or [api.namespace]
 
 
 def pause(
-    duration: Annotated[
-        str | None, Option("--for", help="Such as 30m or 2h. By default, until `resume`.")
-    ] = None,
+    duration: Annotated[str | None, Option("--for", help="Such as 30m or 2h. By default, until `resume`.")] = None,
     namespace: options.Namespace = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
@@ -121,9 +116,7 @@ def pause(
 
 
 def resume(
-    namespace: options.Namespace = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.KubeContext = None,
+    namespace: options.Namespace = None, kubeconfig: options.Kubeconfig = None, context: options.KubeContext = None
 ) -> None:
     """End a pause."""
     from descheduler_operator.controller.pause import end
@@ -140,9 +133,7 @@ def resume(
 
 
 def cleanup(
-    namespace: options.Namespace = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.KubeContext = None,
+    namespace: options.Namespace = None, kubeconfig: options.Kubeconfig = None, context: options.KubeContext = None
 ) -> None:
     """Remove our taints from every node, with your own rights. For when the operator is gone."""
     import msgspec

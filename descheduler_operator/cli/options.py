@@ -25,19 +25,14 @@ OptionalFile = Annotated[str | None, Option("--filename", "-f", help=_FILE_HELP)
 PolicyName = Annotated[
     str | None, Option("--policy", help="A policy in the cluster, in place of -f. By default, its only one.")
 ]
-SnapshotFile = Annotated[
-    str | None, Option("--snapshot", help="Read the cluster from this file. - is standard input.")
-]
+SnapshotFile = Annotated[str | None, Option("--snapshot", help="Read the cluster from this file. - is standard input.")]
 Now = Annotated[str | None, Option("--now", help="Plan as at this time, such as 2026-01-31T12:00:00Z.")]
 NoSafeguards = Annotated[bool, Option("--no-safeguards", help="Decide as upstream does, less its mistakes.")]
 Kubeconfig = Annotated[
-    str | None,
-    Option("--kubeconfig", help="By default KUBECONFIG, ~/.kube/config, or the pod's own account."),
+    str | None, Option("--kubeconfig", help="By default KUBECONFIG, ~/.kube/config, or the pod's own account.")
 ]
 KubeContext = Annotated[str | None, Option("--context", help="The kubeconfig's context.")]
-Namespace = Annotated[
-    str | None, Option("--namespace", "-n", help="The operator's namespace.", callback=_namespace)
-]
+Namespace = Annotated[str | None, Option("--namespace", "-n", help="The operator's namespace.", callback=_namespace)]
 SendTokenTo = Annotated[
     list[str] | None,
     Option("--send-token-to", help="A Prometheus URL that may be sent our Kubernetes token. Repeatable."),

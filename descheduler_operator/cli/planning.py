@@ -84,9 +84,7 @@ class Inputs:
                 history = history if snapshot else await live.history(api)
             if snapshot is None:
                 records = await live.records(api)
-                usage = await live.usage(
-                    api, [spec], records, self.send_token_to or (), with_pods=bool(spec.measured)
-                )
+                usage = await live.usage(api, [spec], records, self.send_token_to or (), with_pods=bool(spec.measured))
                 snapshot = Snapshot(records, usage)
         return name, spec, snapshot, history
 
@@ -119,9 +117,7 @@ def plan(
     send_token_to: options.SendTokenTo = None,
 ) -> None:
     """Show what one cycle would do. Needs read access only."""
-    inputs = Inputs(
-        filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to
-    )
+    inputs = Inputs(filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to)
     result = _plan(inputs.gather())
     if output is Format.JSON:
         print(json.dumps(rendering.as_json(result), indent=2))
@@ -145,9 +141,7 @@ def explain(
     """Say why one pod is moved or left, or what happens to one node."""
     if subject is Subject.POD and "/" not in name:
         raise BadInput(f"name the pod as NAMESPACE/NAME, such as default/{name}")
-    inputs = Inputs(
-        filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to
-    )
+    inputs = Inputs(filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to)
     gathered = inputs.gather()
     walk = explaining.pod if subject is Subject.POD else explaining.node
     for section in walk(gathered, _plan(gathered), name):

@@ -20,18 +20,12 @@ def validate(filename: options.File) -> None:
 
 
 def convert(
-    filename: options.File,
-    live: Annotated[bool, Option("--live", help="Evict for real, not as a dry run.")] = False,
+    filename: options.File, live: Annotated[bool, Option("--live", help="Evict for real, not as a dry run.")] = False
 ) -> None:
     """Print a policy as our resource, and say how it will behave differently here."""
     loaded = options.read_policy(filename)
     spec = {"dryRun": not live} | {key: value for key, value in loaded.written.items() if key != "dryRun"}
-    resource = {
-        "apiVersion": names.API_VERSION,
-        "kind": names.KIND,
-        "metadata": {"name": loaded.name},
-        "spec": spec,
-    }
+    resource = {"apiVersion": names.API_VERSION, "kind": names.KIND, "metadata": {"name": loaded.name}, "spec": spec}
     yaml.dump(resource, sys.stdout, _Dumper, sort_keys=False)
     for difference in differences(loaded.spec) if loaded.from_upstream else ():
         tell("differs", difference.text)

@@ -64,8 +64,7 @@ def as_json(plan: Plan) -> dict[str, Any]:
             for node in plan.nodes
         ],
         "strategies": [
-            {"profile": r.profile, "name": r.name, "evicted": r.evicted, "summary": r.summary}
-            for r in plan.strategies
+            {"profile": r.profile, "name": r.name, "evicted": r.evicted, "summary": r.summary} for r in plan.strategies
         ],
         "notes": [note.message for note in plan.notes],
     }
@@ -83,9 +82,7 @@ def show(plan: Plan) -> None:
         heading("Spared")
         for group in by_reason(plan.spared):
             first = group[0]
-            indented(
-                f"{len(group):,} {first.refusal.reason}, such as {first.pod.key}: it {first.refusal.message}"
-            )
+            indented(f"{len(group):,} {first.refusal.reason}, such as {first.pod.key}: it {first.refusal.message}")
             indented(first.refusal.reason.hint, "dim", 4)
         out.print()
     heading("Strategies")
@@ -118,19 +115,13 @@ def _bar(percent: float, style: str) -> Text:
 
 
 def show_nodes(nodes: list[NodeReport], *, with_after: bool = True) -> None:
-    table = Table(
-        "Node", "", "Load", "Now", *["After"] * with_after, box=None, pad_edge=False, padding=(0, 1, 0, 0)
-    )
+    table = Table("Node", "", "Load", "Now", *["After"] * with_after, box=None, pad_edge=False, padding=(0, 1, 0, 0))
     table.columns[0].overflow = "fold"
     for column in table.columns[1:]:
         column.no_wrap = True
-    for node in sorted(
-        nodes[:_MOST_NODES], key=lambda node: (list(_CLASSES).index(node.node_class), node.name)
-    ):
+    for node in sorted(nodes[:_MOST_NODES], key=lambda node: (list(_CLASSES).index(node.node_class), node.name)):
         label, style = _CLASSES[node.node_class]
-        rows = [
-            (f"{name} requested", now, node.requested_after[name]) for name, now in node.requested.items()
-        ]
+        rows = [(f"{name} requested", now, node.requested_after[name]) for name, now in node.requested.items()]
         rows = [row for row in rows if row[0] != "pods requested" or row[1] >= 50]
         rows += [(f"{name} used", now, node.used_after[name]) for name, now in node.used.items()]
         for number, (figure, now, after) in enumerate(rows):

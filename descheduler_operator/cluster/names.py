@@ -46,6 +46,4 @@ REVISION_HASH = "controller-revision-hash"
 
 UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable"
 DELETION_CANDIDATE_TAINT = "DeletionCandidateOfClusterAutoscaler"
-REMOVAL_TAINTS = frozenset(
-    {"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
-)
+REMOVAL_TAINTS = frozenset({"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"})

@@ -48,9 +48,7 @@ class NodeTable:
         self.ready = self.where(lambda node: node.ready)
         self.cordoned = self.where(lambda node: node.cordoned)
         taint_sets: dict[tuple[Taint, ...], int] = {}
-        self._taint_set = np.array(
-            [taint_sets.setdefault(n.taints, len(taint_sets)) for n in self.records], np.intp
-        )
+        self._taint_set = np.array([taint_sets.setdefault(n.taints, len(taint_sets)) for n in self.records], np.intp)
         self._taint_sets = list(taint_sets)
         self.allocatable = cache(self._allocatable)
         self.domains = cache(self._domains)
@@ -80,18 +78,14 @@ class NodeTable:
         return [self.names[index] for index in np.flatnonzero(mask)]
 
     def count_taints(self, counts: Callable[[Taint], bool]) -> Figures:
-        return np.array([sum(map(counts, taints)) for taints in self._taint_sets], np.float64)[
-            self._taint_set
-        ]
+        return np.array([sum(map(counts, taints)) for taints in self._taint_sets], np.float64)[self._taint_set]
 
     def _allocatable(self, resource: str) -> Figures:
         return np.array([node.allocatable.get(resource, 0) for node in self.records], np.float64)
 
     def _domains(self, key: str) -> Domains:
         found = self.names if key == NODE_NAME else [node.labels.get(key) for node in self.records]
-        values = {
-            value: index for index, value in enumerate(dict.fromkeys(v for v in found if v is not None))
-        }
+        values = {value: index for index, value in enumerate(dict.fromkeys(v for v in found if v is not None))}
         of_node = np.array([len(values) if value is None else values[value] for value in found], np.intp)
         return Domains(values, of_node, of_node < len(values))
 
@@ -119,14 +113,11 @@ class NodeTable:
 
     def _preference(self, preferences: tuple[tuple[int, Selector], ...]) -> Figures:
         return sum(
-            (np.where(self.selected(term), float(weight), 0.0) for weight, term in preferences),
-            np.zeros(self.size),
+            (np.where(self.selected(term), float(weight), 0.0) for weight, term in preferences), np.zeros(self.size)
         )
 
     def _untolerated(self, tolerations: tuple[Toleration, ...], *effects: str) -> Figures:
-        return self.count_taints(
-            lambda t: t.effect in effects and not any(o.tolerates(t) for o in tolerations)
-        )
+        return self.count_taints(lambda t: t.effect in effects and not any(o.tolerates(t) for o in tolerations))
 
     def _tolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
         tolerated: Mask = self._untolerated(tolerations, "NoSchedule", "NoExecute") == 0

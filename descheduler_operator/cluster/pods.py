@@ -16,9 +16,7 @@ Label = tuple[str, str]
 
 
 class PodTable:
-    def __init__(
-        self, pods: Iterable[Pod], nodes: NodeTable, namespace_labels: Mapping[str, dict[str, str]]
-    ) -> None:
+    def __init__(self, pods: Iterable[Pod], nodes: NodeTable, namespace_labels: Mapping[str, dict[str, str]]) -> None:
         self.records = list(pods)
         self._namespace_labels = namespace_labels
         self._nowhere = nodes.size
@@ -68,9 +66,7 @@ class PodTable:
         return numbers
 
     def column(self, figure: Callable[[Template], float]) -> Figures:
-        return np.array([figure(template) for template in self.by_template], np.float64)[
-            self._template_number
-        ]
+        return np.array([figure(template) for template in self.by_template], np.float64)[self._template_number]
 
     @cached_property
     def _by_namespace(self) -> dict[str, list[Template]]:

@@ -120,9 +120,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
 
 
 def _owners(owners: tuple[wire.OwnerReference, ...]) -> tuple[wire.OwnerReference, ...]:
-    return shared(
-        tuple(sorted(owners, key=lambda owner: not owner.controller)) if len(owners) > 1 else owners
-    )
+    return shared(tuple(sorted(owners, key=lambda owner: not owner.controller)) if len(owners) > 1 else owners)
 
 
 def _containers(statuses: list[wire.ContainerStatus]) -> Containers:
@@ -190,8 +188,6 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
             ready=all(c.status == "True" for c in status.conditions if c.type == "Ready"),
             cordoned=node.spec.unschedulable,
             deleting=node.metadata.deletion_timestamp is not None,
-            images=tuple(
-                shared((name, image.size_bytes)) for image in status.images for name in image.names or ()
-            ),
+            images=tuple(shared((name, image.size_bytes)) for image in status.images for name in image.names or ()),
             addresses=tuple(address.address for address in status.addresses),
         )

@@ -48,16 +48,12 @@ def resized_containers(pod: wire.Pod) -> dict[str, Amounts]:
     for status in statuses:
         if status.resources is None:
             continue
-        container = next(
-            (c for c in pod.spec.containers + pod.spec.init_containers if c.name == status.name), None
-        )
+        container = next((c for c in pod.spec.containers + pod.spec.init_containers if c.name == status.name), None)
         asked = container.resources.requests if container and container.resources else {}
         if asked == status.resources.requests and status.allocated_resources in ({}, asked):
             continue
         held = Counter(amounts(status.resources.requests)) | Counter(amounts(status.allocated_resources))
-        infeasible = any(
-            c.type == "PodResizePending" and c.reason == "Infeasible" for c in pod.status.conditions
-        )
+        infeasible = any(c.type == "PodResizePending" and c.reason == "Infeasible" for c in pod.status.conditions)
         resized[status.name] = dict(held if infeasible else held | Counter(amounts(asked)))
     return resized
 

@@ -77,9 +77,7 @@ def parse(text: str) -> Selector:
 
 def _parse_clause(clause: str) -> Requirement:
     match = _CLAUSE.fullmatch(clause)
-    values = (
-        [value.strip() for value in (match["values"] or match["value"] or "").split(",")] if match else []
-    )
+    values = [value.strip() for value in (match["values"] or match["value"] or "").split(",")] if match else []
     if match is None or not all(re.fullmatch(VALUE_PATTERN, value) for value in values):
         raise ValueError(f"{clause[:80]!r} is not a selector clause such as a=b, a!=b, a in (b,c) or !a")
     if match["absent"]:

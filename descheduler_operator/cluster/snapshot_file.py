@@ -34,9 +34,7 @@ def dump_item(kind: Kind, raw: bytes | msgspec.Raw) -> msgspec.Raw:
     except ValueError:
         # Only its name is safe to keep. A spec of the wrong type makes it unreadable in a replay too.
         metadata = msgspec.json.decode(raw)["metadata"]
-        fields = {
-            "metadata": {key: metadata.get(key, "") for key in ("name", "namespace", "uid")} | {"labels": []}
-        }
+        fields = {"metadata": {key: metadata.get(key, "") for key in ("name", "namespace", "uid")} | {"labels": []}}
     return msgspec.Raw(msgspec.json.encode({"apiVersion": kind.api_version, "kind": kind.name, **fields}))
 
 

@@ -24,10 +24,7 @@ _ZONE_LABELS = {
 def inline_disks(template: Template) -> list[tuple[str, bool]]:
     """Each disk that the pod names directly, and whether it can share it on a node."""
     return [
-        (
-            f"{kind}/{disk.pd_name}{disk.volume_id}{disk.iqn}{disk.pool}/{disk.image}",
-            disk.read_only and kind != "ebs",
-        )
+        (f"{kind}/{disk.pd_name}{disk.volume_id}{disk.iqn}{disk.pool}/{disk.image}", disk.read_only and kind != "ebs")
         for volume in template.volumes
         for kind, disk in (
             ("gce", volume.gce_persistent_disk),
@@ -52,9 +49,7 @@ class Storage:
 
     def claims(self, template: Template) -> list[wire.ClaimSpec | None]:
         """A replacement's claims, None where one is not found. An ephemeral volume's is made anew."""
-        fresh = [
-            volume.ephemeral.volume_claim_template.spec for volume in template.volumes if volume.ephemeral
-        ]
+        fresh = [volume.ephemeral.volume_claim_template.spec for volume in template.volumes if volume.ephemeral]
         return [*(self.claim(template, name) for name in template.claims), *fresh]
 
     def reachable_from(self, claim: wire.ClaimSpec | None) -> Mask:
@@ -84,9 +79,7 @@ class Storage:
         for key, current_key in _ZONE_LABELS.items():
             if key in volume.metadata.labels:
                 values = volume.metadata.labels[key].split("__")
-                old, new = (
-                    nodes.selected((selectors.requirement(k, "In", values),)) for k in (key, current_key)
-                )
+                old, new = (nodes.selected((selectors.requirement(k, "In", values),)) for k in (key, current_key))
                 inside = inside & np.where(nodes.domains(key).labelled, old, new)
         zoned = np.logical_or.reduce([nodes.domains(key).labelled for key in _ZONE_LABELS])
         return inside | ~np.asarray(zoned, np.bool_)
@@ -122,9 +115,7 @@ class Storage:
             if claim and (volume := self._volumes.get(claim.volume_name)) and volume.spec.csi:
                 needed[volume.spec.csi.driver].add(claim.volume_name)
             elif claim and not claim.volume_name and claim.storage_class_name in self._classes:
-                needed[self._classes[claim.storage_class_name].provisioner].add(
-                    f"new/{id(template)}/{number}"
-                )
+                needed[self._classes[claim.storage_class_name].provisioner].add(f"new/{id(template)}/{number}")
         return needed
 
     @cached_property
@@ -169,8 +160,5 @@ def _satisfies(volume: PersistentVolume, claim: wire.ClaimSpec, size: int) -> bo
     return (
         amount("storage", volume.spec.capacity.get("storage", 0)) >= size
         and set(claim.access_modes) <= set(volume.spec.access_modes)
-        and (
-            claim.selector is None
-            or selectors.matches(wire.selector_of(claim.selector), volume.metadata.labels)
-        )
+        and (claim.selector is None or selectors.matches(wire.selector_of(claim.selector), volume.metadata.labels))
     )

@@ -9,14 +9,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from descheduler_operator.cluster import names, selectors, wire
-from descheduler_operator.cluster.requests import (
-    SCORED,
-    Amounts,
-    declared,
-    pod_requests,
-    qos_class,
-    resized_containers,
-)
+from descheduler_operator.cluster.requests import SCORED, Amounts, declared, pod_requests, qos_class, resized_containers
 from descheduler_operator.cluster.selectors import Requirement, Selector
 
 # A node's name, which `matchFields` selects, is treated as a label that no real label can collide with.
@@ -93,8 +86,7 @@ class Template:
         def rehashed(selector: Selector) -> Selector:
             hashed = frozenset(["next"])
             return tuple(
-                r._replace(values=hashed) if r.key == names.TEMPLATE_HASH and r.values else r
-                for r in selector
+                r._replace(values=hashed) if r.key == names.TEMPLATE_HASH and r.values else r for r in selector
             )
 
         def terms(old: tuple[PodTerm, ...]) -> tuple[PodTerm, ...]:
@@ -149,10 +141,7 @@ def template_of(pod: wire.Pod) -> Template:
 def _build(metadata: wire.Metadata, spec: wire.PodSpec, resized: dict[str, Amounts]) -> Template:
     affinity = spec.affinity or wire.Affinity()
     nodes = affinity.node_affinity or wire.NodeAffinity()
-    near, apart = (
-        affinity.pod_affinity or wire.PodAffinity(),
-        affinity.pod_anti_affinity or wire.PodAffinity(),
-    )
+    near, apart = (affinity.pod_affinity or wire.PodAffinity(), affinity.pod_anti_affinity or wire.PodAffinity())
     long_running = spec.containers + [c for c in spec.init_containers if c.restart_policy == "Always"]
     listed = {name for container in spec.containers + spec.init_containers for name in declared(container)}
     asks = _shared_amounts(tuple(pod_requests(spec, {}).items()))
@@ -177,9 +166,7 @@ def _build(metadata: wire.Metadata, spec: wire.PodSpec, resized: dict[str, Amoun
             for sign, side in ((1, near), (-1, apart))
             for preference in side.preferred
         ),
-        spreads=tuple(
-            _spread(constraint, metadata.labels) for constraint in spec.topology_spread_constraints
-        ),
+        spreads=tuple(_spread(constraint, metadata.labels) for constraint in spec.topology_spread_constraints),
         host_ports=tuple(port for container in long_running for port in container.ports if port.host_port),
         volumes=tuple(spec.volumes),
         has_resource_claims=bool(spec.resource_claims),
@@ -196,10 +183,7 @@ def node_terms(selector: wire.NodeSelector | None) -> tuple[Selector, ...] | Non
 def _node_term(term: wire.NodeSelectorTerm) -> Selector:
     try:
         fields = (expression.requirement()._replace(key=NODE_NAME) for expression in term.match_fields)
-        return (
-            *(expression.requirement() for expression in term.match_expressions),
-            *fields,
-        ) or selectors.NOTHING
+        return (*(expression.requirement() for expression in term.match_expressions), *fields) or selectors.NOTHING
     except ValueError:
         return selectors.NOTHING  # as the scheduler reads an invalid term
 
@@ -220,9 +204,7 @@ def _pod_term(term: wire.PodAffinityTerm, metadata: wire.Metadata, weight: int =
 
 
 def _spread(constraint: wire.SpreadConstraint, labels: dict[str, str]) -> Spread:
-    selector = wire.selector_of(constraint.label_selector) + _own_values(
-        constraint.match_label_keys, "In", labels
-    )
+    selector = wire.selector_of(constraint.label_selector) + _own_values(constraint.match_label_keys, "In", labels)
     spread = Spread(
         topology_key=constraint.topology_key,
         selector=selector or selectors.NOTHING,  # the scheduler counts no pod for an empty selector

@@ -83,9 +83,7 @@ class NodePreference(Wire):
 
 class NodeAffinity(Wire):
     required: NodeSelector | None = field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
-    preferred: list[NodePreference] = field(
-        default=[], name="preferredDuringSchedulingIgnoredDuringExecution"
-    )
+    preferred: list[NodePreference] = field(default=[], name="preferredDuringSchedulingIgnoredDuringExecution")
 
 
 class PodAffinityTerm(Wire):

@@ -33,11 +33,7 @@ class Workload:
     @cached_property
     def in_rollout(self) -> bool:
         revisions = {
-            (
-                pod.owners[0].uid
-                if pod.owners[0].kind == "ReplicaSet"
-                else pod.template.labels.get(names.REVISION_HASH)
-            )
+            (pod.owners[0].uid if pod.owners[0].kind == "ReplicaSet" else pod.template.labels.get(names.REVISION_HASH))
             for pod in self.pods
             if pod.live and pod.owners
         }
@@ -84,9 +80,7 @@ class Workloads:
         families = defaultdict(list)
         for uid, slots in self._pods.by_owner.items():
             if family := [pod for pod in self._pods.at(slots) if pod.owners[0].uid == uid]:
-                families[workload_key(family[0].namespace, top_owner(self._records, family[0]))].append(
-                    family
-                )
+                families[workload_key(family[0].namespace, top_owner(self._records, family[0]))].append(family)
         return families
 
     def of(self, pod: Pod) -> Workload:

@@ -49,11 +49,7 @@ def _pod(attempt: Attempt) -> OwnerReference:
 
 class Audit:
     def __init__(self, services: Services) -> None:
-        self._events, self._metrics, self._policies = (
-            services.events,
-            services.metrics,
-            services.policies.by_name,
-        )
+        self._events, self._metrics, self._policies = (services.events, services.metrics, services.policies.by_name)
 
     def _count(self, attempt: Attempt, result: str) -> None:
         if attempt.policy in self._policies:
@@ -72,12 +68,8 @@ class Audit:
         reason = "NothingToEvict" if not plan.moves else "Planned" if policy.is_live else "DryRun"
         self._events.post(Notice(policy.reference, "", reason, plan.summary), merge=True)
         for note in {note.reason: note for note in plan.notes if not note.degraded}.values():
-            self._events.post(
-                Notice(policy.reference, "", note.reason, note.message, note.warning), merge=True
-            )
-        limited = [
-            spared for spared in plan.spared if spared.refusal.reason in _LIMIT_RESULTS and policy.is_live
-        ]
+            self._events.post(Notice(policy.reference, "", note.reason, note.message, note.warning), merge=True)
+        limited = [spared for spared in plan.spared if spared.refusal.reason in _LIMIT_RESULTS and policy.is_live]
         for number, spared in enumerate(limited):
             pod, result = spared.pod, _LIMIT_RESULTS[spared.refusal.reason]
             self._metrics.evictions.add(
@@ -110,10 +102,10 @@ class Audit:
         message = f"pod eviction from {attempt.source} node by {names.PRODUCT}: {why}"
         self._events.post(Notice(_pod(attempt), attempt.namespace, attempt.strategy, message))
         if attempt.owner:
-            expected = f", expecting its replacement on {listing(attempt.expected, 3)}" * bool(
-                attempt.expected
+            expected = f", expecting its replacement on {listing(attempt.expected, 3)}" * bool(attempt.expected)
+            message = (
+                f"{'Replacing' if attempt.surge else 'Evicted'} {attempt.name} from {attempt.source}{expected}: {why}"
             )
-            message = f"{'Replacing' if attempt.surge else 'Evicted'} {attempt.name} from {attempt.source}{expected}: {why}"
             self._events.post(Notice(attempt.top_owner, attempt.namespace, "Descheduled", message))
         policy = self._policies.get(attempt.policy)
         if policy and policy.report and attempt.started >= policy.report.started:
@@ -128,9 +120,7 @@ class Audit:
     def closed(self, attempt: Attempt) -> None:
         outcome, good = attempt.outcome.value, attempt.outcome in _GOOD_OUTCOMES and not attempt.in_vain
         result = {"outcome": outcome, "actualNode": attempt.landed, "detail": attempt.message}
-        log.log(
-            logging.INFO if good else logging.WARNING, "Eviction finished", extra=_fields(attempt) | result
-        )
+        log.log(logging.INFO if good else logging.WARNING, "Eviction finished", extra=_fields(attempt) | result)
         if attempt.background:
             self._count(attempt, "success" if good else "error")
         notice = Notice(

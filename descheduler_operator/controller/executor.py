@@ -107,11 +107,7 @@ class Executor:
 
     def _room(self, run: Run) -> int:
         safeguards = run.spec.safeguards
-        return (
-            safeguards.max_in_flight - len(self._history.open_attempts)
-            if safeguards.enabled
-            else _UNGUARDED_WAVE
-        )
+        return safeguards.max_in_flight - len(self._history.open_attempts) if safeguards.enabled else _UNGUARDED_WAVE
 
     async def _catch_up(self, run: Run) -> None:
         services, now = self._services, time.monotonic()
@@ -184,9 +180,7 @@ class Executor:
 
     async def _until_bound(self, run: Run, attempt: Attempt) -> None:
         seconds = attempt.terms.place_within if attempt.steered else _BINDING_SECONDS
-        await self._wait(
-            run, lambda: not attempt.awaits_node or attempt not in self._history.attempts, seconds
-        )
+        await self._wait(run, lambda: not attempt.awaits_node or attempt not in self._history.attempts, seconds)
         await self.steering.sync()
 
     def _begin(self, run: Run, move: Move) -> Attempt:
@@ -226,9 +220,7 @@ class Executor:
             bookkeeping.withdraw(self._history, attempt)
         if answer in (Answer.BUDGET, Answer.DENIED):
             reason = Reason.DISRUPTION_BUDGET if answer is Answer.BUDGET else Reason.ADMISSION_DENIED
-            report.count_refusal(
-                Spared(move.pod, move.profile, move.strategy, Refusal(reason, reply.message))
-            )
+            report.count_refusal(Spared(move.pod, move.profile, move.strategy, Refusal(reason, reply.message)))
         run.why_short = f"the API server did not evict {attempt.pod}: {reply.message.rstrip('.')}"
         run.setbacks += answer in (Answer.REFUSED, Answer.UNKNOWN)
         if answer is Answer.REFUSED:

@@ -61,8 +61,7 @@ class FollowUp:
     def _carries_our_mark(self, attempt: Attempt) -> bool:
         deployment = controller_of(self._caches.live, attempt.namespace, attempt.top_owner)
         return bool(
-            deployment
-            and deployment.spec.template.metadata.annotations.get(names.MOVED_AT) == surge_mark(attempt)
+            deployment and deployment.spec.template.metadata.annotations.get(names.MOVED_AT) == surge_mark(attempt)
         )
 
     async def _follow(self, attempt: Attempt, claimed: set[str]) -> None:
@@ -85,9 +84,7 @@ class FollowUp:
             if reply.answer in (Answer.BUSY, Answer.UNKNOWN):
                 return
             message += (
-                "; the surge was undone"
-                if reply.answer is Answer.ACCEPTED
-                else f"; undoing it failed: {reply.message}"
+                "; the surge was undone" if reply.answer is Answer.ACCEPTED else f"; undoing it failed: {reply.message}"
             )
         bookkeeping.close(self._history, attempt, outcome, message, now)
         self._audit.closed(attempt)

@@ -26,10 +26,7 @@ GAUGES = {
     "spared_pods": (("policy", "reason"), "Pods that the last cycle wanted and could not have."),
     "notes": (("policy", "reason"), "1 for each warning of the last cycle."),
     "nodes": (("policy", "class"), "Nodes by class in the last cycle."),
-    "node_load_percent": (
-        ("policy", "figure", "resource", "statistic"),
-        "The least, mean and most loaded node.",
-    ),
+    "node_load_percent": (("policy", "figure", "resource", "statistic"), "The least, mean and most loaded node."),
 }
 Sample = tuple[str, tuple[str, ...], float]
 
@@ -51,9 +48,7 @@ class Gauges(Collector):
         services, history = self._services, self._history()
         yield "leader", (), history is not None
         yield "caches_fresh", (), not services.caches.problem
-        yield from (
-            ("cached_objects", (kind,), len(records)) for kind, records in services.caches.live.items()
-        )
+        yield from (("cached_objects", (kind,), len(records)) for kind, records in services.caches.live.items())
         if history is not None:  # a standby reports nothing that the leader does, so that sums stay right
             yield "paused", (), services.pause.active
             yield "moves_in_flight", (), len(history.open_attempts)
@@ -77,7 +72,5 @@ class Gauges(Collector):
         yield "planned_evictions", (name,), report.last_cycle.planned
         yield from (("spared_pods", (name, entry.reason), entry.count) for entry in report.last_cycle.spared)
         yield from (("notes", (name, reason), 1) for reason in {note.reason for note in report.notes})
-        yield from (
-            ("nodes", (name, node_class), number) for node_class, number in report.node_classes.items()
-        )
+        yield from (("nodes", (name, node_class), number) for node_class, number in report.node_classes.items())
         yield from (("node_load_percent", (name, *key), value) for key, value in report.load.items())

@@ -30,9 +30,7 @@ def _registry(api: Api, policies: Policies, start_caches: Callable[[], None]) ->
     async def configure(settings: kopf.OperatorSettings, **_: Any) -> None:
         settings.scanning.disabled = True
         settings.posting.enabled = False
-        settings.persistence.finalizer = (
-            f"{names.GROUP}/unused"  # or Kopf strips other operators' default one
-        )
+        settings.persistence.finalizer = f"{names.GROUP}/unused"  # or Kopf strips other operators' default one
         settings.process.ultimate_exiting_timeout = None
         settings.watching.server_timeout, settings.watching.client_timeout = 60, 70
         settings.networking.error_backoffs = [1, 1, 2]
@@ -43,9 +41,7 @@ def _registry(api: Api, policies: Policies, start_caches: Callable[[], None]) ->
         again = logged_in.is_set()
         logged_in.set()
         await asyncio.sleep(again)  # a token that keeps being refused must not make a tight loop
-        header = await asyncio.wrap_future(
-            asyncio.run_coroutine_threadsafe(api.authorization(renew=again), loop)
-        )
+        header = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(api.authorization(renew=again), loop))
         scheme, token = (header or " ").split(" ", 1)
         return kopf.ConnectionInfo(
             server=str(api.configuration.host),
@@ -64,9 +60,7 @@ def _registry(api: Api, policies: Policies, start_caches: Callable[[], None]) ->
     async def policy_changed(event: kopf.RawEvent, **_: Any) -> None:
         resource: dict[str, Any] = dict(event["object"])
         if event["type"] == "DELETED":
-            loop.call_soon_threadsafe(
-                policies.forget, resource["metadata"]["name"], resource["metadata"]["uid"]
-            )
+            loop.call_soon_threadsafe(policies.forget, resource["metadata"]["name"], resource["metadata"]["uid"])
         else:
             loop.call_soon_threadsafe(policies.observe, resource)
 

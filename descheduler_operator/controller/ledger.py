@@ -27,13 +27,9 @@ def decode(config_map: dict[str, Any]) -> History:
     try:
         if version != FORMAT_VERSION:
             raise ValueError(f"its format is {version}, and this release reads {FORMAT_VERSION}")
-        return msgspec.json.decode(
-            gzip.decompress(base64.b64decode(config_map["binaryData"][_KEY])), type=History
-        )
+        return msgspec.json.decode(gzip.decompress(base64.b64decode(config_map["binaryData"][_KEY])), type=History)
     except (ValueError, KeyError, OSError, EOFError) as error:
-        raise ApiError(
-            0, f"the ConfigMap {NAME} is unreadable ({error}); delete it to start afresh"
-        ) from error
+        raise ApiError(0, f"the ConfigMap {NAME} is unreadable ({error}); delete it to start afresh") from error
 
 
 class Ledger:
@@ -66,9 +62,7 @@ class Ledger:
             metadata = {"name": NAME, "resourceVersion": self._version}
             packed = base64.b64encode(gzip.compress(encoded, 4)).decode()
             body = {"metadata": metadata, "data": {"version": FORMAT_VERSION}, "binaryData": {_KEY: packed}}
-            method, path = (
-                ("PUT", f"{self._collection}/{NAME}") if self._version else ("POST", self._collection)
-            )
+            method, path = ("PUT", f"{self._collection}/{NAME}") if self._version else ("POST", self._collection)
             try:
                 self._version = (await self._api.call(method, path, body))["metadata"]["resourceVersion"]
             except ApiError as error:

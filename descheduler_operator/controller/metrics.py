@@ -6,14 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    Histogram,
-    ProcessCollector,
-    disable_created_metrics,
-)
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, Metric, UnknownMetricFamily
 from prometheus_client.registry import Collector
 
@@ -90,13 +83,9 @@ class Metrics:
             "GitSha1": "",
         }
         build["PythonVersion"] = platform.python_version()
-        Gauge("descheduler_build_info", "The running version.", build, registry=registry).labels(**build).set(
-            1
-        )
+        Gauge("descheduler_build_info", "The running version.", build, registry=registry).labels(**build).set(1)
 
-        def with_older_name(
-            name: str, meaning: str, labels: list[str], buckets: tuple[float, ...]
-        ) -> list[Histogram]:
+        def with_older_name(name: str, meaning: str, labels: list[str], buckets: tuple[float, ...]) -> list[Histogram]:
             prefixes = ("descheduler", "descheduler_descheduler")
             return [
                 Histogram(f"{prefix}_{name}", meaning, labels, buckets=buckets, registry=registry)
@@ -107,10 +96,7 @@ class Metrics:
             "loop_duration_seconds", "Time to plan a cycle.", ["policy"], (*_BUCKETS, 250, 500)
         )
         self._strategies = with_older_name(
-            "strategy_duration_seconds",
-            "Time to run a strategy.",
-            ["strategy", "profile", "policy"],
-            _BUCKETS,
+            "strategy_duration_seconds", "Time to run a strategy.", ["strategy", "profile", "policy"], _BUCKETS
         )
         self.outcomes = Counter(
             "descheduler_operator_outcomes",

@@ -125,6 +125,5 @@ class Operator:
             if not minor or int(minor[0]) not in SUPPORTED_MINORS:
                 supported = f"1.{SUPPORTED_MINORS[0]} to 1.{SUPPORTED_MINORS[-1]}"
                 log.warning(
-                    "Unsupported Kubernetes version",
-                    extra={"found": version.get("gitVersion"), "supported": supported},
+                    "Unsupported Kubernetes version", extra={"found": version.get("gitVersion"), "supported": supported}
                 )

@@ -47,11 +47,7 @@ async def begin(api: Api, namespace: str, until: float | None) -> None:
         "data": {"since": timestamp(time.time())} | ({"until": timestamp(until)} if until else {}),
     }
     path = f"{_collection(namespace)}/{NAME}"
-    await (
-        api.call("PUT", path, body)
-        if await api.find(path)
-        else api.call("POST", _collection(namespace), body)
-    )
+    await (api.call("PUT", path, body) if await api.find(path) else api.call("POST", _collection(namespace), body))
 
 
 async def end(api: Api, namespace: str) -> bool:

@@ -83,10 +83,7 @@ class Policies:
                 policy.spec, policy.fault = read_resource(resource), ""
             except BadInput as error:
                 policy.spec, policy.fault = None, "; ".join(error.args)
-            log.info(
-                "Policy loaded",
-                extra={"policy": name, "generation": policy.generation, "fault": policy.fault},
-            )
+            log.info("Policy loaded", extra={"policy": name, "generation": policy.generation, "fault": policy.fault})
             policy.wake.set()
             self.changed.set()
 

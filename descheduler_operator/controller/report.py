@@ -71,9 +71,7 @@ class CycleReport:
                 for h in plan.held_nodes[:_MOST_LISTED]
             ],
             waiting_pods=[
-                status.WaitingPodStatus(
-                    pod=w.pod, state=w.state, node=w.node, message=clipped(w.message, 250)
-                )
+                status.WaitingPodStatus(pod=w.pod, state=w.state, node=w.node, message=clipped(w.message, 250))
                 for w in plan.waiting_pods[:10]
             ],
             node_classes=Counter(node.node_class.value for node in plan.nodes),
@@ -86,9 +84,7 @@ class CycleReport:
             self.last_cycle.strategies[self.steps.index(step)].evicted += 1
 
     def count_refusal(self, spared: Spared) -> None:
-        known = next(
-            (entry for entry in self.last_cycle.spared if entry.reason == spared.refusal.reason), None
-        )
+        known = next((entry for entry in self.last_cycle.spared if entry.reason == spared.refusal.reason), None)
         if known:
             known.count += 1
         else:

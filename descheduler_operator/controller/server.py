@@ -14,8 +14,7 @@ async def serving(services: Services, host: str, port: int) -> AsyncIterator[Non
     async def metrics(_: web.Request) -> web.Response:
         # OpenMetrics forbids upstream's pair of names, descheduler_pods_evicted with and without _total.
         return web.Response(
-            body=generate_latest(services.metrics.registry),
-            headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4},
+            body=generate_latest(services.metrics.registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
         )
 
     async def health(_: web.Request) -> web.Response:

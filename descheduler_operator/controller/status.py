@@ -50,11 +50,7 @@ def summary(policy: Policy, pause: Pause) -> str:
 def conditions(policy: Policy, history: History, pause: Pause) -> dict[str, Verdict]:
     sentence, fine = summary(policy, pause), (False, "AsExpected", "")
     ready: Verdict = (True, mode(policy, pause), sentence)
-    faults = (
-        [(note.reason, note.message) for note in policy.report.notes if note.degraded]
-        if policy.report
-        else []
-    )
+    faults = [(note.reason, note.message) for note in policy.report.notes if note.degraded] if policy.report else []
     if policy.trouble:
         faults.insert(0, ("RequestRefused", policy.trouble))
     if policy.blocked:
@@ -67,9 +63,7 @@ def conditions(policy: Policy, history: History, pause: Pause) -> dict[str, Verd
     return {
         "Ready": (False, "InvalidPolicy", sentence) if policy.fault else ready,
         "Stalled": (True, "InvalidPolicy", clipped(policy.fault, 4000)) if policy.fault else fine,
-        "Degraded": (True, faults[0][0], clipped(" ".join(text for _, text in faults), 2000))
-        if faults
-        else fine,
+        "Degraded": (True, faults[0][0], clipped(" ".join(text for _, text in faults), 2000)) if faults else fine,
         "Halted": (True, "PodsDoNotStart", halt) if history.next_trial is not None else fine,
         "Paused": (True, "EmergencyStop", str(pause)) if pause.active else fine,
     }
@@ -93,9 +87,7 @@ def build(policy: Policy, history: History, pause: Pause) -> dict[str, Any]:
     stored, report = policy.stored_status, policy.report
     since = {(old["type"], old["status"]): old["lastTransitionTime"] for old in stored.get("conditions", ())}
     account = history.accounts.get(policy.name, Account())
-    attempts = [
-        attempt for attempt in history.attempts if attempt.policy == policy.name and attempt.confirmed
-    ]
+    attempts = [attempt for attempt in history.attempts if attempt.policy == policy.name and attempt.confirmed]
     status = Status(
         observed_generation=policy.observed_generation,
         mode=mode(policy, pause),
@@ -111,18 +103,12 @@ def build(policy: Policy, history: History, pause: Pause) -> dict[str, Any]:
             )
             for kind, (holds, reason, message) in conditions(policy, history, pause).items()
         ],
-        next_window=timestamp(policy.next_window)
-        if policy.next_window and policy.next_window < math.inf
-        else None,
+        next_window=timestamp(policy.next_window) if policy.next_window and policy.next_window < math.inf else None,
         recent_evictions=[_eviction(attempt) for attempt in reversed(attempts[-_MOST_EVICTIONS:])],
         totals=Totals(evicted=account.evicted, outcomes=account.outcomes),
     )
     if report:
-        status.last_cycle, status.nodes, status.freed_nodes = (
-            report.last_cycle,
-            report.nodes,
-            report.freed_nodes,
-        )
+        status.last_cycle, status.nodes, status.freed_nodes = (report.last_cycle, report.nodes, report.freed_nodes)
         status.held_nodes, status.waiting_pods = report.held_nodes, report.waiting_pods
     # Until it has run a cycle of its own, a new leader leaves its predecessor's in place.
     kept = {} if report else {key: stored[key] for key in _ABOUT_THE_LAST_CYCLE if key in stored}

@@ -22,9 +22,7 @@ class Steering:
 
     def _wanted(self, now: float) -> dict[str, float]:
         history, policies = self._ledger.history, self._services.policies.by_name
-        live = {
-            name for name, policy in policies.items() if policy.is_live and not self._services.pause.active
-        }
+        live = {name for name, policy in policies.items() if policy.is_live and not self._services.pause.active}
         for name, account in history.accounts.items():
             spec = policies[name].spec if name in live else None
             if spec is None:
@@ -41,18 +39,12 @@ class Steering:
     async def sync(self, *, lift_all: bool = False) -> None:
         async with self._lock:
             now, nodes, ours = time.time(), self._services.caches.nodes, self._ledger.history.taints
-            wanted = (
-                {} if lift_all else {name: end for name, end in self._wanted(now).items() if name in nodes}
-            )
+            wanted = {} if lift_all else {name: end for name, end in self._wanted(now).items() if name in nodes}
             carried = {
-                name: taint_time(node.steered_until)
-                for name, node in nodes.items()
-                if node.steered_until is not None
+                name: taint_time(node.steered_until) for name, node in nodes.items() if node.steered_until is not None
             }
             place = {
-                name: end
-                for name, end in wanted.items()
-                if carried.get(name, 0) < min(int(end), now + _RENEW_SECONDS)
+                name: end for name, end in wanted.items() if carried.get(name, 0) < min(int(end), now + _RENEW_SECONDS)
             }
             strays = [name for name, end in carried.items() if end <= now or self._services.pause.active]
             lift = {*ours, *strays} - wanted.keys()
@@ -63,9 +55,7 @@ class Steering:
             for name, end in changes.items():
                 await set_steering(self._services.api, name, end)
             if changes:
-                log.info(
-                    "Steering changed", extra={"tainted": sorted(place)[:20], "lifted": sorted(lift)[:20]}
-                )
+                log.info("Steering changed", extra={"tainted": sorted(place)[:20], "lifted": sorted(lift)[:20]})
                 await self._until_seen(changes)
             for name in lift:
                 ours.pop(name, None)

@@ -67,14 +67,9 @@ class Term:
             except ApiError as error:
                 log.warning("Cannot open the ledger", extra={"error": str(error)})
                 for policy in list(services.policies.by_name.values()):
-                    policy.blocked, policy.observed_generation = (
-                        f"cannot open the ledger: {error}",
-                        policy.generation,
-                    )
+                    policy.blocked, policy.observed_generation = (f"cannot open the ledger: {error}", policy.generation)
                     with suppress(ApiError):
-                        await status.write(
-                            services, policy, History(accounts={policy.name: _from_status(policy)})
-                        )
+                        await status.write(services, policy, History(accounts={policy.name: _from_status(policy)}))
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def _keep_timers(self, group: asyncio.TaskGroup, executor: Executor) -> None:
@@ -137,6 +132,4 @@ class Term:
 
 def _from_status(policy: Policy) -> Account:
     totals = policy.stored_status.get("totals", {})
-    return Account(
-        uid=policy.uid, evicted=totals.get("evicted", 0), outcomes=dict(totals.get("outcomes", {}))
-    )
+    return Account(uid=policy.uid, evicted=totals.get("evicted", 0), outcomes=dict(totals.get("outcomes", {})))

@@ -87,20 +87,13 @@ class Timer:
             return
         options = await self._rights(spec)
         run = Run(
-            policy,
-            spec,
-            generation,
-            options,
-            await services.usage.read(spec, services.caches.nodes),
-            time.monotonic(),
+            policy, spec, generation, options, await services.usage.read(spec, services.caches.nodes), time.monotonic()
         )
 
         async with executor.turn:
             started, clock = time.time(), time.perf_counter()
             self._open_counters(spec, generation, started)
-            plan = await executor.think(
-                run, partial(cycle.plan, options=options, stopwatch=time.perf_counter)
-            )
+            plan = await executor.think(run, partial(cycle.plan, options=options, stopwatch=time.perf_counter))
             duration = time.perf_counter() - clock
             if policy.deleted or policy.generation != generation:
                 return
@@ -120,19 +113,13 @@ class Timer:
         return Options(
             policy=self._policy.name,
             can_steer=spec.steering.mode == "Disabled" or await api.may("patch", "", "nodes"),
-            can_surge=spec.safeguards.single_replica != "Surge"
-            or await api.may("patch", "apps", "deployments"),
+            can_surge=spec.safeguards.single_replica != "Surge" or await api.may("patch", "apps", "deployments"),
         )
 
     def _open_counters(self, spec: Spec, generation: int, now: float) -> None:
         """A restart or a retry runs a cycle at once, but within the interval it gets no fresh limits."""
         old = self._account.counters
-        if not (
-            self._inherits
-            and old
-            and old.generation == generation
-            and now < old.started + seconds(spec.interval)
-        ):
+        if not (self._inherits and old and old.generation == generation and now < old.started + seconds(spec.interval)):
             self._account.counters = Counters(started=now, generation=generation)
         self._inherits = False
 
@@ -146,11 +133,7 @@ class Timer:
                 advice = f"run `kubectl apply -k deploy/{what}`, or set the Helm value {what}.enabled"
                 plan.notes.insert(
                     0,
-                    Note(
-                        "RightMissing",
-                        f"The operator may not patch {resource}, which {what} needs: {advice}.",
-                        True,
-                    ),
+                    Note("RightMissing", f"The operator may not patch {resource}, which {what} needs: {advice}.", True),
                 )
         policy.fault, policy.blocked, policy.observed_generation = "", "", run.generation
         policy.trouble = policy.trouble if plan.moves else ""

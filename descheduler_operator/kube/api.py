@@ -60,13 +60,9 @@ class Target:
             if self.in_cluster:
                 config.load_incluster_config(client_configuration=configuration)
                 return _OWN_NAMESPACE.read_text().strip()
-            loader = await config.load_kube_config(
-                self.files, self.context, configuration, persist_config=False
-            )
+            loader = await config.load_kube_config(self.files, self.context, configuration, persist_config=False)
         except (config.ConfigException, OSError, yaml.YAMLError, TypeError, ValueError) as error:
-            cause = (
-                "it is not valid YAML" if isinstance(error, yaml.YAMLError) else error
-            )  # YAML errors quote the file
+            cause = "it is not valid YAML" if isinstance(error, yaml.YAMLError) else error  # YAML errors quote the file
             raise BadInput(f"cannot find a cluster in {self.files}: {cause}") from None
         return str((loader.current_context or {})["context"].get("namespace") or "default")
 
@@ -81,9 +77,7 @@ async def read_at_most(response: aiohttp.ClientResponse, limit: int = MOST_REPLY
 
 
 class Api:
-    def __init__(
-        self, target: Target, configuration: client.Configuration, namespace: str, qps: float
-    ) -> None:
+    def __init__(self, target: Target, configuration: client.Configuration, namespace: str, qps: float) -> None:
         self.configuration, self.namespace, self._target = configuration, namespace, target
         self._client = client.ApiClient(configuration)
         self._qps, self._next_turn = qps, 0.0
@@ -92,9 +86,7 @@ class Api:
 
     @classmethod
     @asynccontextmanager
-    async def connect(
-        cls, target: Target, *, namespace: str | None = None, qps: float = 50
-    ) -> AsyncIterator["Api"]:
+    async def connect(cls, target: Target, *, namespace: str | None = None, qps: float = 50) -> AsyncIterator["Api"]:
         configuration = client.Configuration()
         own_namespace = await target.load(configuration)
         try:
@@ -171,10 +163,7 @@ class Api:
             self._credentials_expire = 0
         wait = response.headers.get("Retry-After", "")
         error = ApiError(
-            response.status,
-            f"{response.status} {response.reason}",
-            [],
-            min(int(wait), 60) if wait.isdigit() else None,
+            response.status, f"{response.status} {response.reason}", [], min(int(wait), 60) if wait.isdigit() else None
         )
         try:
             status = msgspec.json.decode(await read_at_most(response, 2**20), type=_Status)

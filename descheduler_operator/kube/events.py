@@ -83,12 +83,7 @@ class Events:
                     raise
             else:
                 return
-        reference = {
-            "apiVersion": about.api_version,
-            "kind": about.kind,
-            "name": about.name,
-            "uid": about.uid,
-        }
+        reference = {"apiVersion": about.api_version, "kind": about.kind, "name": about.name, "uid": about.uid}
         event = {
             "metadata": {"name": series.name},
             "involvedObject": reference | {"namespace": notice.namespace},

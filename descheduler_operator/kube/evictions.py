@@ -31,9 +31,7 @@ class Reply(NamedTuple):
 
 async def evict(api: Api, attempt: Attempt, *, grace: int | None, may_be_background: bool) -> Reply:
     # A StatefulSet's replacement has the same name, so only the UID keeps us from evicting it too.
-    options = {"preconditions": {"uid": attempt.pod_uid}} | (
-        {} if grace is None else {"gracePeriodSeconds": grace}
-    )
+    options = {"preconditions": {"uid": attempt.pod_uid}} | ({} if grace is None else {"gracePeriodSeconds": grace})
     annotations = {
         "requested-by": names.PRODUCT,
         "reason": f"triggered by {attempt.profile}/{attempt.strategy}: {attempt.reason}",

@@ -119,14 +119,8 @@ class Informer:
         if refusal.status == 410 or "too large resource version" in refusal.message.lower():
             self.store.version = ""
         self._problem, self.failing = f"cannot {verb} {plural}: {refusal}", True
-        log.log(
-            logging.INFO if failures == 1 else logging.WARNING,
-            "Cache is stale",
-            extra={"problem": self._problem},
-        )
-        return refusal.retry_after or min(
-            _MOST_BACKOFF_SECONDS, 0.1 * 2 ** min(failures, 10)
-        ) * random.uniform(0.5, 1)
+        log.log(logging.INFO if failures == 1 else logging.WARNING, "Cache is stale", extra={"problem": self._problem})
+        return refusal.retry_after or min(_MOST_BACKOFF_SECONDS, 0.1 * 2 ** min(failures, 10)) * random.uniform(0.5, 1)
 
     async def _list(self) -> None:
         records: dict[str, Any] = {}
@@ -139,12 +133,7 @@ class Informer:
     async def _watch(self) -> None:
         short = self._hurry or self.failing
         seconds, started = _CATCH_UP_SECONDS if short else _WATCH_SECONDS, time.monotonic()
-        query = {
-            "watch": 1,
-            "resourceVersion": self.store.version,
-            "allowWatchBookmarks": 1,
-            "timeoutSeconds": seconds,
-        }
+        query = {"watch": 1, "resourceVersion": self.store.version, "allowWatchBookmarks": 1, "timeoutSeconds": seconds}
         try:
             async with asyncio.timeout(None) as self._watch_timer:
                 self._watching, self._hurry = not short, False
@@ -185,8 +174,7 @@ class Caches:
     def failing(self) -> bool:
         """As against merely loading for the first time."""
         return any(
-            informer.failing or (informer.current_at and informer.problem)
-            for informer in self._informers.values()
+            informer.failing or (informer.current_at and informer.problem) for informer in self._informers.values()
         )
 
     @property
@@ -196,11 +184,7 @@ class Caches:
 
     @property
     def nodes(self) -> dict[str, Node]:
-        return {
-            name: node
-            for name, node in self._informers["Node"].store.records.items()
-            if isinstance(node, Node)
-        }
+        return {name: node for name, node in self._informers["Node"].store.records.items() if isinstance(node, Node)}
 
     def copy(self) -> Records:
         return {kind: dict(records) for kind, records in self.live.items()}

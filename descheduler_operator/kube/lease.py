@@ -59,9 +59,7 @@ class Lease(Leadership):
         renewed = {"holderIdentity": self._identity, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now}
         if spec.get("holderIdentity") != self._identity:
             self._held_until = 0
-            if spec.get("holderIdentity") and started < self._seen[1] + spec.get(
-                "leaseDurationSeconds", LEASE_SECONDS
-            ):
+            if spec.get("holderIdentity") and started < self._seen[1] + spec.get("leaseDurationSeconds", LEASE_SECONDS):
                 return
             renewed |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         body = (lease or {"metadata": {"name": names.PRODUCT}}) | {"spec": spec | renewed}

@@ -28,9 +28,7 @@ class Event(msgspec.Struct):
     object: msgspec.Raw
 
 
-async def batches(
-    api: Api, path: str, timeout: float = _PAGE_SECONDS
-) -> AsyncIterator[tuple[str, list[msgspec.Raw]]]:
+async def batches(api: Api, path: str, timeout: float = _PAGE_SECONDS) -> AsyncIterator[tuple[str, list[msgspec.Raw]]]:
     """The list's version, with its objects a few at a time. The next page loads meanwhile."""
 
     async def fetch(token: str) -> _Page:

@@ -15,7 +15,9 @@ class _TextFormatter(logging.Formatter):
         if record.exc_info:
             fields["exception"] = self.formatException(record.exc_info)
         pairs = "".join(f" {key}={json.dumps(value, default=str)}" for key, value in fields.items())
-        return f"{self.formatTime(record, self.datefmt)} {record.levelname} {json.dumps(record.getMessage())[1:-1]}{pairs}"
+        return (
+            f"{self.formatTime(record, self.datefmt)} {record.levelname} {json.dumps(record.getMessage())[1:-1]}{pairs}"
+        )
 
 
 def _without_credentials(record: logging.LogRecord) -> bool:

@@ -54,9 +54,7 @@ class MetricsApi:
         self._polled.set()
 
     def _with(self, node: str, sample: Sample) -> tuple[Sample, ...]:
-        earlier = [
-            old for old in self._samples.get(node, ()) if sample.time - _KEPT_SECONDS < old.time < sample.time
-        ]
+        earlier = [old for old in self._samples.get(node, ()) if sample.time - _KEPT_SECONDS < old.time < sample.time]
         return (*earlier, sample)[-_KEPT_SAMPLES:]
 
     async def warm_up(self) -> None:
@@ -73,8 +71,7 @@ class MetricsApi:
             return self.latest
         try:
             return Readings(
-                nodes=self._samples,
-                pods=await self._list("pods", PodMetrics, PodMetrics.total, _PODS_SECONDS),
+                nodes=self._samples, pods=await self._list("pods", PodMetrics, PodMetrics.total, _PODS_SECONDS)
             )
         except ApiError as error:
             return Readings(error=f"cannot list pods in metrics.k8s.io: {error}")

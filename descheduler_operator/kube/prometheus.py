@@ -42,9 +42,7 @@ class Prometheus:
     def __init__(self, api: Api, send_token_to: Collection[str] = ()) -> None:
         self._api, self._trusted = api, {address.rstrip("/") for address in send_token_to}
 
-    async def read(
-        self, server: PrometheusServer, query: PrometheusQuery, nodes: Mapping[str, Node]
-    ) -> Readings:
+    async def read(self, server: PrometheusServer, query: PrometheusQuery, nodes: Mapping[str, Node]) -> Readings:
         now = time.time()
         try:
             series = await self._ask(server, query.promql)
@@ -76,14 +74,9 @@ class Prometheus:
                 ssl=trust,
             ) as response,
         ):
-            hints = {
-                3: "redirects are not followed; set url to the final address",
-                4: "check the query and authToken",
-            }
+            hints = {3: "redirects are not followed; set url to the final address", 4: "check the query and authToken"}
             if response.status != 200:
-                raise _Unusable(
-                    f"status {response.status} ({hints.get(response.status // 100, 'it is failing')})"
-                )
+                raise _Unusable(f"status {response.status} ({hints.get(response.status // 100, 'it is failing')})")
             body = await read_at_most(response, _MOST_REPLY_BYTES)
         try:
             return msgspec.json.decode(body, type=_Reply, strict=False).data.result

@@ -9,21 +9,14 @@ _TRIES = 8
 async def set_steering(api: Api, node_name: str, expires: float | None) -> None:
     """Taints are one list, so the patch carries the version that we read: nobody else's taint can be lost."""
     path = f"/api/v1/nodes/{node_name}"
-    ours = (
-        [{"key": names.STEERING_TAINT, "value": str(int(expires)), "effect": "PreferNoSchedule"}]
-        if expires
-        else []
-    )
+    ours = [{"key": names.STEERING_TAINT, "value": str(int(expires)), "effect": "PreferNoSchedule"}] if expires else []
     for tries_left in reversed(range(_TRIES)):
         node = await api.find(path)
         before = node["spec"].get("taints", []) if node else []
         after = [taint for taint in before if taint["key"] != names.STEERING_TAINT] + ours
         if node is None or after == before:
             return
-        patch = {
-            "metadata": {"resourceVersion": node["metadata"]["resourceVersion"]},
-            "spec": {"taints": after},
-        }
+        patch = {"metadata": {"resourceVersion": node["metadata"]["resourceVersion"]}, "spec": {"taints": after}}
         try:
             await api.call("PATCH", path, patch, content_type=MERGE_PATCH)
         except ApiError as error:

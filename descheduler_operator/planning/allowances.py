@@ -64,21 +64,13 @@ class Allowances:
             if pod.available:
                 self._spent["available", context.snapshot.workloads.of(pod).key] += 1
                 self._spent.update(charge.key for charge in self._budgets(pod))
-        counted = {
-            a.pod_uid
-            for a in attempts
-            if a.policy == context.options.policy and a.started >= counters.started
-        }
-        background = {a.pod_uid for a in attempts if a.background} | {
-            pod.uid for pod in context.in_background
-        }
+        counted = {a.pod_uid for a in attempts if a.policy == context.options.policy and a.started >= counters.started}
+        background = {a.pod_uid for a in attempts if a.background} | {pod.uid for pod in context.in_background}
         for pod in context.find(background - counted):
             if pod.live:
                 self._spent.update([("total", ""), ("node", pod.node), ("namespace", pod.namespace)])
 
-    def charges(
-        self, pod: Pod, workload: Workload, step: Step, *, surge: bool, may_be_last: bool
-    ) -> list[Charge]:
+    def charges(self, pod: Pod, workload: Workload, step: Step, *, surge: bool, may_be_last: bool) -> list[Charge]:
         charges = list(self._limits(pod, step))
         if self._context.guarded and not pod.finished and not surge:
             charges += [self._availability(pod, workload, may_be_last=may_be_last), *self._budgets(pod)]
@@ -89,9 +81,7 @@ class Allowances:
         yield Charge(("total", ""), spec.max_no_of_pods_to_evict_total, Refusal(Reason.TOTAL_LIMIT))
         yield Charge(("node", pod.node), spec.max_no_of_pods_to_evict_per_node, Refusal(Reason.NODE_LIMIT))
         if isinstance(step.args, LowNodeUtilization):
-            yield Charge(
-                ("step", f"{step.key} {pod.node}"), step.args.eviction_limits.node, Refusal(Reason.NODE_LIMIT)
-            )
+            yield Charge(("step", f"{step.key} {pod.node}"), step.args.eviction_limits.node, Refusal(Reason.NODE_LIMIT))
         limit = spec.max_no_of_pods_to_evict_per_namespace
         yield Charge(("namespace", pod.namespace), limit, Refusal(Reason.NAMESPACE_LIMIT))
 
@@ -99,9 +89,7 @@ class Allowances:
         allowed = max(1, share_of(self._context.safeguards.max_unavailable_per_workload, workload.desired))
         if not pod.ready:
             return Charge(
-                ("unready", workload.key),
-                allowed,
-                Refusal(Reason.MAX_UNAVAILABLE, f"{allowed} unready a cycle"),
+                ("unready", workload.key), allowed, Refusal(Reason.MAX_UNAVAILABLE, f"{allowed} unready a cycle")
             )
         spare = min(allowed - (workload.desired - workload.available), workload.available - (not may_be_last))
         detail = f"{allowed} of {workload.desired} may be unavailable"
@@ -116,9 +104,7 @@ class Allowances:
             status, name = budget.status, key_of(budget.metadata)
             lenient = budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
             if pod.ready or not (lenient or status.current_healthy >= status.desired_healthy > 0):
-                yield Charge(
-                    ("budget", name), status.disruptions_allowed, Refusal(Reason.DISRUPTION_BUDGET, name)
-                )
+                yield Charge(("budget", name), status.disruptions_allowed, Refusal(Reason.DISRUPTION_BUDGET, name))
 
     def refusal(self, charges: list[Charge], *, unspent: bool = False) -> Refusal | None:
         """With `unspent`, as if the plan had made no move yet: whether the pod could ever have its turn."""

@@ -59,9 +59,7 @@ class Bands:
         return self.judged & ~self.within_target()
 
     def excess(self, node: int) -> dict[str, float]:
-        excess = {
-            name: float(self.load.usage(name)[node] - limit[node]) for name, limit in self.ceilings.items()
-        }
+        excess = {name: float(self.load.usage(name)[node] - limit[node]) for name, limit in self.ceilings.items()}
         return {name: amount for name, amount in excess.items() if amount > 0}
 
     def above(self, bounds: Mapping[str, float]) -> Figures:
@@ -77,9 +75,7 @@ class Bands:
     def describe(self, node: int, bounds: Mapping[str, float]) -> tuple[str, str, dict[str, float]]:
         """The resource that is highest against its bound, a phrase such as "a has 80% of its cpu requested", and figures."""
         capacity, usage = self.load.capacity, self.load.usage
-        percent = {
-            name: 100 * float(usage(name)[node]) / max(float(capacity(name)[node]), 1) for name in bounds
-        }
+        percent = {name: 100 * float(usage(name)[node]) / max(float(capacity(name)[node]), 1) for name in bounds}
         worst = max(bounds, key=lambda name: percent[name] - bounds[name])
         phrase = f"{self._planner.context.nodes.names[node]} has {percent[worst]:.3g}% of its {worst} {self.load.label}"
         return (
@@ -102,7 +98,9 @@ class Bands:
         context, step = self._planner.context, self._planner.step
         for name in self._absent if context.nodes.size else ():
             known = {resource for node in context.nodes.records for resource in node.allocatable}
-            message = f"{step.name} has a threshold on {name}, which no node has; the nearest is {nearest(name, known)}."
+            message = (
+                f"{step.name} has a threshold on {name}, which no node has; the nearest is {nearest(name, known)}."
+            )
             context.note("UnknownResource", message, degraded=True)
         unmeasured = context.nodes.names_of(self.scope & ~self.load.known)
         if self.load.error and not self.judged.any():

@@ -26,9 +26,7 @@ _FAILURES_COUNT_FOR = 3600
 _BAD_OUTCOMES = (Outcome.RETURNED, Outcome.PENDING, Outcome.FAILED)
 
 
-def new_attempt(
-    move: Move, spec: Spec, *, identifier: str, policy: str, generation: int, now: float
-) -> Attempt:
+def new_attempt(move: Move, spec: Spec, *, identifier: str, policy: str, generation: int, now: float) -> Attempt:
     pod, settings, workload = move.pod, spec.safeguards, move.workload
     grace = pod.template.grace_seconds if spec.grace_period_seconds is None else spec.grace_period_seconds
     newest = max(sibling.created for sibling in workload.pods)
@@ -166,13 +164,7 @@ def prune(history: History, now: float) -> None:
         if attempt.is_open or recent or in_status:
             kept.append(attempt)
     history.attempts[:] = reversed(kept)
-    history.backoffs = dict(
-        [item for item in history.backoffs.items() if item[1].until > now - 86400][-_MOST_ENTRIES:]
-    )
+    history.backoffs = dict([item for item in history.backoffs.items() if item[1].until > now - 86400][-_MOST_ENTRIES:])
     history.churn = dict([item for item in history.churn.items() if item[1].expires > now][-_MOST_ENTRIES:])
-    history.problems = dict(
-        [item for item in history.problems.items() if item[1].expires > now][-_MOST_ENTRIES:]
-    )
-    history.failures = {
-        key: time for key, time in history.failures.items() if time > now - _FAILURES_COUNT_FOR
-    }
+    history.problems = dict([item for item in history.problems.items() if item[1].expires > now][-_MOST_ENTRIES:])
+    history.failures = {key: time for key, time in history.failures.items() if time > now - _FAILURES_COUNT_FOR}

@@ -50,19 +50,13 @@ class Context:
         self.guarded: bool = self.safeguards.enabled
         self.account = self.history.accounts.get(self.options.policy, Account())
         self.goals = [goal for goal in self.account.goals if goal.expires > self.now]
-        self.cycle_nodes: Mask = self.nodes.ready & self.nodes.selected(
-            selectors.parse(self.spec.node_selector)
-        )
+        self.cycle_nodes: Mask = self.nodes.ready & self.nodes.selected(selectors.parse(self.spec.node_selector))
         self.open_attempts = self.history.open_attempts
         self.overlay = Overlay(self.snapshot)
         self.in_background = self.snapshot.pods.having(
-            lambda template: (
-                {names.REQUEST_EVICT_ONLY, names.EVICTION_IN_PROGRESS} <= template.annotations.keys()
-            )
+            lambda template: {names.REQUEST_EVICT_ONLY, names.EVICTION_IN_PROGRESS} <= template.annotations.keys()
         )
-        self.evicted = {attempt.pod_uid for attempt in self.open_attempts} | {
-            pod.uid for pod in self.in_background
-        }
+        self.evicted = {attempt.pod_uid for attempt in self.open_attempts} | {pod.uid for pod in self.in_background}
         for pod in self.find(self.evicted):
             self.overlay.evict(pod)
         for attempt in self.open_attempts:

@@ -33,9 +33,7 @@ class Landing:
 def roomiest(moment: Moment, among: Mask) -> int:
     """The node to book when there is no forecast."""
     nodes = moment.nodes
-    shares = [
-        moment.requested(name) / np.maximum(nodes.allocatable(name), 1) for name in moment.template.requests
-    ]
+    shares = [moment.requested(name) / np.maximum(nodes.allocatable(name), 1) for name in moment.template.requests]
     return int(np.argmin(np.where(among, np.max(shares, axis=0), np.inf)))
 
 
@@ -50,9 +48,7 @@ def by_fit_alone(context: Context, pod: Pod, needs: list[Mask]) -> Landing | Ref
     feasible = fit(moment) & others
     for nodes in needs:
         if not (feasible & nodes).any():
-            return Refusal(
-                Reason.NO_GAIN if feasible.any() else Reason.NO_PLACE, why_unfit(moment, others & nodes)
-            )
+            return Refusal(Reason.NO_GAIN if feasible.any() else Reason.NO_PLACE, why_unfit(moment, others & nodes))
     return Landing(booked=roomiest(moment, feasible & needs[0]))
 
 
@@ -103,11 +99,7 @@ class Approach:
     def _without_a_place(self, others: Mask, needed: Mask) -> Landing | Refusal:
         placements = self._forecaster.placements
         strays = any((placement.feasible & ~needed).any() for placement in placements)
-        if (
-            self._proposal.breaks_hard_rule
-            and self._context.safeguards.assume_node_provisioning
-            and not strays
-        ):
+        if self._proposal.breaks_hard_rule and self._context.safeguards.assume_node_provisioning and not strays:
             return Landing(provisioning=True)
         moment = placements[0].moment
         if (others & self._forecaster.feasible).any():
@@ -136,13 +128,9 @@ class Approach:
         why = self._forecaster.why_preferred(winner, wanted, base)
         if steering:
             lacks_right = context.spec.steering.mode == "SoftTaint"
-            return Refusal(
-                Reason.NEEDS_STEERING, why + "; steering needs deploy/steering applied" * lacks_right
-            )
+            return Refusal(Reason.NEEDS_STEERING, why + "; steering needs deploy/steering applied" * lacks_right)
         returns = winner == context.node_of(self._pod)
-        return Refusal(
-            Reason.WOULD_RETURN if returns else Reason.WOULD_LAND_BADLY, f"{why}; steering would not fix it"
-        )
+        return Refusal(Reason.WOULD_RETURN if returns else Reason.WOULD_LAND_BADLY, f"{why}; steering would not fix it")
 
     def _steer(self, wanted: Mask, held: Mask) -> tuple[Forecast, Mask] | None:
         steered = held | self._context.nodes.named([self._pod.node])

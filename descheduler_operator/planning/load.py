@@ -92,8 +92,7 @@ class MeasuredLoad(Load):
             (self.lost if sign < 0 else self.gained)[node] = True
         for resource, usage in self._usage.items():
             usage[node] = median_low(
-                sample.usage.get(resource, 0)
-                + sum(sign * a.usage.get(resource, 0) for sign, a in uncovered(sample))
+                sample.usage.get(resource, 0) + sum(sign * a.usage.get(resource, 0) for sign, a in uncovered(sample))
                 if moves
                 else sample.usage.get(resource, 0)
                 for sample in samples

@@ -27,9 +27,7 @@ class Neighbours:
         for term in index.carriers:
             slots, selected = index.slots(term), self._pods.selected_by(term)
             slots = slots[self._pods.node_of[slots] < self._context.nodes.size]
-            totals = self._context.nodes.domains(term.topology_key).totals(
-                self._context.overlay.settled(selected)
-            )
+            totals = self._context.nodes.domains(term.topology_key).totals(self._context.overlay.settled(selected))
             others = totals[self._pods.node_of[slots]] - np.isin(slots, selected, assume_unique=True)
             yield from self._pods.at(slots[suspect(term, others)].tolist())
 

@@ -44,11 +44,7 @@ def judge(attempt: Attempt, sighting: Sighting, new: Pod | None, now: float) -> 
     if attempt.intent is Intent.CLEAN_UP:
         return (Outcome.REMOVED, "") if going or overdue else None
     if new is None:
-        if (
-            going
-            and sighting.desired is not None
-            and sum(pod.live for pod in sighting.family) >= sighting.desired
-        ):
+        if going and sighting.desired is not None and sum(pod.live for pod in sighting.family) >= sighting.desired:
             return Outcome.REMOVED, "its owner no longer needs a replacement"
         return (Outcome.FAILED, "no replacement was created in time") if overdue else None
     if not new.node:
@@ -76,8 +72,6 @@ def _judge_background(attempt: Attempt, pod: Pod | None, now: float) -> Verdict:
     if names.EVICTION_IN_PROGRESS in pod.template.annotations and not pod.finished:
         return None
     dropped = attempt.seen_in_progress or names.REQUEST_EVICT_ONLY not in pod.template.annotations
-    if pod.finished or (
-        not pod.terminating and (dropped or now > attempt.started + _BACKGROUND_START_SECONDS)
-    ):
+    if pod.finished or (not pod.terminating and (dropped or now > attempt.started + _BACKGROUND_START_SECONDS)):
         return Outcome.FAILED, "the webhook did not finish the eviction"
     return None

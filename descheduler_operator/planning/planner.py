@@ -39,9 +39,7 @@ class Planner:
     def __init__(self, context: Context, allowances: Allowances, step: Step, objections: Objections) -> None:
         self.context, self.step, self.allowances, self._objections = context, step, allowances, objections
         self.protections = Protections(context, step)
-        self.nodes: Mask = context.cycle_nodes & context.nodes.selected(
-            selectors.parse(step.args.node_selector)
-        )
+        self.nodes: Mask = context.cycle_nodes & context.nodes.selected(selectors.parse(step.args.node_selector))
         self.goals = [goal for goal in context.goals if goal.step == step.key]
         self.spared: dict[str, Spared] = {}
         evictor = step.profile.evictor
@@ -139,17 +137,13 @@ class Planner:
         approach = Approach(context, proposal, surge=surge)
         landing = approach.move(self._objections) if intent is Intent.MOVE else approach.restart()
         if isinstance(landing, Landing) and self._node_fit and not self._passes_node_fit(pod, landing):
-            landing = Refusal(
-                Reason.NO_PLACE, "nodeFit finds none among the policy's and DefaultEvictor's nodes"
-            )
+            landing = Refusal(Reason.NO_PLACE, "nodeFit finds none among the policy's and DefaultEvictor's nodes")
         self._forecasts_left += _VAIN_PER_MOVE if isinstance(landing, Landing) else -1
         return landing
 
     def _passes_node_fit(self, pod: Pod, landing: Landing) -> bool:
         booked = landing.booked
-        known = (
-            booked is not None and self._node_fit[0][booked] and self.context.nodes.names[booked] != pod.node
-        )
+        known = booked is not None and self._node_fit[0][booked] and self.context.nodes.names[booked] != pod.node
         return bool(known) or self.fits(pod)
 
     def _has_time_for(self, pod: Pod) -> bool:

@@ -17,9 +17,7 @@ class Pools:
     def __init__(self, planner: Planner, bands: Bands, destinations: Mask) -> None:
         self._planner, self._load, self._destinations = planner, bands.load, destinations
         self._room = {}
-        for name in (
-            dict.fromkeys([*bands.resources, "cpu", "memory", "pods"]) if bands.load.sizes_pods else ()
-        ):
+        for name in dict.fromkeys([*bands.resources, "cpu", "memory", "pods"]) if bands.load.sizes_pods else ():
             capacity = bands.load.capacity(name)
             ceiling = np.floor(np.minimum(bands.ceilings.get(name, capacity), capacity))
             self._room[name] = float((ceiling - bands.load.usage(name))[destinations].sum())
@@ -30,9 +28,7 @@ class Pools:
         """A pool that was empty from the start stops only the pods that need it."""
         return any(room <= 0 < self._at_start[name] for name, room in self._room.items())
 
-    def drain(
-        self, pods: list[Pod], reason: str, figures: dict[str, float], done: Callable[[], bool]
-    ) -> None:
+    def drain(self, pods: list[Pod], reason: str, figures: dict[str, float], done: Callable[[], bool]) -> None:
         for pod in sorted(pods, key=eviction_order):
             if done():
                 return
@@ -41,9 +37,7 @@ class Pools:
             if None in sizes.values():
                 self._planner.spare(pod, Refusal(Reason.NO_RELIEF, "it has no usage reading"))
             elif self.used_up or too_large:
-                self._planner.spare(
-                    pod, Refusal(Reason.NO_GAIN, "the destinations have too little room below target")
-                )
+                self._planner.spare(pod, Refusal(Reason.NO_GAIN, "the destinations have too little room below target"))
             elif not self._planner.propose(Proposal(pod, reason, figures, must_fit=self._destinations)):
                 for name, size in sizes.items():
                     self._room[name] -= size or 0

@@ -92,15 +92,9 @@ class Protections:
 
     def _by_count_or_age(self, pod: Pod) -> Refusal | None:
         least, min_age = self._evictor.min_replicas, self._evictor.min_pod_age
-        if (
-            least > 1
-            and len(pod.owners) == 1
-            and len(self._snapshot.pods.by_owner[pod.owners[0].uid]) < least
-        ):
+        if least > 1 and len(pod.owners) == 1 and len(self._snapshot.pods.by_owner[pod.owners[0].uid]) < least:
             return Refusal(Reason.MIN_REPLICAS, f"fewer than {least}")
-        if min_age is not None and (
-            pod.started is None or self._context.now - pod.started < seconds(min_age)
-        ):
+        if min_age is not None and (pod.started is None or self._context.now - pod.started < seconds(min_age)):
             return Refusal(Reason.MIN_POD_AGE, f"under {min_age}")
         return None
 
@@ -122,10 +116,7 @@ class Protections:
 
     def _liftable(self, template: Template) -> Iterator[Refusal]:
         """The protections that the evict annotation beats."""
-        if (
-            self._evictor.no_eviction_policy == "Mandatory"
-            and names.PREFER_NO_EVICTION in template.annotations
-        ):
+        if self._evictor.no_eviction_policy == "Mandatory" and names.PREFER_NO_EVICTION in template.annotations:
             yield Refusal(Reason.OPTED_OUT, names.PREFER_NO_EVICTION)
         holds = {
             Reason.SYSTEM_CRITICAL: template.priority is not None and template.priority >= self._threshold,
@@ -142,19 +133,12 @@ class Protections:
         config = self._evictor.pod_protections.config.local_storage
         return any(
             volume.host_path
-            or (
-                volume.empty_dir and not (config.ignore_memory_backed and volume.empty_dir.medium == "Memory")
-            )
+            or (volume.empty_dir and not (config.ignore_memory_backed and volume.empty_dir.medium == "Memory"))
             for volume in template.volumes
             if volume.name not in config.ignored_volume_names
         )
 
     def _has_protected_claim(self, template: Template) -> bool:
-        classes = [
-            entry.name for entry in self._evictor.pod_protections.config.claims.protected_storage_classes
-        ]
+        classes = [entry.name for entry in self._evictor.pod_protections.config.claims.protected_storage_classes]
         claims = [self._snapshot.storage.claim(template, name) for name in template.claims]
-        return any(
-            not classes or claim is None or claim.storage_class_name in (None, "", *classes)
-            for claim in claims
-        )
+        return any(not classes or claim is None or claim.storage_class_name in (None, "", *classes) for claim in claims)

@@ -39,11 +39,7 @@ class Reason(StrEnum):
         "Add PodsWithLocalStorage to podProtections.defaultDisabled, or name scratch volumes in "
         "podProtections.config.PodsWithLocalStorage.",
     )
-    DAEMON_SET = (
-        "DaemonSetPods",
-        "belongs to a DaemonSet",
-        "Add DaemonSetPods to podProtections.defaultDisabled.",
-    )
+    DAEMON_SET = ("DaemonSetPods", "belongs to a DaemonSet", "Add DaemonSetPods to podProtections.defaultDisabled.")
     CLAIM = "PodsWithPVC", "has a volume claim", "Remove PodsWithPVC from podProtections.extraEnabled."
     NO_BUDGET = (
         "PodsWithoutPDB",
@@ -65,16 +61,8 @@ class Reason(StrEnum):
 
     # Limits
     TOTAL_LIMIT = "TotalLimit", "is past the cycle's limit", "Raise maxNoOfPodsToEvictTotal."
-    NODE_LIMIT = (
-        "NodeLimit",
-        "is past its node's limit",
-        "Raise maxNoOfPodsToEvictPerNode or evictionLimits.node.",
-    )
-    NAMESPACE_LIMIT = (
-        "NamespaceLimit",
-        "is past its namespace's limit",
-        "Raise maxNoOfPodsToEvictPerNamespace.",
-    )
+    NODE_LIMIT = ("NodeLimit", "is past its node's limit", "Raise maxNoOfPodsToEvictPerNode or evictionLimits.node.")
+    NAMESPACE_LIMIT = ("NamespaceLimit", "is past its namespace's limit", "Raise maxNoOfPodsToEvictPerNamespace.")
 
     # Safeguards
     BATCH_WORK = "BatchWork", "is batch work that would lose its progress", "Set safeguards.moveBatchPods."

@@ -98,17 +98,9 @@ class NodeReports:
         advice = "To balance on measured load, set metricsUtilization.source to KubernetesMetrics and list it in metricsProviders."
         for name in self._before.used.keys() & self._before.requested.keys():
             requested, used = self._before.requested[name], np.nan_to_num(self._before.used[name], nan=-1)
-            hot = (
-                on_requests
-                & (used >= _HOT_PERCENT)
-                & (self._classes != NodeClass.OVERUTILIZED)
-                & (used > requested)
-            )
+            hot = on_requests & (used >= _HOT_PERCENT) & (self._classes != NodeClass.OVERUTILIZED) & (used > requested)
             idle = on_requests & (used >= 0) & (requested - used >= _WIDE_GAP_POINTS)
-            for reason, nodes, gap in (
-                ("HiddenLoad", hot, used),
-                ("RequestsExceedUsage", idle, requested - used),
-            ):
+            for reason, nodes, gap in (("HiddenLoad", hot, used), ("RequestsExceedUsage", idle, requested - used)):
                 if nodes.any():
                     node, others = int(np.argmax(np.where(nodes, gap, -1))), int(nodes.sum()) - 1
                     text = (
@@ -121,9 +113,7 @@ class NodeReports:
 
 def _rows(columns: Columns, size: int) -> list[dict[str, float]]:
     lists = {name: np.round(column, 1).tolist() for name, column in columns.items()}
-    return [
-        {name: values[node] for name, values in lists.items() if values[node] >= 0} for node in range(size)
-    ]
+    return [{name: values[node] for name, values in lists.items() if values[node] >= 0} for node in range(size)]
 
 
 def note_the_unusual(context: Context) -> None:
@@ -132,16 +122,10 @@ def note_the_unusual(context: Context) -> None:
         text = listing([str(odd) for odd in snapshot.unreadable], 3)
         context.note("UnreadableObjects", f"Left out, since we cannot read them: {text}.", degraded=True)
     if blind := [move.pod.key for move in context.plan.moves if move.blind]:
-        text = (
-            f"{listing(blind)} has another scheduler or resource claims, so its placement cannot be forecast."
-        )
-        context.note(
-            "NotForecast", f"{text} Such pods move one at a time, judged by their outcome.", warning=False
-        )
+        text = f"{listing(blind)} has another scheduler or resource claims, so its placement cannot be forecast."
+        context.note("NotForecast", f"{text} Such pods move one at a time, judged by their outcome.", warning=False)
     if undone := [spared for spared in context.plan.spared if spared.refusal.reason is Reason.MOVES_UNDONE]:
-        context.note(
-            "MovesUndone", f"{undone[0].pod.key} {undone[0].refusal.message}. {Reason.MOVES_UNDONE.hint}"
-        )
+        context.note("MovesUndone", f"{undone[0].pod.key} {undone[0].refusal.message}. {Reason.MOVES_UNDONE.hint}")
 
 
 def by_reason(spared: Sequence[Spared]) -> list[list[Spared]]:
@@ -159,8 +143,7 @@ def strategy_summary(finding: str, evicted: int, spared: Sequence[Spared]) -> st
         counts = listing([f"{len(group):,} {group[0].refusal.reason}" for group in groups], 4)
         example = groups[0][0]
         parts.append(
-            f"spared {counts}"
-            + ("" if evicted else f", such as {example.pod.key}, which {example.refusal.message}")
+            f"spared {counts}" + ("" if evicted else f", such as {example.pod.key}, which {example.refusal.message}")
         )
     return "; ".join(parts) + "."
 
@@ -173,11 +156,7 @@ def cycle_summary(plan: Plan) -> str:
     if not plan.strategies:
         return "Nothing to evict: the policy enables no strategy."
     telling = by_reason(plan.spared)[0][0].strategy if plan.spared else None
-    result = max(
-        plan.strategies, key=lambda result: (result.name == telling, result.name.endswith("Utilization"))
-    )
+    result = max(plan.strategies, key=lambda result: (result.name == telling, result.name.endswith("Utilization")))
     others = len(plan.strategies) - 1
-    rest = f"; nor did the other {'strategy' if others == 1 else f'{others} strategies'} find a move" * (
-        others > 0
-    )
+    rest = f"; nor did the other {'strategy' if others == 1 else f'{others} strategies'} find a move" * (others > 0)
     return f"Nothing to evict ({result.name}): {result.summary[0].lower()}{result.summary[1:-1]}{rest}."

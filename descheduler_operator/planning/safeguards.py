@@ -17,9 +17,7 @@ DENIED = "Denied"
 
 def may_be_last(context: Context, pod: Pod, intent: Intent) -> bool:
     """Batch work serves nobody, so a lifetime or restart rule may end its only pod."""
-    return context.safeguards.single_replica == "Evict" or (
-        pod.template.is_batch and intent is not Intent.MOVE
-    )
+    return context.safeguards.single_replica == "Evict" or (pod.template.is_batch and intent is not Intent.MOVE)
 
 
 def needs_surge(context: Context, pod: Pod, workload: Workload, intent: Intent) -> bool:
@@ -47,11 +45,7 @@ def refusals(context: Context, pod: Pod, workload: Workload, intent: Intent) -> 
         yield Refusal(Reason.ROLLOUT)
     if needs_surge(context, pod, workload, intent):
         yield from (Refusal(Reason.SURGE_UNSAFE, why) for why in _against_surging(context, pod, workload))
-    elif (
-        pod.available
-        and max(workload.desired, workload.available) <= 1
-        and not may_be_last(context, pod, intent)
-    ):
+    elif pod.available and max(workload.desired, workload.available) <= 1 and not may_be_last(context, pod, intent):
         yield Refusal(Reason.LAST_READY_POD)
     yield from _about_the_moment(context, pod, intent)
 
@@ -71,15 +65,11 @@ def recurrence(context: Context, workload: Workload, problems: dict[str, float])
     for key, severity in problems.items():
         known = context.history.problems.get(key)
         if known and known.expires > context.now and known.recurrences >= most and severity >= known.severity:
-            return Refusal(
-                Reason.MOVES_UNDONE, f"back {known.recurrences + 1} times; until {timestamp(known.expires)}"
-            )
+            return Refusal(Reason.MOVES_UNDONE, f"back {known.recurrences + 1} times; until {timestamp(known.expires)}")
     # An autoscaler's new nodes have new names, so there the problem looks new each time. The workload does not.
     churn = context.history.churn.get(workload.key)
     if churn and churn.expires > context.now and churn.moves >= (most + 1) * max(1, workload.desired):
-        return Refusal(
-            Reason.MOVES_UNDONE, f"its workload moved {churn.moves} times; until {timestamp(churn.expires)}"
-        )
+        return Refusal(Reason.MOVES_UNDONE, f"its workload moved {churn.moves} times; until {timestamp(churn.expires)}")
     return None
 
 

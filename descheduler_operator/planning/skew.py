@@ -47,8 +47,7 @@ class Skew:
             return range(1)
         mean = float(self.sizes.mean())
         return range(
-            max(int(self.sizes.min()) - 1, 0, math.ceil(mean) - self.constraint.max_skew),
-            math.floor(mean) + 1,
+            max(int(self.sizes.min()) - 1, 0, math.ceil(mean) - self.constraint.max_skew), math.floor(mean) + 1
         )
 
     def _misfit(self, sizes: Indices, floor: int) -> tuple[int, int]:
@@ -99,14 +98,6 @@ class Skew:
                 small += 1
         while True:
             giver, taker = max(domains, key=sizes.__getitem__), min(domains, key=sizes.__getitem__)
-            if not (
-                sizes[giver] > limit > sizes[taker]
-                if self.lacks_domains
-                else sizes[giver] - sizes[taker] > limit
-            ):
-                return {
-                    domain: before[domain] - sizes[domain]
-                    for domain in domains
-                    if sizes[domain] < before[domain]
-                }
+            if not (sizes[giver] > limit > sizes[taker] if self.lacks_domains else sizes[giver] - sizes[taker] > limit):
+                return {domain: before[domain] - sizes[domain] for domain in domains if sizes[domain] < before[domain]}
             sizes[giver], sizes[taker] = sizes[giver] - 1, sizes[taker] + 1

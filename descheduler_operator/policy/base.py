@@ -3,15 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationError,
-    WithJsonSchema,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
@@ -47,14 +39,10 @@ class Model(BaseModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        broken: list[tuple[Path, str]] = [
-            ((rule.field,), rule.message) for rule in self.rules if not rule.holds(self)
-        ]
+        broken: list[tuple[Path, str]] = [((rule.field,), rule.message) for rule in self.rules if not rule.holds(self)]
         if broken := broken + self.faults():
             details = [
-                InitErrorDetails(
-                    type=PydanticCustomError("rule", "{text}", {"text": text}), loc=path, input=None
-                )
+                InitErrorDetails(type=PydanticCustomError("rule", "{text}", {"text": text}), loc=path, input=None)
                 for path, text in broken
             ]
             raise ValidationError.from_exception_data(type(self).__name__, details)
@@ -162,8 +150,4 @@ class Choice(Model):
     )
 
     def admits(self, *names: str) -> bool:
-        return (
-            any(n in self.include for n in names)
-            if self.include
-            else all(n not in self.exclude for n in names)
-        )
+        return any(n in self.include for n in names) if self.include else all(n not in self.exclude for n in names)

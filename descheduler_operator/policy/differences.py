@@ -24,22 +24,14 @@ def _evictor(when: Callable[[DefaultEvictor], object]) -> Callable[[Spec], bool]
 _UTILIZATION, _SPREAD, _ANTI = "Utilization", "SpreadConstraint", "AntiAffinity"
 
 WITH_SAFEGUARDS = (
+    Difference("pacing", "At most 25% of a workload is unavailable at once, so a large change takes several cycles."),
+    Difference("last-ready", "A workload's last Ready pod stays, unless safeguards.singleReplica is Evict or Surge."),
     Difference(
-        "pacing", "At most 25% of a workload is unavailable at once, so a large change takes several cycles."
+        "forecast", "A pod goes only if its replacement is forecast to land somewhere better, whatever nodeFit says."
     ),
+    Difference("left-alone", "Running batch pods, pods of unknown owners and workloads in a rollout are not moved."),
     Difference(
-        "last-ready", "A workload's last Ready pod stays, unless safeguards.singleReplica is Evict or Surge."
-    ),
-    Difference(
-        "forecast",
-        "A pod goes only if its replacement is forecast to land somewhere better, whatever nodeFit says.",
-    ),
-    Difference(
-        "left-alone", "Running batch pods, pods of unknown owners and workloads in a rollout are not moved."
-    ),
-    Difference(
-        "back-off",
-        "A workload is left alone for a while after its replacement returns, stays Pending or fails.",
+        "back-off", "A workload is left alone for a while after its replacement returns, stays Pending or fails."
     ),
     Difference("unhealthy-nodes", "Moves stop while more than 30% of the nodes are NotReady or cordoned."),
     Difference(
@@ -60,8 +52,7 @@ WITH_SAFEGUARDS = (
 )
 ALWAYS = (
     Difference(
-        "opt-outs",
-        "karpenter.sh/do-not-disrupt, safe-to-evict=false and our do-not-evict annotation spare a pod.",
+        "opt-outs", "karpenter.sh/do-not-disrupt, safe-to-evict=false and our do-not-evict annotation spare a pod."
     ),
     Difference(
         "evict-annotation",
@@ -88,9 +79,7 @@ ALWAYS = (
     Difference(
         "fit",
         "The fit test has all of the scheduler's filters, and books room as the plan grows.",
-        lambda spec: (
-            _evictor(lambda e: e.node_fit)(spec) or _runs("NodeAffinity", _SPREAD, _UTILIZATION)(spec)
-        ),
+        lambda spec: _evictor(lambda e: e.node_fit)(spec) or _runs("NodeAffinity", _SPREAD, _UTILIZATION)(spec),
     ),
     Difference(
         "fit-scope",
@@ -108,17 +97,11 @@ ALWAYS = (
         _runs(_UTILIZATION),
     ),
     Difference(
-        "source-order",
-        "Sources are ranked by percent over target, not by bytes of memory.",
-        _runs(_UTILIZATION),
+        "source-order", "Sources are ranked by percent over target, not by bytes of memory.", _runs(_UTILIZATION)
     ),
+    Difference("exact", "At or below a threshold is computed exactly: 550m of 1000m is at 55.", _runs(_UTILIZATION)),
     Difference(
-        "exact", "At or below a threshold is computed exactly: 550m of 1000m is at 55.", _runs(_UTILIZATION)
-    ),
-    Difference(
-        "empty-pool",
-        "A resource that the destinations lack stops only the pods that need it.",
-        _runs(_UTILIZATION),
+        "empty-pool", "A resource that the destinations lack stops only the pods that need it.", _runs(_UTILIZATION)
     ),
     Difference(
         "only-thresholding",
@@ -157,9 +140,7 @@ ALWAYS = (
     ),
     Difference("terminating-peers", "Anti-affinity ignores a peer that is shutting down.", _runs(_ANTI)),
     Difference(
-        "preferred-fit",
-        "Preferred node affinity evicts a pod only if it fits the better node.",
-        _runs("NodeAffinity"),
+        "preferred-fit", "Preferred node affinity evicts a pod only if it fits the better node.", _runs("NodeAffinity")
     ),
     Difference(
         "cordon",
@@ -179,8 +160,4 @@ ALWAYS = (
 
 
 def differences(spec: Spec) -> list[Difference]:
-    return [
-        difference
-        for difference in WITH_SAFEGUARDS * spec.safeguards.enabled + ALWAYS
-        if difference.applies(spec)
-    ]
+    return [difference for difference in WITH_SAFEGUARDS * spec.safeguards.enabled + ALWAYS if difference.applies(spec)]

@@ -78,9 +78,7 @@ class ProtectionConfig(Model):
 def _no_repeats(field: str) -> Rule:
     key = to_camel(field)
     cel = f"!has(self.{key}) || self.{key}.all(a, self.{key}.exists_one(b, a == b))"
-    return Rule(
-        key, "names a protection twice", cel, lambda s: len(set(getattr(s, field))) == len(getattr(s, field))
-    )
+    return Rule(key, "names a protection twice", cel, lambda s: len(set(getattr(s, field))) == len(getattr(s, field)))
 
 
 class PodProtections(Model):

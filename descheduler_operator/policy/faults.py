@@ -45,9 +45,7 @@ def read_resource(resource: dict[str, Any]) -> Spec:
     """The spec of a resource from the cluster."""
     spec, faults = check(resource.get("spec"))
     faults = [Fault(("spec", *fault.path), fault.message) for fault in faults]
-    faults += [
-        Fault((key,), "unknown key; it may belong under spec") for key in resource if key not in RESOURCE_KEYS
-    ]
+    faults += [Fault((key,), "unknown key; it may belong under spec") for key in resource if key not in RESOURCE_KEYS]
     if spec is None or faults:
         raise BadInput(*(f"{dotted(fault.path)}: {fault.message}" for fault in faults))
     return spec
@@ -66,17 +64,14 @@ def _fault(detail: ErrorDetails, data: Any) -> Fault:
         case "literal_error":
             valid = detail["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
             return Fault(
-                path,
-                f"unknown value {str(given)[:80]!r}; the nearest valid one is {nearest(str(given), valid)}",
+                path, f"unknown value {str(given)[:80]!r}; the nearest valid one is {nearest(str(given), valid)}"
             )
         case "model_type" | "dict_type":
             return Fault(path, "must be a mapping of keys to values")
         case "missing":
             return Fault(path, "is required")
         case "string_pattern_mismatch":
-            return Fault(
-                path, "is not well formed" + (": write http(s)://host[:port]" if path[-1] == "url" else "")
-            )
+            return Fault(path, "is not well formed" + (": write http(s)://host[:port]" if path[-1] == "url" else ""))
     return Fault(path, detail["msg"].removeprefix("Value error, ").replace("Input should", "must"))
 
 
@@ -86,8 +81,6 @@ def _model_at(path: Path, data: Any) -> type[Model]:
         if part == "args":
             model = PLUGINS[data["name"]]
         elif isinstance(part, str):
-            model = next(
-                models_in(next(f.annotation for f in model.model_fields.values() if f.alias == part))
-            )
+            model = next(models_in(next(f.annotation for f in model.model_fields.values() if f.alias == part)))
         data = data[part]
     return model

@@ -18,9 +18,7 @@ _DEFAULT_ARGUMENTS: dict[str, dict[str, Any]] = {
     "RemoveDuplicates": {},
     "RemovePodsHavingTooManyRestarts": {"podRestartThreshold": 100, "includingInitContainers": True},
     "RemovePodsViolatingNodeTaints": {},
-    "RemovePodsViolatingNodeAffinity": {
-        "nodeAffinityType": ["requiredDuringSchedulingIgnoredDuringExecution"]
-    },
+    "RemovePodsViolatingNodeAffinity": {"nodeAffinityType": ["requiredDuringSchedulingIgnoredDuringExecution"]},
     "RemovePodsViolatingInterPodAntiAffinity": {},
     "RemovePodsViolatingTopologySpreadConstraint": {},
     "LowNodeUtilization": {
@@ -35,18 +33,12 @@ _PARAM_GROUPS = {
 
 
 def _current_defaults() -> dict[str, Any]:
-    evictor = {
-        "podProtections": {"defaultDisabled": ["PodsWithLocalStorage"], "extraEnabled": ["PodsWithPVC"]}
-    }
+    evictor = {"podProtections": {"defaultDisabled": ["PodsWithLocalStorage"], "extraEnabled": ["PodsWithPVC"]}}
     arguments = {EVICTOR: evictor, **_DEFAULT_ARGUMENTS}
     profile = {
         "name": "default",
-        "pluginConfig": [
-            {"name": name} | ({"args": args} if args else {}) for name, args in arguments.items()
-        ],
-        "plugins": {
-            p: {"enabled": [n for n in _DEFAULT_ARGUMENTS if STRATEGIES[n].point == p]} for p in POINTS
-        },
+        "pluginConfig": [{"name": name} | ({"args": args} if args else {}) for name, args in arguments.items()],
+        "plugins": {p: {"enabled": [n for n in _DEFAULT_ARGUMENTS if STRATEGIES[n].point == p]} for p in POINTS},
     }
     return {"profiles": [profile]}
 
@@ -59,9 +51,7 @@ def _older_defaults() -> dict[str, Any]:
     return {"strategies": strategies}
 
 
-def _merge(
-    defaults: dict[str, Any], given: dict[str, Any], path: str, inherited: list[str]
-) -> dict[str, Any]:
+def _merge(defaults: dict[str, Any], given: dict[str, Any], path: str, inherited: list[str]) -> dict[str, Any]:
     """As Helm does: maps merge, anything else replaces, and null deletes."""
     merged = {}
     for key, value in given.items():
@@ -72,9 +62,7 @@ def _merge(
     for key, value in defaults.items():
         if key not in given:
             merged[key] = value
-            inherited.append(
-                f"{path}.{key}" + ("" if isinstance(value, dict | list) else f"={str(value).lower()}")
-            )
+            inherited.append(f"{path}.{key}" + ("" if isinstance(value, dict | list) else f"={str(value).lower()}"))
     return merged
 
 
@@ -89,9 +77,7 @@ def _strings(data: Any) -> Iterator[str]:
 def to_spec(values: dict[str, Any], report: Report) -> dict[str, Any]:
     # The chart has many keys that say nothing about the policy. Only a near miss of one that does is an error.
     for key in values:
-        if key not in KEYS and difflib.get_close_matches(
-            key.lower(), [name.lower() for name in KEYS], cutoff=0.87
-        ):
+        if key not in KEYS and difflib.get_close_matches(key.lower(), [name.lower() for name in KEYS], cutoff=0.87):
             report.error(key, unknown_key(key, KEYS))
     given = values.get("deschedulerPolicy", {})
     if not isinstance(given, dict):
@@ -110,9 +96,7 @@ def to_spec(values: dict[str, Any], report: Report) -> dict[str, Any]:
         inherited.append(f"which runs {', '.join(_DEFAULT_ARGUMENTS)}")
     if inherited:
         report.warn(f"inherited from {'chart 0.29' if older else 'the current chart'}", ", ".join(inherited))
-    return timing | upstream.to_spec(
-        body, version or (upstream.V1ALPHA1 if older else upstream.V1ALPHA2), report
-    )
+    return timing | upstream.to_spec(body, version or (upstream.V1ALPHA1 if older else upstream.V1ALPHA2), report)
 
 
 def _timing(values: dict[str, Any], inherited: list[str], report: Report) -> dict[str, Any]:
@@ -125,9 +109,7 @@ def _timing(values: dict[str, Any], inherited: list[str], report: Report) -> dic
             inherited.insert(0, "deschedulingInterval=5m")
         return from_interval(values.get("deschedulingInterval") or "5m", report)
     if "deschedulingInterval" in values:
-        report.warn(
-            key_in(values, "deschedulingInterval"), "has no effect on a CronJob, the chart's default kind"
-        )
+        report.warn(key_in(values, "deschedulingInterval"), "has no effect on a CronJob, the chart's default kind")
     if not values.get("schedule"):
         inherited.insert(0, "schedule=*/2 * * * *")
     return from_schedule({"schedule": "*/2 * * * *"} | {k: v for k, v in values.items() if v}, report)

@@ -45,9 +45,7 @@ def load(data: bytes, source: str) -> Loaded:
     report.raise_errors()
     assert spec is not None
     _warn_of_the_unused(spec, body, report)
-    return Loaded(
-        str(dig(policy, "metadata", "name") or "default"), spec, written, report.warnings, not is_ours
-    )
+    return Loaded(str(dig(policy, "metadata", "name") or "default"), spec, written, report.warnings, not is_ours)
 
 
 def _is_policy(document: dict[str, Any]) -> bool:
@@ -62,24 +60,16 @@ def _is_values(document: dict[str, Any]) -> bool:
 
 def _the_policy(top: list[dict[str, Any]], report: Report) -> dict[str, Any]:
     found = [document for document in top if _is_policy(document) or _is_values(document)]
-    found += [
-        document["descheduler"] for document in top if dig(document, "descheduler", "deschedulerPolicy")
-    ]
+    found += [document["descheduler"] for document in top if dig(document, "descheduler", "deschedulerPolicy")]
     for document in top:
         entries = document.get("data") if document.get("kind") == "ConfigMap" else None
         for key, text in entries.items() if isinstance(entries, dict) else ():
-            if isinstance(text, Word) and (
-                key == "policy.yaml" or re.search(r"descheduler/v1alpha[12]", text)
-            ):
-                found += filter(
-                    _is_policy, mappings(documents(text, report, text.line - (not text.is_block)))
-                )
+            if isinstance(text, Word) and (key == "policy.yaml" or re.search(r"descheduler/v1alpha[12]", text)):
+                found += filter(_is_policy, mappings(documents(text, report, text.line - (not text.is_block))))
     if len(found) > 1:
         raise BadInput(f"{report.source}: holds {len(found)} policies; give one at a time")
     if not found:
-        raise BadInput(
-            f"{report.source}: holds no DeschedulerPolicy, no ConfigMap with one, and no Helm values"
-        )
+        raise BadInput(f"{report.source}: holds no DeschedulerPolicy, no ConfigMap with one, and no Helm values")
     return found[0]
 
 
@@ -98,14 +88,10 @@ def _our_spec(policy: dict[str, Any], report: Report) -> Any:
             if key not in valid:
                 report.error(key, unknown_key(key, valid))
     if not (isinstance(metadata.get("name"), str) and _NAME.fullmatch(metadata["name"])):
-        report.error(
-            written_at(policy, ("metadata", "name")), "must be lower-case letters, digits, dashes and dots"
-        )
+        report.error(written_at(policy, ("metadata", "name")), "must be lower-case letters, digits, dashes and dots")
     for part_name in ("labels", "annotations"):
         entries = metadata.get(part_name) or {}
-        if not (
-            isinstance(entries, dict) and all(isinstance(value, str | None) for value in entries.values())
-        ):
+        if not (isinstance(entries, dict) and all(isinstance(value, str | None) for value in entries.values())):
             report.error(key_in(metadata, part_name), "must map names to strings")
     if policy.get("spec") is None:
         report.error(key_in(policy, "spec"), "is required")
@@ -123,9 +109,7 @@ def _their_spec(policy: dict[str, Any], top: list[dict[str, Any]], report: Repor
         report.error("apiVersion", f"is missing; this looks like {version}")
     name = dig(policy, "metadata", "name")
     if name is not None and not _NAME.fullmatch(str(name)):
-        report.error(
-            written_at(policy, ("metadata", "name")), "must be lower-case letters, digits, dashes and dots"
-        )
+        report.error(written_at(policy, ("metadata", "name")), "must be lower-case letters, digits, dashes and dots")
     body = {key: value for key, value in policy.items() if key not in ("apiVersion", "kind", "metadata")}
     return timing.from_manifests(top, report) | upstream.to_spec(upstream.tidy(body, report), version, report)
 

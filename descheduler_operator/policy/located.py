@@ -39,9 +39,7 @@ class Report:
     warnings: list[str] = field(default_factory=list)
 
     def _place(self, at: str) -> str:
-        return (
-            f"{self.source}:{at.line}: {dotted(at.path)}" if isinstance(at, Word) else f"{self.source}: {at}"
-        )
+        return f"{self.source}:{at.line}: {dotted(at.path)}" if isinstance(at, Word) else f"{self.source}: {at}"
 
     def error(self, at: str, message: str) -> None:
         self.errors.append((getattr(at, "line", 0), f"{self._place(at)}: {message}"))
@@ -128,9 +126,7 @@ class _Reader:
                 merged += self._merges(key, value, path)
                 continue
             if key in own:
-                self.report.error(
-                    key, f"is repeated; it is also on line {getattr(key_in(own, key), 'line', 0)}"
-                )
+                self.report.error(key, f"is repeated; it is also on line {getattr(key_in(own, key), 'line', 0)}")
             own[key] = self.read(value, key.path)
         for inherited in merged:
             own |= {key: value for key, value in inherited.items() if key not in own}

@@ -25,9 +25,7 @@ if TYPE_CHECKING:
     BalanceName = str
 else:
     PluginName = Literal[*PLUGINS]
-    DescheduleName, BalanceName = (
-        Literal[*(n for n, a in STRATEGIES.items() if a.point == p)] for p in POINTS
-    )
+    DescheduleName, BalanceName = (Literal[*(n for n, a in STRATEGIES.items() if a.point == p)] for p in POINTS)
 
 Names = TypeVar("Names")
 

@@ -89,9 +89,5 @@ def _argument_rules() -> Iterator[Schema]:
         for rule in plugin.rules:
             check = re.sub(r"\bself\b", "self.args", rule.cel)
             needs_args = not required and not rule.holds(plugin.model_construct())
-            cel = (
-                f"has(self.args) && ({check})" if needs_args else f"!has(self.args){incomplete} || ({check})"
-            )
-            yield _validation(
-                rule._replace(field=f"args.{rule.field}", cel=f"self.name != '{name}' || ({cel})")
-            )
+            cel = f"has(self.args) && ({check})" if needs_args else f"!has(self.args){incomplete} || ({check})"
+            yield _validation(rule._replace(field=f"args.{rule.field}", cel=f"self.name != '{name}' || ({cel})"))

@@ -5,17 +5,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from descheduler_operator.policy.arguments import Arguments
-from descheduler_operator.policy.base import (
-    Count,
-    Duration,
-    Model,
-    Path,
-    Positive,
-    Rule,
-    SelectorText,
-    Share,
-    Texts,
-)
+from descheduler_operator.policy.base import Count, Duration, Model, Path, Positive, Rule, SelectorText, Share, Texts
 from descheduler_operator.policy.profiles import POINTS, Profile
 from descheduler_operator.policy.utilization import (
     LowNodeUtilization,
@@ -136,9 +126,7 @@ class Spec(Model):
             "names a source twice",
             "!has(self.metricsProviders) || size(self.metricsProviders) < 2"
             " || self.metricsProviders[0].source != self.metricsProviders[1].source",
-            lambda self: (
-                len({provider.source for provider in self.metrics_providers}) == len(self.metrics_providers)
-            ),
+            lambda self: len({provider.source for provider in self.metrics_providers}) == len(self.metrics_providers),
         ),
         Rule(
             "metricsCollector",

@@ -31,11 +31,7 @@ def from_schedule(cron_job: dict[str, Any], report: Report) -> dict[str, Any]:
     if len(gaps) == 1 and schedule.split()[1:] == ["*"] * 4:
         return timing | {"interval": f"{min(gaps)}m"}
     length = f"{min([*gaps, _LONGEST_WINDOW_MINUTES])}m"
-    window = {
-        "schedule": schedule,
-        "duration": length,
-        key_in(cron_job, "timeZone"): cron_job.get("timeZone", "UTC"),
-    }
+    window = {"schedule": schedule, "duration": length, key_in(cron_job, "timeZone"): cron_job.get("timeZone", "UTC")}
     return timing | {"interval": length, "windows": [window]}
 
 

@@ -54,9 +54,7 @@ def to_spec(body: dict[str, Any], version: Any, report: Report) -> dict[str, Any
         return v1alpha1.upgrade(body, report)
     if version != V1ALPHA2:
         advice = nearest(str(version), (V1ALPHA1, V1ALPHA2))
-        report.error(
-            version if isinstance(version, Word) else "apiVersion", f"is unknown; the nearest is {advice}"
-        )
+        report.error(version if isinstance(version, Word) else "apiVersion", f"is unknown; the nearest is {advice}")
         return {}
     if "strategies" in body:
         report.error(key_in(body, "strategies"), f"belongs to {V1ALPHA1}; {V1ALPHA2} has profiles")
@@ -68,9 +66,7 @@ def to_spec(body: dict[str, Any], version: Any, report: Report) -> dict[str, Any
 def _drop_the_inert(profile: dict[str, Any], report: Report) -> None:
     for config in mappings(profile.get("pluginConfig")):
         if isinstance(config.get("args"), dict):
-            config["args"] = {
-                key: value for key, value in config["args"].items() if key not in ("apiVersion", "kind")
-            }
+            config["args"] = {key: value for key, value in config["args"].items() if key not in ("apiVersion", "kind")}
     for point in ("presort", "sort"):
         if dig(profile, "plugins", point, "enabled"):
             report.warn(key_in(profile["plugins"], point), "is left out, since it has no effect upstream")

@@ -11,9 +11,7 @@ from descheduler_operator.cluster.usage import METRIC_RESOURCE
 from descheduler_operator.policy.arguments import Arguments
 from descheduler_operator.policy.base import Count, Duration, Model, Name, Path, Rule, Texts, filled, is_true
 
-STANDARD_RESOURCES = {
-    name.lower(): name for name in ("cpu", "memory", "pods", "ephemeral-storage", METRIC_RESOURCE)
-}
+STANDARD_RESOURCES = {name.lower(): name for name in ("cpu", "memory", "pods", "ephemeral-storage", METRIC_RESOURCE)}
 Source = Literal["KubernetesMetrics", "Prometheus"]
 
 # Everything but idle and iowait is busy, so time stolen by the hypervisor counts as load.
@@ -117,9 +115,7 @@ class PrometheusQuery(Model):
     @property
     def promql(self) -> str:
         window = f"{max(1, round(seconds(self.window)))}s"
-        return (
-            PRESETS[self.preset].format(labels=self.node_label, window=window) if self.preset else self.query
-        )
+        return PRESETS[self.preset].format(labels=self.node_label, window=window) if self.preset else self.query
 
     @property
     def key(self) -> str:
@@ -224,9 +220,7 @@ class LowNodeUtilization(UtilizationArguments):
             "KubernetesMetrics measures only cpu, memory and pods",
             f"!has(self.metricsUtilization) || {_ON_PROMETHEUS}"
             " || self.thresholds.all(key, key in ['cpu', 'memory', 'pods'])",
-            lambda self: (
-                self.source != "KubernetesMetrics" or set(self.thresholds) <= {"cpu", "memory", "pods"}
-            ),
+            lambda self: self.source != "KubernetesMetrics" or set(self.thresholds) <= {"cpu", "memory", "pods"},
         ),
     )
 

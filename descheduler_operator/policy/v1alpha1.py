@@ -59,14 +59,10 @@ def upgrade(body: dict[str, Any], report: Report) -> dict[str, Any]:
     body = _known(body, "policy", ("strategies", *_SPEC_KEYS, *_EVICTOR_KEYS), report)
     evictor = {key: value for key, value in body.items() if key in _EVICTOR_KEYS}
     profiles = []
-    for name, entry in _known(
-        body.get("strategies"), key_in(body, "strategies"), tuple(_PARAMS), report
-    ).items():
+    for name, entry in _known(body.get("strategies"), key_in(body, "strategies"), tuple(_PARAMS), report).items():
         strategy = _known(entry, name, ("enabled", "weight", "params"), report)
         params = _known(strategy.get("params"), key_in(strategy, "params"), _ALL_PARAMS, report)
-        params |= {
-            key: _known(value, key, _GROUPS[key], report) for key, value in params.items() if key in _GROUPS
-        }
+        params |= {key: _known(value, key, _GROUPS[key], report) for key, value in params.items() if key in _GROUPS}
         if _switch(strategy, "enabled", report):
             profiles.append(_profile(name, params, evictor, report))
         elif "enabled" not in strategy:
@@ -81,19 +77,14 @@ def _profile(name: str, params: dict[str, Any], evictor: dict[str, Any], report:
         if key not in (*_COMMON, *_PARAMS[name]):
             report.warn(key, f"is left out, since upstream ignores it for {name}")
         elif key in _PRIORITY:
-            evictor["priorityThreshold"] = evictor.get("priorityThreshold", {}) | {
-                _renamed(key, _PRIORITY[key]): value
-            }
+            evictor["priorityThreshold"] = evictor.get("priorityThreshold", {}) | {_renamed(key, _PRIORITY[key]): value}
         elif key == "nodeFit":
             evictor[key] = value
         else:
             args |= value if key in _GROUPS else {key: value}
     return {
         "name": f"strategy-{name}-profile",
-        "pluginConfig": [
-            {"name": EVICTOR, "args": evictor},
-            {"name": name, "args": _respell(name, args, report)},
-        ],
+        "pluginConfig": [{"name": EVICTOR, "args": evictor}, {"name": name, "args": _respell(name, args, report)}],
         "plugins": {STRATEGIES[name].point: {"enabled": [name]}},
     }
 
@@ -107,11 +98,7 @@ def _respell(name: str, args: dict[str, Any], report: Report) -> dict[str, Any]:
         args["constraints"] = ["DoNotSchedule", "ScheduleAnyway"]
     args.pop("includeSoftConstraints", None)
     if "podStatusPhases" in args:
-        key, phases, states = (
-            key_in(args, "podStatusPhases"),
-            args.pop("podStatusPhases"),
-            args.pop("states", []),
-        )
+        key, phases, states = (key_in(args, "podStatusPhases"), args.pop("podStatusPhases"), args.pop("states", []))
         both_lists = isinstance(phases, list) and isinstance(states, list)
         args[_renamed(key, "states")] = phases + states if both_lists else [phases, states]
     if _THRESHOLDS in _PARAMS[name] and "namespaces" in args:

@@ -66,7 +66,5 @@ class Window(Model):
 
 def next_opening(windows: Sequence[Window], now: float) -> float:
     """`now` when evictions are allowed, else the time at which they next are."""
-    openings = (
-        next(firings(w.schedule, w.time_zone, now - seconds(w.duration)), float("inf")) for w in windows
-    )
+    openings = (next(firings(w.schedule, w.time_zone, now - seconds(w.duration)), float("inf")) for w in windows)
     return max(now, min(openings, default=now))

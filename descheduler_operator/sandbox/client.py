@@ -57,9 +57,7 @@ class Client:
         version, kind = resource["apiVersion"], resource["kind"]
         root = f"/{'api' if version == 'v1' else 'apis'}/{version}"
         if kind not in self._resources:
-            self._resources |= {
-                r["kind"]: r for r in self.call("GET", root)["resources"] if "/" not in r["name"]
-            }
+            self._resources |= {r["kind"]: r for r in self.call("GET", root)["resources"] if "/" not in r["name"]}
         served = self._resources[kind]
         scope = f"/namespaces/{resource['metadata'].get('namespace', 'default')}" * served["namespaced"]
         return f"{root}{scope}/{served['name']}"
@@ -69,7 +67,5 @@ class Client:
         collection = self.collection_of(resource)
         created = self.call("POST", collection, resource)
         if resource.get("status") and resource["kind"] != "Node":
-            return self.patch(
-                f"{collection}/{created['metadata']['name']}/status", {"status": resource["status"]}
-            )
+            return self.patch(f"{collection}/{created['metadata']['name']}/status", {"status": resource["status"]})
         return created

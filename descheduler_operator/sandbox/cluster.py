@@ -81,14 +81,10 @@ class Sandbox:
                 yield cls(plane, kubelets)
 
     def pods_of(self, app: str) -> list[Pod]:
-        pods = (
-            pod for pod in self.kubelets.pods if pod.template.labels.get("app") == app and not pod.terminating
-        )
+        pods = (pod for pod in self.kubelets.pods if pod.template.labels.get("app") == app and not pod.terminating)
         return sorted(pods, key=lambda pod: pod.name)
 
-    def lay_out(
-        self, objects: Sequence[Object], layout: Layout, profiles: list[dict[str, Any]] | None = None
-    ) -> None:
+    def lay_out(self, objects: Sequence[Object], layout: Layout, profiles: list[dict[str, Any]] | None = None) -> None:
         """Create the objects and bind their pods while no scheduler runs. Returns once those pods are Ready."""
         self.plane.stop("kube-scheduler")
         for resource in objects:
@@ -98,8 +94,7 @@ class Sandbox:
         self.plane.start_scheduler(profiles)
         wanted = {app: sum(counts.values()) for app, counts in layout.items()}
         wait_for(
-            lambda: all(sum(pod.ready for pod in self.pods_of(app)) >= n for app, n in wanted.items()),
-            "pods to start",
+            lambda: all(sum(pod.ready for pod in self.pods_of(app)) >= n for app, n in wanted.items()), "pods to start"
         )
 
     def _bind(self, app: str, nodes: list[str]) -> None:
@@ -110,7 +105,5 @@ class Sandbox:
                 f"a pod of {app}",
             )
             binding = {"metadata": {"name": pod.name}, "target": {"name": node}}
-            self.plane.client.call(
-                "POST", f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}/binding", binding
-            )
+            self.plane.client.call("POST", f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}/binding", binding)
             bound.add(pod.uid)

@@ -15,7 +15,9 @@ from descheduler_operator.sandbox.processes import Process, free_port
 from descheduler_operator.sandbox.programs import SandboxError, path_of
 
 # Without the node lifecycle controller, nodes need no heartbeat.
-_CONTROLLERS = "deployment,replicaset,statefulset,daemonset,job,cronjob,disruption,garbagecollector,persistentvolume-binder"
+_CONTROLLERS = (
+    "deployment,replicaset,statefulset,daemonset,job,cronjob,disruption,garbagecollector,persistentvolume-binder"
+)
 _NO_ADMISSION = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection"
 
 
@@ -50,18 +52,13 @@ class ControlPlane:
     def write_kubeconfig(
         self, name: str, user: dict[str, str], *, namespace: str = "default", server: str = ""
     ) -> Path:
-        cluster = {
-            "server": server or f"https://127.0.0.1:{self.port}",
-            "certificate-authority": str(self.certificate),
-        }
+        cluster = {"server": server or f"https://127.0.0.1:{self.port}", "certificate-authority": str(self.certificate)}
         config = {
             "apiVersion": "v1",
             "kind": "Config",
             "clusters": [{"name": "sandbox", "cluster": cluster}],
             "users": [{"name": name, "user": user}],
-            "contexts": [
-                {"name": "sandbox", "context": {"cluster": "sandbox", "user": name, "namespace": namespace}}
-            ],
+            "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": name, "namespace": namespace}}],
             "current-context": "sandbox",
         }
         path = self.folder / f"{name}.kubeconfig"
@@ -115,11 +112,7 @@ class ControlPlane:
         file, port = self.folder / "scheduler.json", free_port()
         file.write_text(json.dumps(config))
         process = self.spawn(
-            "kube-scheduler",
-            path_of("kube-scheduler"),
-            f"--config={file}",
-            f"--secure-port={port}",
-            *self._tls,
+            "kube-scheduler", path_of("kube-scheduler"), f"--config={file}", f"--secure-port={port}", *self._tls
         )
         process.wait_until(lambda: get_text(port, "/readyz", self.client.trust)[0] == 200)
 
@@ -130,9 +123,7 @@ class ControlPlane:
             f"--cache-dir={self.folder / 'cache'}",
             *arguments,
         ]
-        done = subprocess.run(
-            [str(part) for part in command], input=stdin, capture_output=True, text=True, check=False
-        )
+        done = subprocess.run([str(part) for part in command], input=stdin, capture_output=True, text=True, check=False)
         if done.returncode:
             raise SandboxError(done.stderr.strip())
         return done.stdout

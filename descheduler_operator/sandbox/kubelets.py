@@ -43,12 +43,8 @@ class Kubelets:
             since: dict[tuple[str, bool], float] = {}
             while not self._stop.is_set():
                 now = time.monotonic()
-                waiting = [
-                    pod for pod in self.pods if pod.node and (pod.terminating or pod.phase == "Pending")
-                ]
-                since = {
-                    (pod.uid, pod.terminating): since.get((pod.uid, pod.terminating), now) for pod in waiting
-                }
+                waiting = [pod for pod in self.pods if pod.node and (pod.terminating or pod.phase == "Pending")]
+                since = {(pod.uid, pod.terminating): since.get((pod.uid, pod.terminating), now) for pod in waiting}
                 due = [pod for pod in waiting if now - since[pod.uid, pod.terminating] >= self._delay(pod)]
                 since |= {(pod.uid, pod.terminating): now for pod in due}
                 await asyncio.gather(*(self._advance(api, pod) for pod in due[:200]))
@@ -60,14 +56,8 @@ class Kubelets:
 
     async def _advance(self, api: Api, pod: Pod) -> None:
         path, now = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}", timestamp(time.time())
-        ready = [
-            {"type": kind, "status": "True", "lastTransitionTime": now}
-            for kind in ("Ready", "ContainersReady")
-        ]
-        started = {
-            "metadata": {"uid": pod.uid},
-            "status": {"phase": "Running", "startTime": now, "conditions": ready},
-        }
+        ready = [{"type": kind, "status": "True", "lastTransitionTime": now} for kind in ("Ready", "ContainersReady")]
+        started = {"metadata": {"uid": pod.uid}, "status": {"phase": "Running", "startTime": now, "conditions": ready}}
         with suppress(ApiError):  # tried again after another delay
             if pod.terminating:
                 await api.call("DELETE", path, {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid}})

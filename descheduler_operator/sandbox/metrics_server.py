@@ -82,12 +82,8 @@ class MetricsServer:
             return Response(status=404)
         time.sleep(self.hang_seconds)
         running = [pod for pod in self.kubelets.pods if pod.phase == "Running"]
-        kind, items = (
-            ("Node", self._nodes(running)) if resource == "/nodes" else ("Pod", map(self._pod, running))
-        )
-        return Response(
-            {"kind": f"{kind}MetricsList", "apiVersion": _VERSION, "metadata": {}, "items": list(items)}
-        )
+        kind, items = ("Node", self._nodes(running)) if resource == "/nodes" else ("Pod", map(self._pod, running))
+        return Response({"kind": f"{kind}MetricsList", "apiVersion": _VERSION, "metadata": {}, "items": list(items)})
 
     def _nodes(self, running: list[Pod]) -> Iterator[Object]:
         cpu, pods = Counter[str](), Counter(pod.node for pod in running)
@@ -107,12 +103,7 @@ class MetricsServer:
     def _pod(self, pod: Pod) -> Object:
         containers = [{"name": "app", "usage": _usage(self.millicores(pod), _POD_MEMORY)}]
         metadata = {"name": pod.name, "namespace": pod.namespace}
-        return {
-            "metadata": metadata,
-            "timestamp": timestamp(time.time()),
-            "window": "1s",
-            "containers": containers,
-        }
+        return {"metadata": metadata, "timestamp": timestamp(time.time()), "window": "1s", "containers": containers}
 
 
 def _usage(millicores: int, memory: int) -> dict[str, str]:

@@ -23,16 +23,9 @@ def node(
     return {
         "apiVersion": "v1",
         "kind": "Node",
-        "metadata": {
-            "name": name,
-            "labels": {names.HOSTNAME: name, **({names.ZONE: zone} if zone else {}), **labels},
-        },
+        "metadata": {"name": name, "labels": {names.HOSTNAME: name, **({names.ZONE: zone} if zone else {}), **labels}},
         "spec": spec,
-        "status": {
-            "capacity": size,
-            "allocatable": size,
-            "conditions": [{"type": "Ready", "status": "True"}],
-        },
+        "status": {"capacity": size, "allocatable": size, "conditions": [{"type": "Ready", "status": "True"}]},
     }
 
 
@@ -64,11 +57,7 @@ def deployment(
     **template: Any,
 ) -> Object:
     """Or, with `kind`, a StatefulSet or ReplicaSet."""
-    body = {
-        "replicas": replicas,
-        "selector": {"matchLabels": {"app": app}},
-        "template": pod_template(app, **template),
-    }
+    body = {"replicas": replicas, "selector": {"matchLabels": {"app": app}}, "template": pod_template(app, **template)}
     body |= {"podManagementPolicy": "Parallel"} if kind == "StatefulSet" else {}
     return {
         "apiVersion": "apps/v1",
@@ -80,9 +69,7 @@ def deployment(
 
 def policy(plugins: Mapping[str, Mapping[str, Any]], name: str = "default", **spec: Any) -> Object:
     """One profile that runs these plugins with these arguments."""
-    enabled = {
-        point: [p for p in plugins if p in STRATEGIES and STRATEGIES[p].point == point] for point in POINTS
-    }
+    enabled = {point: [p for p in plugins if p in STRATEGIES and STRATEGIES[p].point == point] for point in POINTS}
     profile = {
         "name": "default",
         "pluginConfig": [{"name": plugin, "args": dict(args)} for plugin, args in plugins.items()],

@@ -50,9 +50,7 @@ class Process:
         self.log, self.name = log, Path(str(command[0])).name
         # A proxy or a cluster of the user's must play no part.
         environment = {
-            k: v
-            for k, v in os.environ.items()
-            if not k.upper().endswith("_PROXY") and not k.startswith("KUBE")
+            k: v for k, v in os.environ.items() if not k.upper().endswith("_PROXY") and not k.startswith("KUBE")
         }
         with log.open("ab") as output:
             self.popen = subprocess.Popen(
@@ -68,9 +66,7 @@ class Process:
     def wait_until(self, ready: Callable[[], object], seconds: float = 120) -> None:
         def check() -> object:
             if self.popen.poll() is not None:
-                raise SandboxError(
-                    f"{self.name} exited with {self.popen.returncode}:\n{self.log.read_text()[-2000:]}"
-                )
+                raise SandboxError(f"{self.name} exited with {self.popen.returncode}:\n{self.log.read_text()[-2000:]}")
             return ready()
 
         wait_for(check, f"{self.name} to be ready", seconds)

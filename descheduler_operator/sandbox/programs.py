@@ -13,9 +13,7 @@ from descheduler_operator.cluster.errors import Failure
 
 _CONTROL_PLANE = ("kubernetes-server=1.34", "kubernetes-client=1.34", "etcd")
 _PACKAGES = {
-    **dict.fromkeys(
-        ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"), _CONTROL_PLANE
-    ),
+    **dict.fromkeys(("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"), _CONTROL_PLANE),
     "prometheus": ("prometheus",),
     "helm": ("kubernetes-helm",),
 }
@@ -26,10 +24,7 @@ class SandboxError(Failure):
 
 
 def available() -> bool:
-    return "KUBEBUILDER_ASSETS" in os.environ or (platform.system(), platform.machine()) == (
-        "Linux",
-        "x86_64",
-    )
+    return "KUBEBUILDER_ASSETS" in os.environ or (platform.system(), platform.machine()) == ("Linux", "x86_64")
 
 
 def path_of(program: str) -> Path:
@@ -49,12 +44,8 @@ def path_of(program: str) -> Path:
 
 async def _install(packages: tuple[str, ...], prefix: Path, downloads: Path) -> None:
     try:
-        records = await rattler.solve(
-            ["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect()
-        )
+        records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
         await rattler.install(records, prefix, cache_dir=downloads, show_progress=True)
     except Exception as error:  # rattler's errors share no base class
         advice = "Set KUBEBUILDER_ASSETS to a folder that holds the programs."
-        raise SandboxError(
-            f"cannot install {', '.join(packages)} from conda-forge: {error}. {advice}"
-        ) from error
+        raise SandboxError(f"cannot install {', '.join(packages)} from conda-forge: {error}. {advice}") from error

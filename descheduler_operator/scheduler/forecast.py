@@ -100,13 +100,7 @@ class Forecaster:
     """
 
     def __init__(
-        self,
-        overlay: Overlay,
-        pod: Pod,
-        *,
-        packing: bool = False,
-        grace: int | None = None,
-        surge: bool = False,
+        self, overlay: Overlay, pod: Pod, *, packing: bool = False, grace: int | None = None, surge: bool = False
     ) -> None:
         template = pod.template.next_revision() if surge else pod.template
         grace = template.grace_seconds if grace is None else grace
@@ -126,9 +120,7 @@ class Forecaster:
         return Forecast([placement.winners(steered) for placement in self.placements])
 
     def rivals(self, wanted: Mask, steered: Mask) -> Mask:
-        rivals: Mask = np.logical_or.reduce(
-            [placement.rivals(wanted, steered) for placement in self.placements]
-        )
+        rivals: Mask = np.logical_or.reduce([placement.rivals(wanted, steered) for placement in self.placements])
         return rivals
 
     def why_preferred(self, winner: int, wanted: Mask, steered: Mask) -> str:

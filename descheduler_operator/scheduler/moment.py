@@ -38,9 +38,7 @@ class Moment:
 
     def occupants(self, slots: Indices) -> Indices:
         """The nodes on which these pods hold room, a port, a volume or an affinity term."""
-        return self.overlay.nodes_of(
-            slots if self.own_room_held else slots[slots != self.slot], *self._layers
-        )
+        return self.overlay.nodes_of(slots if self.own_room_held else slots[slots != self.slot], *self._layers)
 
     def counted(self, slots: Indices) -> Indices:
         """The nodes on which these pods count for topology spread, which skips terminating pods."""
@@ -50,9 +48,7 @@ class Moment:
     def nominees(self) -> list[Pod]:
         """Pods that preemption has promised a node, and that this one must leave room for."""
         priority = self.template.priority or 0
-        return [
-            p for p in self.snapshot.nominated if p is not self.pod and (p.template.priority or 0) >= priority
-        ]
+        return [p for p in self.snapshot.nominated if p is not self.pod and (p.template.priority or 0) >= priority]
 
     def nominated(self, slots: Indices) -> Indices:
         among = (pod for pod in self.nominees if self.snapshot.pods.slot[pod.uid] in slots)

@@ -32,9 +32,7 @@ class Scores:
 
     def weighted(self, samples: Indices, steered: Mask) -> dict[str, Figures]:
         """Each plugin's weighted score for the nodes in each row."""
-        return {name: score[samples] for name, score in self._absolute.items()} | self._relative(
-            samples, steered
-        )
+        return {name: score[samples] for name, score in self._absolute.items()} | self._relative(samples, steered)
 
     def total(self, samples: Indices, steered: Mask) -> Figures:
         absolute: Figures = np.add.reduce(list(self._absolute.values()))
@@ -50,17 +48,13 @@ class Scores:
         if taints.any():
             scores["TaintToleration"] = 3 * (100 - _percent_of_most(taints[samples]))
         if template.node_preferences:
-            scores["NodeAffinity"] = 2 * _percent_of_most(
-                nodes.preference(template.node_preferences)[samples]
-            )
+            scores["NodeAffinity"] = 2 * _percent_of_most(nodes.preference(template.node_preferences)[samples])
         if self._crowding is not None:
             scores["PodTopologySpread"] = 2 * _least_crowded(self._crowding[samples])
         if self._attraction.any():
             raw = self._attraction[samples]
             raw -= raw.min(axis=1, keepdims=True)
-            scores["InterPodAffinity"] = 2 * np.floor(
-                100 * (raw / np.maximum(raw.max(axis=1, keepdims=True), 1))
-            )
+            scores["InterPodAffinity"] = 2 * np.floor(100 * (raw / np.maximum(raw.max(axis=1, keepdims=True), 1)))
         return scores
 
     @cached_property
@@ -90,14 +84,10 @@ class Scores:
     def _attraction(self) -> Figures:
         moment, snapshot = self._moment, self._moment.snapshot
         terms = [(term, snapshot.pods.selected_by(term)) for term in moment.template.pod_preferences]
-        terms += snapshot.preferring.selecting(moment.template) + snapshot.attracted.selecting(
-            moment.template
-        )
+        terms += snapshot.preferring.selecting(moment.template) + snapshot.attracted.selecting(moment.template)
         attraction = np.zeros(moment.nodes.size)
         for term, slots in terms:
-            attraction += (term.weight or 1) * moment.nodes.domains(term.topology_key).totals(
-                moment.occupants(slots)
-            )
+            attraction += (term.weight or 1) * moment.nodes.domains(term.topology_key).totals(moment.occupants(slots))
         return attraction
 
 
@@ -137,17 +127,12 @@ def _balance(moment: Moment) -> Figures:
 
 
 def _image_locality(nodes: NodeTable, images: tuple[str, ...]) -> Figures:
-    held = [
-        nodes.images.get(image if image.rfind(":") > image.rfind("/") else f"{image}:latest")
-        for image in images
-    ]
+    held = [nodes.images.get(image if image.rfind(":") > image.rfind("/") else f"{image}:latest") for image in images]
     if not any(held):
         return nodes.preference(())  # the one shared array of zeros
     total = np.zeros(nodes.size)
     for size, holders in filter(None, held):
         total[holders] += int(size * (len(holders) / nodes.size))
     most = _LARGE_IMAGE * len(images)
-    score: Figures = np.floor(
-        100 * (np.clip(total, _SMALL_IMAGE, most) - _SMALL_IMAGE) / (most - _SMALL_IMAGE)
-    )
+    score: Figures = np.floor(100 * (np.clip(total, _SMALL_IMAGE, most) - _SMALL_IMAGE) / (most - _SMALL_IMAGE))
     return score

@@ -33,11 +33,7 @@ def topology(nodes: NodeTable, template: Template, spread: Spread) -> Topology:
 
 
 def _topology(
-    nodes: NodeTable,
-    key: str,
-    keys: frozenset[str],
-    rule: NodeRule,
-    tolerations: tuple[wire.Toleration, ...] | None,
+    nodes: NodeTable, key: str, keys: frozenset[str], rule: NodeRule, tolerations: tuple[wire.Toleration, ...] | None
 ) -> Topology:
     eligible = nodes.obeying(rule)
     if tolerations is not None:
@@ -54,9 +50,7 @@ def soft_constraints(moment: Moment) -> list[tuple[Spread, Indices]]:
     if template.spreads:
         return [(s, pods.matching(template.namespace, s.selector)) for s in template.spreads if not s.hard]
     peers = _default_peers(moment)
-    return (
-        [] if peers is None else [(Spread(names.HOSTNAME, (), 3), peers), (Spread(names.ZONE, (), 5), peers)]
-    )
+    return [] if peers is None else [(Spread(names.HOSTNAME, (), 3), peers), (Spread(names.ZONE, (), 5), peers)]
 
 
 def _default_peers(moment: Moment) -> Indices | None:

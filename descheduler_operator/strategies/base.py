@@ -41,7 +41,5 @@ class Strategy(Generic[Args]):
     def within_scope(self, pods: Iterable[Pod], *, finished: bool = False) -> list[Pod]:
         """Those on its nodes and in its scope that are not leaving already, in a fixed order."""
         evicted = self.context.evicted
-        present = (
-            p for p in pods if not p.terminating and (finished or not p.finished) and p.uid not in evicted
-        )
+        present = (p for p in pods if not p.terminating and (finished or not p.finished) and p.uid not in evicted)
         return sorted(filter(self.looks_at, present), key=lambda pod: (pod.namespace, pod.name))

@@ -23,9 +23,7 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
     def _groups(self) -> Iterator[list[Pod]]:
         """Pods of one owner with the same images, for the owners that have two pods on some node."""
         by_owner, node_of = self.pods.by_owner, self.pods.node_of.tolist()
-        crowded = [
-            uid for uid, slots in by_owner.items() if len({node_of[slot] for slot in slots}) < len(slots)
-        ]
+        crowded = [uid for uid, slots in by_owner.items() if len({node_of[slot] for slot in slots}) < len(slots)]
         for owner in sorted(crowded, key=lambda uid: min(pod.key for pod in self.pods.at(by_owner[uid]))):
             groups = defaultdict(list)
             for pod in sorted(filter(self._counts, self.pods.at(by_owner[owner])), key=eviction_order):
@@ -65,17 +63,12 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
                     f"{pod.node} has {here} of its replicas, and an even share is {share}",
                     {"replicasOnNode": here, "share": share},
                     gain=placed < share,
-                    problem=(
-                        self.context.snapshot.workloads.of(pod).key,
-                        float(np.maximum(placed - share, 0).sum()),
-                    ),
+                    problem=(self.context.snapshot.workloads.of(pod).key, float(np.maximum(placed - share, 0).sum())),
                 )
                 if self.planner.propose(proposal) is None and self.context.guarded:
                     placed = self._placed(slots)
                 elif not self.context.guarded:
-                    placed[self.context.node_of(pod)] -= (
-                        1  # upstream tries no other pod in a refused one's place
-                    )
+                    placed[self.context.node_of(pod)] -= 1  # upstream tries no other pod in a refused one's place
         return surplus
 
     def wants_back(self, pod: Pod) -> Mask | None:

@@ -28,9 +28,7 @@ def pod(context: Context, plan: Plan, key: str) -> list[Section]:
     pods = context.snapshot.of_kind("Pod")
     if key not in pods:
         namesakes = [known for known in pods if known.startswith(key.split("/")[0] + "/")][:2000]
-        raise BadInput(
-            f"there is no pod {key}" + (f"; the nearest is {nearest(key, namesakes)}" if namesakes else "")
-        )
+        raise BadInput(f"there is no pod {key}" + (f"; the nearest is {nearest(key, namesakes)}" if namesakes else ""))
     subject: Pod = pods[key]
     workload = context.snapshot.workloads.of(subject)
     facts = [
@@ -38,10 +36,7 @@ def pod(context: Context, plan: Plan, key: str) -> list[Section]:
         f"{workload.owner.kind} {workload.owner.name} has {workload.available} of {workload.desired} pods available",
         f"Verdict: {_verdict(plan, subject)}",
     ]
-    sections = [
-        Section(f"Pod {key}", facts),
-        Section("Strategies", list(_by_strategy(context, plan, subject))),
-    ]
+    sections = [Section(f"Pod {key}", facts), Section("Strategies", list(_by_strategy(context, plan, subject)))]
     return sections if subject.finished or subject.unreadable else sections + _placement(context, subject)
 
 
@@ -59,11 +54,7 @@ def _by_strategy(context: Context, plan: Plan, subject: Pod) -> Iterator[str]:
     for strategy, result in zip(strategies_of(context), plan.strategies, strict=True):
         step = strategy.planner.step
         name = f"{step.name} (profile {step.profile.name})" if step.profile.name else step.name
-        mine = (
-            s
-            for s in plan.spared
-            if s.pod is subject and (s.profile, s.strategy) == (result.profile, result.name)
-        )
+        mine = (s for s in plan.spared if s.pod is subject and (s.profile, s.strategy) == (result.profile, result.name))
         if move := next((move for move in plan.moves if move.pod is subject and move.step == step.key), None):
             yield f"{name}: evicts it, since {move.reason}. It passes every protection, limit and safeguard."
         elif spared := next(mine, None):
@@ -131,9 +122,7 @@ def node(context: Context, plan: Plan, name: str) -> list[Section]:
         if holds
     ]
     arriving = [f"{move.pod.key} from {move.pod.node}" for move in plan.moves if move.booked == name]
-    facts += [
-        f"Held by {held.pod}, which {held.refusal.message}" for held in plan.held_nodes if held.node == name
-    ]
+    facts += [f"Held by {held.pod}, which {held.refusal.message}" for held in plan.held_nodes if held.node == name]
     pods = sorted(context.snapshot.pods.on_node(index), key=lambda pod: pod.key)
     return [
         Section(f"Node {name}", facts),

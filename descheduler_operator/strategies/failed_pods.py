@@ -29,7 +29,5 @@ class RemoveFailedPods(Strategy[arguments.RemoveFailedPods]):
             int(self.context.now - pod.created) >= args.min_pod_lifetime_seconds
             and all(owner.kind not in args.exclude_owner_kinds for owner in pod.owners)
             and (not args.reasons or not reasons.isdisjoint(args.reasons))
-            and (
-                not args.exit_codes or any(group.exit_codes.intersection(args.exit_codes) for group in groups)
-            )
+            and (not args.exit_codes or any(group.exit_codes.intersection(args.exit_codes) for group in groups))
         )

@@ -30,9 +30,7 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
         self.bands = Bands(planner, Load(self.context), args.thresholds)
         self._goal = next(iter(planner.goals), None)
         self._emptying = self.nodes.named(self._goal.sources if self._goal else ())
-        self._is_keeper = np.array(
-            [not (pod.is_daemon or pod.is_static) for pod in self.pods.records], np.bool_
-        )
+        self._is_keeper = np.array([not (pod.is_daemon or pod.is_static) for pod in self.pods.records], np.bool_)
 
     def run(self) -> str:
         bands = self.bands
@@ -60,11 +58,7 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
         pools = Pools(self.planner, self.bands, destinations)
         for node in light:
             pods = self.context.staying_on(node)
-            pods = [
-                pod
-                for pod in pods
-                if not ((refusal := self._objection(pod)) and self.planner.spare(pod, refusal))
-            ]
+            pods = [pod for pod in pods if not ((refusal := self._objection(pod)) and self.planner.spare(pod, refusal))]
             pools.drain(pods, *self._describe(node), done=lambda: False)
         return None
 
@@ -75,26 +69,17 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
     def _objection(self, pod: Pod) -> Refusal | None:
         if pod.namespace in self.args.evictable_namespaces.exclude:
             return Refusal(Reason.NOT_SELECTED, "evictableNamespaces")
-        if self.args.eviction_modes and (pod.template.listed_requests | {"pods"}).isdisjoint(
-            self.args.thresholds
-        ):
+        if self.args.eviction_modes and (pod.template.listed_requests | {"pods"}).isdisjoint(self.args.thresholds):
             return Refusal(Reason.NOT_SELECTED, "evictionModes")
         return self.planner.objection(pod)
 
     def _keepers(self, node: int) -> list[Pod]:
         """The pods that keep a node in use, largest first, since those are the hardest to place."""
         pods = [pod for pod in self.context.staying_on(node) if not (pod.is_daemon or pod.is_static)]
-        return sorted(
-            pods, key=lambda pod: ([-pod.template.asks.get(name, 0) for name in ("cpu", "memory")], pod.key)
-        )
+        return sorted(pods, key=lambda pod: ([-pod.template.asks.get(name, 0) for name in ("cpu", "memory")], pod.key))
 
     def _in_use(self) -> Mask:
-        return (
-            np.bincount(
-                self.context.overlay.settled(np.flatnonzero(self._is_keeper)), minlength=self.nodes.size
-            )
-            > 0
-        )
+        return np.bincount(self.context.overlay.settled(np.flatnonzero(self._is_keeper)), minlength=self.nodes.size) > 0
 
     def _hold(self, node: int, pod: Pod, refusal: Refusal) -> None:
         self.context.plan.held_nodes.append(HeldNode(self.nodes.names[node], pod.key, refusal))
@@ -115,12 +100,7 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
         start, held, tried = context.overlay.mark(), [], 0
         for node in light:
             pods = self._keepers(node)
-            if (
-                not pods
-                or received[node]
-                or context.being_removed[node]
-                or any(pod.uid in moved_once for pod in pods)
-            ):
+            if not pods or received[node] or context.being_removed[node] or any(pod.uid in moved_once for pod in pods):
                 continue
             obstacle = next(((pod, refusal) for pod in pods if (refusal := self._objection(pod))), None)
             if obstacle is None:
@@ -175,9 +155,7 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
             with self.planner.rehearsal():
                 for node, proposals in self._proposals(nodes)[0].items():
                     mark = self.context.overlay.mark()
-                    if failure := next(
-                        ((p.pod, why) for p in proposals if (why := self.planner.propose(p))), None
-                    ):
+                    if failure := next(((p.pod, why) for p in proposals if (why := self.planner.propose(p))), None):
                         self.context.overlay.rollback(mark)
                         failed.append((node, *failure))
             if not failed:
@@ -213,9 +191,7 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
                     break
         if self._emptying.any():
             goal = self.planner.new_goal(self.nodes.names_of(self._emptying), resumed)
-            goal.remaining = sum(
-                len(proposals) for node, proposals in by_node.items() if self._emptying[node]
-            )
+            goal.remaining = sum(len(proposals) for node, proposals in by_node.items() if self._emptying[node])
             goal.steered = self.nodes.names_of(clear) if self.context.steers else []
 
     def wants_back(self, pod: Pod) -> Mask | None:

@@ -36,19 +36,11 @@ class PodLifeTime(Strategy[arguments.PodLifeTime]):
         states = {pod.phase, pod.status_reason}.union(*(group.waiting | group.terminated for group in groups))
         if args.states and states.isdisjoint(args.states):
             return False
-        return not args.conditions or any(
-            self._meets(c, wanted) for c in pod.conditions for wanted in args.conditions
-        )
+        return not args.conditions or any(self._meets(c, wanted) for c in pod.conditions for wanted in args.conditions)
 
     def _meets(self, condition: Condition, wanted: arguments.ConditionFilter) -> bool:
         least = wanted.min_time_since_last_transition_seconds
-        if least is not None and (
-            not condition.changed or self.context.now - condition.changed.timestamp() < least
-        ):
+        if least is not None and (not condition.changed or self.context.now - condition.changed.timestamp() < least):
             return False
-        pairs = (
-            (wanted.type, condition.type),
-            (wanted.status, condition.status),
-            (wanted.reason, condition.reason),
-        )
+        pairs = ((wanted.type, condition.type), (wanted.status, condition.status), (wanted.reason, condition.reason))
         return all(expected in ("", actual) for expected, actual in pairs)

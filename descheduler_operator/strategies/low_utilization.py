@@ -36,11 +36,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         elif args.source:
             self._load = MeasuredLoad(self.context, usage.kubernetes)
         self.bands = Bands(
-            planner,
-            self._load,
-            args.thresholds,
-            args.target_thresholds,
-            deviation=args.use_deviation_thresholds,
+            planner, self._load, args.thresholds, args.target_thresholds, deviation=args.use_deviation_thresholds
         )
         self._open = self.bands.judged & self.context.receivers & ~self.nodes.cordoned & ~self._load.lost
 
@@ -53,20 +49,14 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         # The first moves can lift a destination out of the underutilized class. The goal still stands.
         resumed = next(iter(self.planner.goals), None) if self.context.guarded else None
         begun = self.nodes.named(resumed.sources if resumed else ())
-        destinations = (under & triggered) | (
-            self.nodes.named(resumed.destinations if resumed else ()) & self._open
-        )
-        sources = (
-            over & (begun | triggered) & ~load.gained & ~(self.context.being_removed & self.context.guarded)
-        )
+        destinations = (under & triggered) | (self.nodes.named(resumed.destinations if resumed else ()) & self._open)
+        sources = over & (begun | triggered) & ~load.gained & ~(self.context.being_removed & self.context.guarded)
         if not load.sizes_pods:
             sources, destinations = sources & ~load.lost, destinations & under
         unfinished = self._relieve(bands.ranked(sources, -bands.above(bands.high)), destinations)
         unfinished += self.nodes.names_of(begun & (over | load.lost))
         if unfinished:
-            self.planner.new_goal(sorted(set(unfinished)), resumed).destinations = self.nodes.names_of(
-                destinations
-            )
+            self.planner.new_goal(sorted(set(unfinished)), resumed).destinations = self.nodes.names_of(destinations)
         return self._finding(over, under, sources)
 
     def _finding(self, over: Mask, under: Mask, sources: Mask) -> str:
@@ -121,14 +111,10 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         self, pod: Pod, described: tuple[str, dict[str, float]], gain: Mask, destinations: Mask
     ) -> Refusal | None:
         if not (gain & destinations).any():
-            return self.planner.spare(
-                pod, Refusal(Reason.NO_GAIN, "it would take each underutilized node over target")
-            )
+            return self.planner.spare(pod, Refusal(Reason.NO_GAIN, "it would take each underutilized node over target"))
         percent, target = described[1].values()
         problem = (pod.node, percent - target)
-        return self.planner.propose(
-            Proposal(pod, *described, gain=gain, must_fit=destinations, problem=problem)
-        )
+        return self.planner.propose(Proposal(pod, *described, gain=gain, must_fit=destinations, problem=problem))
 
     def _relieve_by_size(self, node: int, destinations: Mask) -> bool:
         excess, begun = self.bands.excess(node), False
@@ -137,9 +123,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
             described = self._describe(node)
             for pod in ranked:
                 size = sizes.pop(pod)
-                refusal = self._propose(
-                    pod, described, self.bands.within_target(size) & self._open, destinations
-                )
+                refusal = self._propose(pod, described, self.bands.within_target(size) & self._open, destinations)
                 paced = refusal is not None and refusal.reason in PACING
                 begun |= refusal is None or paced
                 # A pod that only waits for our own moves will have its turn. Evicting others meanwhile is waste.
@@ -157,9 +141,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         """By how many evictions the goal takes if this one is next, then by priority and deletion cost."""
         for pod in [pod for pod, size in sizes.items() if not any(size[name] for name in excess)]:
             unread = self._load.size(pod, next(iter(excess))) is None
-            detail = (
-                "it has no usage reading" if unread else f"it has no {' or '.join(excess)} {self._load.label}"
-            )
+            detail = "it has no usage reading" if unread else f"it has no {' or '.join(excess)} {self._load.label}"
             self.planner.spare(pod, Refusal(Reason.NO_RELIEF, detail))
             del sizes[pod]
         largest = {name: sorted((size[name] for size in sizes.values()), reverse=True) for name in excess}
@@ -169,8 +151,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         def rank(pod: Pod) -> tuple[object, ...]:
             size, (priority, cost, qos, _, name) = sizes[pod], eviction_order(pod)
             needed = max(
-                max(bisect_left(sums[r], goal[r]), 1 + bisect_left(sums[r], goal[r] - size[r]))
-                for r in excess
+                max(bisect_left(sums[r], goal[r]), 1 + bisect_left(sums[r], goal[r] - size[r])) for r in excess
             )
             relief = sum(size[resource] / left for resource, left in excess.items())
             reluctant = names.PREFER_NO_EVICTION in pod.template.annotations
@@ -191,8 +172,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
 
         described = self._describe(node)
         return any(
-            self._propose(pod, described, free, free) is None
-            for pod in sorted(self._candidates(node), key=rank)
+            self._propose(pod, described, free, free) is None for pod in sorted(self._candidates(node), key=rank)
         )
 
     def wants_back(self, pod: Pod) -> Mask | None:

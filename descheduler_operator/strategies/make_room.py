@@ -26,25 +26,17 @@ Shortfall = dict[str, float]
 class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
     def run(self) -> str:
         followed = {goal.waiting_uid for goal in self.planner.goals if self._follow(goal)}
-        waiting = [
-            pod for pod in self.context.snapshot.unscheduled if pod.uid not in followed and self._is_due(pod)
-        ]
+        waiting = [pod for pod in self.context.snapshot.unscheduled if pod.uid not in followed and self._is_due(pod)]
         waiting.sort(key=lambda pod: (-(pod.template.priority or 0), pod.created, pod.key))
         hopeless: set[Template] = set()
         for pod in waiting:
-            if (
-                pod.template not in hopeless
-                and len(hopeless) < _MOST_WAITING
-                and not self._open_a_place(pod, None)
-            ):
+            if pod.template not in hopeless and len(hopeless) < _MOST_WAITING and not self._open_a_place(pod, None):
                 hopeless.add(pod.template)
         unplaced = len(waiting) + sum(not pod.node for pod in self.context.find(followed))
         return f"Found {count(unplaced, 'pod')} unschedulable for {self.args.min_pending_seconds} seconds or more"
 
     def _is_due(self, pod: Pod) -> bool:
-        since = next(
-            (c for c in pod.conditions if c.type == "PodScheduled" and c.reason == "Unschedulable"), None
-        )
+        since = next((c for c in pod.conditions if c.type == "PodScheduled" and c.reason == "Unschedulable"), None)
         if since is None or pod.nominated_node or pod.template.has_resource_claims:
             return False
         waited = self.context.now - (since.changed.timestamp() if since.changed else pod.created)
@@ -67,9 +59,7 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
             return True
         self._keep(pod, pod.node, goal)
         started = pod.phase != "Pending"
-        self._report(
-            pod, "Running" if started else "MakingRoom", pod.node, "it runs" if started else "it is starting"
-        )
+        self._report(pod, "Running" if started else "MakingRoom", pod.node, "it runs" if started else "it is starting")
         return True
 
     def _open_a_place(self, pod: Pod, resumed: Goal | None) -> bool:
@@ -89,29 +79,22 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
         if nearest and distance[nearest[0]] == 0 and not resumed:
             return True  # room is coming free without us, or something else holds the pod
         shortfalls = {
-            node: {name: float(lack[node]) for name, lack in lacking.items() if lack[node]}
-            for node in nearest
+            node: {name: float(lack[node]) for name, lack in lacking.items() if lack[node]} for node in nearest
         }
         return self._clear_one_of(pod, shortfalls, resumed)
 
     def _clear_one_of(self, waiting: Pod, shortfalls: dict[int, Shortfall], resumed: Goal | None) -> bool:
         movable = {node: self.planner.movable(self.context.staying_on(node)) for node in shortfalls}
         choices = {node: _fewest(movable[node], shortfalls[node]) for node in shortfalls}
-        why = (
-            "no node has enough pods that may move" if shortfalls else "no node would suit it even when empty"
-        )
+        why = "no node has enough pods that may move" if shortfalls else "no node would suit it even when empty"
         for _ in range(_MOST_REHEARSALS):
             options = [(node, pods) for node, pods in choices.items() if pods is not None]
             if not options:
                 break
-            node, pods = min(
-                options, key=lambda option: (len(option[1]), [eviction_order(pod) for pod in option[1]])
-            )
+            node, pods = min(options, key=lambda option: (len(option[1]), [eviction_order(pod) for pod in option[1]]))
             proposals = [self._proposal(pod, waiting, shortfalls[node]) for pod in pods]
             with self.planner.rehearsal():
-                failure = next(
-                    ((p.pod, refusal) for p in proposals if (refusal := self.planner.propose(p))), None
-                )
+                failure = next(((p.pod, refusal) for p in proposals if (refusal := self.planner.propose(p))), None)
             if failure is None or (resumed and self.context.in_flux):
                 self._commit(waiting, self.nodes.names[node], proposals, resumed)
                 return True

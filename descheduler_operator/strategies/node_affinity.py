@@ -19,21 +19,16 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 class RemovePodsViolatingNodeAffinity(Strategy[arguments.RemovePodsViolatingNodeAffinity]):
     def run(self) -> str:
         found = sum(
-            self._preferred() if kind == _PREFERRED else self._required()
-            for kind in self.args.node_affinity_type
+            self._preferred() if kind == _PREFERRED else self._required() for kind in self.args.node_affinity_type
         )
         return f"Found {count(found, 'pod')} on a node that the pod's node affinity does not favour"
 
     def _required(self) -> int:
-        pods = self._misplaced(
-            lambda t: self.nodes.obeying(t.node_rule) if t.node_rule.terms is not None else None
-        )
+        pods = self._misplaced(lambda t: self.nodes.obeying(t.node_rule) if t.node_rule.terms is not None else None)
         for pod in pods:
             reason = f"{pod.node} does not match its required node affinity"
             anywhere = self.nodes.everywhere if self.context.guarded else self.planner.nodes
-            self.planner.propose(
-                Proposal(pod, reason, {"violatedRules": 1}, must_fit=anywhere, breaks_hard_rule=True)
-            )
+            self.planner.propose(Proposal(pod, reason, {"violatedRules": 1}, must_fit=anywhere, breaks_hard_rule=True))
         return len(pods)
 
     def _preferred(self) -> int:
@@ -43,14 +38,9 @@ class RemovePodsViolatingNodeAffinity(Strategy[arguments.RemovePodsViolatingNode
             here = float(weights[self.context.node_of(pod)])
             better = self.planner.nodes & (weights > here)
             figures = {"weight": here, "bestWeight": float(weights[better].max())}
-            problem = (
-                f"{self.context.snapshot.workloads.of(pod).key} {pod.node}",
-                float(self._siblings_here(pod)),
-            )
+            problem = (f"{self.context.snapshot.workloads.of(pod).key} {pod.node}", float(self._siblings_here(pod)))
             reason = f"it prefers other nodes to {pod.node}"
-            self.planner.propose(
-                Proposal(pod, reason, figures, gain=better, must_fit=better, problem=problem)
-            )
+            self.planner.propose(Proposal(pod, reason, figures, gain=better, must_fit=better, problem=problem))
         return len(pods)
 
     def _siblings_here(self, pod: Pod) -> int:
@@ -68,9 +58,7 @@ class RemovePodsViolatingNodeAffinity(Strategy[arguments.RemovePodsViolatingNode
             if (mask := suitable(template)) is not None:
                 nodes = self.pods.node_of[members].tolist()
                 slots += [
-                    slot
-                    for slot, node in zip(members, nodes, strict=True)
-                    if node < mask.size and not mask[node]
+                    slot for slot, node in zip(members, nodes, strict=True) if node < mask.size and not mask[node]
                 ]
         return sorted(self.within_scope(self.pods.at(slots)), key=eviction_order)
 

@@ -57,9 +57,7 @@ class RemovePodsViolatingPodAffinity(Strategy[arguments.RemovePodsViolatingPodAf
 
     def _for_preferred(self, pod: Pod) -> Proposal | None:
         here = self.context.node_of(pod)
-        wishes = [
-            term for term in pod.template.pod_preferences if term.weight > 0 and self.args.include_preferred
-        ]
+        wishes = [term for term in pod.template.pod_preferences if term.weight > 0 and self.args.include_preferred]
         if all(self._neighbours.near(pod, term)[here] for term in wishes):
             return None
         return self._neighbours.for_comfort(pod, "it prefers to be near pods that are elsewhere")
@@ -67,14 +65,9 @@ class RemovePodsViolatingPodAffinity(Strategy[arguments.RemovePodsViolatingPodAf
     def wants_back(self, pod: Pod) -> Mask | None:
         """Also wherever the pod would leave behind others that need it near."""
         here = self.context.node_of(pod)
-        unwanted = (
-            self._neighbours.less_comfortable(pod) if self.args.include_preferred else self.nodes.nowhere
-        )
+        unwanted = self._neighbours.less_comfortable(pod) if self.args.include_preferred else self.nodes.nowhere
         for term, followers in self.context.snapshot.attracted.selecting(pod.template):
-            if (
-                self._neighbours.near(pod, term, followers)[here]
-                and not self._neighbours.near(pod, term)[here]
-            ):
+            if self._neighbours.near(pod, term, followers)[here] and not self._neighbours.near(pod, term)[here]:
                 domain = self.nodes.domains(term.topology_key).of_node
                 unwanted = unwanted | (domain != domain[here])
         return unwanted

@@ -22,9 +22,7 @@ class RemovePodsViolatingInterPodAntiAffinity(Strategy[arguments.RemovePodsViola
         snapshot, neighbours = self.context.snapshot, self._neighbours
         suspects = set(neighbours.carriers(snapshot.repelling, lambda _, near: near > 0))
         if self.args.include_preferred:
-            suspects.update(
-                neighbours.carriers(snapshot.preferring, lambda term, near: (near > 0) & (term.weight < 0))
-            )
+            suspects.update(neighbours.carriers(snapshot.preferring, lambda term, near: (near > 0) & (term.weight < 0)))
         pods = sorted(self.within_scope(suspects), key=eviction_order)
         for pod in pods:
             # Looking again matters: once one of two rivals is leaving, the other may stay.

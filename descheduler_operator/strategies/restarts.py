@@ -11,9 +11,7 @@ from descheduler_operator.strategies.base import Strategy
 class RemovePodsHavingTooManyRestarts(Strategy[arguments.RemovePodsHavingTooManyRestarts]):
     def run(self) -> str:
         threshold = self.args.pod_restart_threshold
-        restarting = (
-            pod for pod in self.pods.records if self._restarts(pod) >= threshold and self._in_state(pod)
-        )
+        restarting = (pod for pod in self.pods.records if self._restarts(pod) >= threshold and self._in_state(pod))
         pods = sorted(self.within_scope(restarting, finished=True), key=self._restarts, reverse=True)
         for pod in pods:
             restarts = self._restarts(pod)
@@ -26,6 +24,4 @@ class RemovePodsHavingTooManyRestarts(Strategy[arguments.RemovePodsHavingTooMany
 
     def _in_state(self, pod: Pod) -> bool:
         init = pod.init_containers.waiting if self.args.including_init_containers else ()
-        return not self.args.states or not {pod.phase, *pod.containers.waiting, *init}.isdisjoint(
-            self.args.states
-        )
+        return not self.args.states or not {pod.phase, *pod.containers.waiting, *init}.isdisjoint(self.args.states)

@@ -15,9 +15,7 @@ from descheduler_operator.scheduler.spread import topology
 from descheduler_operator.strategies.base import Strategy
 
 
-class RemovePodsViolatingTopologySpreadConstraint(
-    Strategy[arguments.RemovePodsViolatingTopologySpreadConstraint]
-):
+class RemovePodsViolatingTopologySpreadConstraint(Strategy[arguments.RemovePodsViolatingTopologySpreadConstraint]):
     def run(self) -> str:
         violations = list(self._violations())
         if self.context.guarded:
@@ -97,27 +95,18 @@ class RemovePodsViolatingTopologySpreadConstraint(
             pods = self.planner.movable(members.get(domain, []))
             pods.sort(key=lambda pod: (not self.planner.fits(pod, landing), _is_choosy(pod.template)))
             for pod in pods[:number]:
-                yield Proposal(
-                    pod, *_describe(skew), must_fit=landing if self.args.topology_balance_node_fit else None
-                )
+                yield Proposal(pod, *_describe(skew), must_fit=landing if self.args.topology_balance_node_fit else None)
 
 
 def _is_choosy(template: Template) -> bool:
-    return bool(
-        template.node_rule.selector or template.node_rule.terms is not None or template.node_preferences
-    )
+    return bool(template.node_rule.selector or template.node_rule.terms is not None or template.node_preferences)
 
 
 def _name(template: Template, constraint: Spread) -> str:
-    selector = ",".join(
-        sorted({f"{rule.key}={'|'.join(sorted(rule.values))}" for rule in constraint.selector})
-    )
+    selector = ",".join(sorted({f"{rule.key}={'|'.join(sorted(rule.values))}" for rule in constraint.selector}))
     return f"{template.namespace} {constraint.topology_key} {selector}"
 
 
 def _describe(skew: Skew) -> tuple[str, dict[str, float]]:
     key, most = skew.constraint.topology_key, skew.constraint.max_skew
-    return f"the skew over {key} is {skew.value}, and maxSkew is {most}", {
-        "skew": skew.value,
-        "maxSkew": most,
-    }
+    return f"the skew over {key} is {skew.value}, and maxSkew is {most}", {"skew": skew.value, "maxSkew": most}

@@ -32,25 +32,17 @@ def compare(size, binary, soak_minutes):
         with contenders.ours(plane) as (ours, status, process, port):
             report(ours)
             seeded = population.seeded
-            planned = sum(
-                min(entry["evicted"], seeded[entry["name"]]) for entry in status["lastCycle"]["strategies"]
-            )
+            planned = sum(min(entry["evicted"], seeded[entry["name"]]) for entry in status["lastCycle"]["strategies"])
             yield (
                 f"at least 90% of the seeded moves are planned ({planned} of {seeded.total()})",
                 planned >= 0.9 * seeded.total(),
             )
-            yield (
-                f"status is under 100 KB ({len(json.dumps(status)) / 1000:.0f})",
-                len(json.dumps(status)) < 100_000,
-            )
+            yield (f"status is under 100 KB ({len(json.dumps(status)) / 1000:.0f})", len(json.dumps(status)) < 100_000)
             if soak_minutes:
                 yield from soak(plane, population, process, port, soak_minutes)
         for node_fit, factor in ((False, 5), (True, 25)) if binary else ():
             theirs = report(contenders.upstream(plane, binary, population, node_fit=node_fit))
-            faster, smaller = (
-                theirs.cycle_seconds / ours.cycle_seconds,
-                theirs.peak_megabytes / ours.peak_megabytes,
-            )
+            faster, smaller = (theirs.cycle_seconds / ours.cycle_seconds, theirs.peak_megabytes / ours.peak_megabytes)
             yield f"a cycle is {factor} times as fast ({faster:.1f})", faster >= factor
             yield "the first cycle finishes sooner", ours.first_cycle_seconds < theirs.first_cycle_seconds
             if share := {1000: 3, 5000: 6}.get(size):
@@ -61,12 +53,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--upstream", metavar="BINARY", help="also run upstream's binary, live")
     parser.add_argument("--nodes", type=int, nargs="*", default=[1000, 5000], help="the cluster sizes")
-    parser.add_argument(
-        "--soak", type=float, default=0, metavar="MINUTES", help="also churn pods for this long"
-    )
-    parser.add_argument(
-        "--growth", action="store_true", help="also plan the hard shapes at 500 and 5,000 nodes"
-    )
+    parser.add_argument("--soak", type=float, default=0, metavar="MINUTES", help="also churn pods for this long")
+    parser.add_argument("--growth", action="store_true", help="also plan the hard shapes at 500 and 5,000 nodes")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     runs = [compare(size, arguments.upstream, arguments.soak) for size in arguments.nodes] + [

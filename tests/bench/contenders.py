@@ -38,10 +38,7 @@ def megabytes(pid, figure="VmHWM"):
 def total(text, name, containing=""):
     lines = "\n".join(line for line in text.splitlines() if line.startswith(name) and containing in line)
     return sum(
-        s.value
-        for family in text_string_to_metric_families(lines + "\n")
-        for s in family.samples
-        if s.name == name
+        s.value for family in text_string_to_metric_families(lines + "\n") for s in family.samples if s.name == name
     )
 
 
@@ -85,9 +82,7 @@ def upstream(plane, binary, population, *, node_fit):
         )
 
     def loop(part):
-        return total(
-            get_text(port, "/metrics", plane.client.trust)[1], f"descheduler_loop_duration_seconds_{part}"
-        )
+        return total(get_text(port, "/metrics", plane.client.trust)[1], f"descheduler_loop_duration_seconds_{part}")
 
     before, started = eviction_seconds(), time.monotonic()
     process = plane.spawn(
@@ -100,11 +95,7 @@ def upstream(plane, binary, population, *, node_fit):
     first = time.monotonic() - started
     process.wait_until(lambda: loop("count"))
     evicted = set(re.findall(r'"Evicted pod" pod="[^/]+/([^"]+)"', process.log.read_text()))
-    result = Result(
-        name, loop("sum"), first, megabytes(process.popen.pid), len(evicted), eviction_seconds() - before
-    )
+    result = Result(name, loop("sum"), first, megabytes(process.popen.pid), len(evicted), eviction_seconds() - before)
     plane.stop(name)
-    etcd.put(
-        plane, (resource for resource in population.objects() if resource["metadata"]["name"] in evicted)
-    )
+    etcd.put(plane, (resource for resource in population.objects() if resource["metadata"]["name"] in evicted))
     return result

@@ -21,10 +21,7 @@ def _key(resource):
 def put(plane, resources):
     connection, resources = http.client.HTTPConnection("127.0.0.1", plane.etcd_port), iter(resources)
     while batch := list(islice(resources, _OPERATIONS_A_TRANSACTION)):
-        puts = [
-            {"requestPut": {"key": _key(resource), "value": msgspec.json.encode(resource)}}
-            for resource in batch
-        ]
+        puts = [{"requestPut": {"key": _key(resource), "value": msgspec.json.encode(resource)}} for resource in batch]
         connection.request("POST", "/v3/kv/txn", msgspec.json.encode({"success": puts}))
         response = connection.getresponse()
         body = response.read()

@@ -49,8 +49,7 @@ def growth():
         print(
             f"{shape}: "
             + " -> ".join(
-                f"{seconds:.2f} s, {memory:.0f} MB, {moves} moves"
-                for seconds, memory, moves in (small, large)
+                f"{seconds:.2f} s, {memory:.0f} MB, {moves} moves" for seconds, memory, moves in (small, large)
             )
         )
         for what, factor in (("time", large[0] / small[0]), ("memory", large[1] / small[1])):

@@ -12,11 +12,7 @@ from tests.support import shapes
 
 PODS_A_NODE, TARGET_PERCENT, NAMESPACES = 30, 70, 50
 LONG_AGO, HASH = "2024-01-01T00:00:00Z", "5d8f7c9b6d"
-TAINTS, RESTARTS, LOW = (
-    "RemovePodsViolatingNodeTaints",
-    "RemovePodsHavingTooManyRestarts",
-    "LowNodeUtilization",
-)
+TAINTS, RESTARTS, LOW = ("RemovePodsViolatingNodeTaints", "RemovePodsHavingTooManyRestarts", "LowNodeUtilization")
 PLUGINS = {
     "RemoveFailedPods": {},
     RESTARTS: {"podRestartThreshold": 100},
@@ -72,11 +68,7 @@ class Population:
             rule = self._rng.choices(["spread", "apart", "tier", "none"], [2, 1, 2, 5])[0]
             nodes, left = [next(next(cursors)) for _ in range(replicas)], left - replicas
             yield Workload(
-                f"app{number}",
-                f"team{number % NAMESPACES}",
-                self._rng.choice([100, 200, 300, 400]),
-                rule,
-                nodes,
+                f"app{number}", f"team{number % NAMESPACES}", self._rng.choice([100, 200, 300, 400]), rule, nodes
             )
 
     def _seed_faults(self):
@@ -84,9 +76,7 @@ class Population:
         for workload in self.workloads:
             self._wanted[workload] += [TAINTS for node in workload.nodes if node in self.tainted]
             self._wanted[workload] += [
-                shapes.NODE_AFFINITY
-                for node in workload.nodes
-                if node in self.mislabelled and workload.rule == "tier"
+                shapes.NODE_AFFINITY for node in workload.nodes if node in self.mislabelled and workload.rule == "tier"
             ]
             if len(workload.nodes) >= 6 and special.isdisjoint(workload.nodes):
                 untouched.append(workload)
@@ -100,9 +90,7 @@ class Population:
             for workload in take(200, lambda workload, rule=rule: workload.rule == rule):
                 workload.nodes[3] = workload.nodes[0]
                 self._wanted[workload].append(strategy)
-        for workload in take(
-            200, lambda workload: workload.rule == "spread" and len(workload.nodes) % 3 == 0
-        ):
+        for workload in take(200, lambda workload: workload.rule == "spread" and len(workload.nodes) % 3 == 0):
             taken = special | self.empty | set(workload.nodes)
             workload.nodes[0] = next(i for i in range(workload.nodes[1] % 3, self.size, 3) if i not in taken)
             self._wanted[workload].append(shapes.SPREAD)
@@ -123,9 +111,7 @@ class Population:
         for node, workloads in on_node.items():
             movable = sorted((w for w in workloads if len(w.live) > 1), key=lambda w: -w.millicores)[:8]
             cpu[node] = (
-                (sum(w.millicores for w in workloads) - sum(w.millicores for w in movable) + 50)
-                * 100
-                // TARGET_PERCENT
+                (sum(w.millicores for w in workloads) - sum(w.millicores for w in movable) + 50) * 100 // TARGET_PERCENT
             )
             for workload in movable:
                 self._wanted[workload].append(LOW)
@@ -171,10 +157,7 @@ class Population:
         }
         container = {
             "image": f"example.test/{app}:1.2.3",
-            "env": [
-                {"name": f"SETTING_{n}", "value": f"a-value-of-the-usual-length-for-{app}-{n}"}
-                for n in range(20)
-            ],
+            "env": [{"name": f"SETTING_{n}", "value": f"a-value-of-the-usual-length-for-{app}-{n}"} for n in range(20)],
             "ports": [{"name": "http", "containerPort": 8080, "protocol": "TCP"}],
             "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080}},
         }
@@ -239,9 +222,7 @@ class Population:
         }
         spec = template["spec"] | {"nodeName": _node(workload.nodes[replica]), "volumes": [token]}
         return _stored(
-            shapes.resource(
-                "v1", "Pod", name, workload.namespace, metadata=metadata, spec=spec, status=status
-            )
+            shapes.resource("v1", "Pod", name, workload.namespace, metadata=metadata, spec=spec, status=status)
         )
 
 

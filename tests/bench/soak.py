@@ -31,9 +31,7 @@ def _churn(plane, pods, stop, made):
 
 def soak(plane, population, process, port, minutes):
     """Yields each target, and whether it was met."""
-    pods = list(
-        islice((resource for resource in population.objects() if resource["kind"] == "Pod"), _CHANGING_PODS)
-    )
+    pods = list(islice((resource for resource in population.objects() if resource["kind"] == "Pod"), _CHANGING_PODS))
     stop, made, probes, lags, memory = threading.Event(), [], [], [], []
     churning = threading.Thread(target=_churn, args=(plane, pods, stop, made))
 
@@ -67,7 +65,4 @@ def soak(plane, population, process, port, minutes):
     yield f"{_CHANGES_A_SECOND} changes a second were made", rate > 0.98 * _CHANGES_A_SECOND
     yield f"the caches keep up (worst lag {max(lags):.2f} s)", max(lags) < 5
     yield f"probes answer within a second (slowest of {len(probes)}: {max(probes):.2f} s)", max(probes) < 1
-    yield (
-        f"memory is flat ({early:.0f} MB in the second quarter, {late:.0f} MB in the last)",
-        late < 1.05 * early,
-    )
+    yield (f"memory is flat ({early:.0f} MB in the second quarter, {late:.0f} MB in the last)", late < 1.05 * early)

@@ -34,9 +34,7 @@ def evictor(**args):
 
 
 def measured(resource="MetricResource", **utilization):
-    return policy(
-        low(resource=resource, metricsUtilization=utilization), metricsProviders=[KUBERNETES, PROMETHEUS]
-    )
+    return policy(low(resource=resource, metricsUtilization=utilization), metricsProviders=[KUBERNETES, PROMETHEUS])
 
 
 REFUSED = {
@@ -45,21 +43,14 @@ REFUSED = {
         "pluginConfig[0].name",
         "RemoveDuplicates",
     ),
-    "wrong point": (
-        with_profile(plugins={"deschedule": {"enabled": ["RemoveDuplicates"]}}),
-        "deschedule.enabled[0]",
-    ),
+    "wrong point": (with_profile(plugins={"deschedule": {"enabled": ["RemoveDuplicates"]}}), "deschedule.enabled[0]"),
     "unconfigured": (
         with_profile(plugins={"balance": {"enabled": ["RemoveDuplicates"]}}),
         "pluginConfig",
         "needs an entry",
     ),
     "no evictor": (with_profile(plugins={"filter": {"disabled": ["DefaultEvictor"]}}), "cannot be disabled"),
-    "point's case": (
-        with_profile(plugins={"preEvictionFilter": {}}),
-        "preEvictionFilter",
-        "preevictionfilter",
-    ),
+    "point's case": (with_profile(plugins={"preEvictionFilter": {}}), "preEvictionFilter", "preevictionfilter"),
     "unknown argument": (evictor(nodefit=True), "args.nodefit", "nodeFit"),
     "misplaced argument": (policy(low(nodeFit=True)), "args.nodeFit"),
     "nested typo": (policy(low(namespaces={"exlude": ["a"]})), "namespaces.exlude", "exclude"),
@@ -83,10 +74,7 @@ REFUSED = {
     "enum": (policy({}, steering={"mode": "softtaint"}), "steering.mode", "SoftTaint"),
     "include and exclude": (policy(low(namespaces={"include": ["a"], "exclude": ["b"]})), "not both"),
     "evictable include": (policy(low(evictableNamespaces={"include": ["a"]})), "evictableNamespaces.include"),
-    "both taint lists": (
-        policy({next(iter(TAINTS)): {"includedTaints": ["a"], "excludedTaints": ["b"]}}),
-        "not both",
-    ),
+    "both taint lists": (policy({next(iter(TAINTS)): {"includedTaints": ["a"], "excludedTaints": ["b"]}}), "not both"),
     "no lifetime filter": (policy({"PodLifeTime": {}}), "at least one"),
     "empty condition": (policy({"PodLifeTime": {"conditions": [{}]}}), "at least one"),
     "restart state": (
@@ -94,28 +82,16 @@ REFUSED = {
         "only Running",
     ),
     "affinity type": (policy({NODE_AFFINITY: {"nodeAffinityType": ["required"]}}), "nodeAffinityType[0]"),
-    "old and new": (
-        evictor(ignorePodsWithoutPDB=True, podProtections={"extraEnabled": ["PodsWithPVC"]}),
-        "not both",
-    ),
+    "old and new": (evictor(ignorePodsWithoutPDB=True, podProtections={"extraEnabled": ["PodsWithPVC"]}), "not both"),
     "repeat": (evictor(podProtections={"extraEnabled": ["PodsWithPVC"] * 2}), "twice"),
     "two priorities": (evictor(priorityThreshold={"value": 1, "name": "a"}), "not both"),
-    "no values": (
-        evictor(labelSelector={"matchExpressions": [{"key": "a", "operator": "In"}]}),
-        "need values",
-    ),
+    "no values": (evictor(labelSelector={"matchExpressions": [{"key": "a", "operator": "In"}]}), "need values"),
     "source twice": (policy({}, metricsProviders=[KUBERNETES] * 2), "twice"),
-    "collector too": (
-        policy({}, metricsProviders=[KUBERNETES], metricsCollector={"enabled": True}),
-        "not both",
-    ),
+    "collector too": (policy({}, metricsProviders=[KUBERNETES], metricsCollector={"enabled": True}), "not both"),
     "no url": (policy({}, metricsProviders=[{"source": "Prometheus"}]), "required"),
     "no source": (measured("cpu"), "exactly one"),
     "no query": (measured(source="Prometheus"), "needs it"),
-    "two queries": (
-        measured(source="Prometheus", prometheus={"query": "up", "preset": "CPU"}),
-        "exactly one",
-    ),
+    "two queries": (measured(source="Prometheus", prometheus={"query": "up", "preset": "CPU"}), "exactly one"),
     "queried cpu": (measured("cpu", source="Prometheus", prometheus={"query": "up"}), "MetricResource"),
     "measured gpu": (measured("example.test/gpu", source="KubernetesMetrics"), "only cpu"),
 }
@@ -156,15 +132,11 @@ def test_kubectl_explain_describes_the_fields(sandbox):
 
 def test_converted_policies_and_the_examples_become_ready(cluster):
     cluster.begin([*nodes("a", "b"), deployment("web", 2)], {"web": {"a": 2}})
-    policies = {
-        path.stem: run_command("convert", "-f", path).stdout for path in (CASES / "policies").iterdir()
-    }
+    policies = {path.stem: run_command("convert", "-f", path).stdout for path in (CASES / "policies").iterdir()}
     policies |= {path.stem: path.read_text() for path in (ROOT / "deploy/examples").iterdir()}
     del policies["balance-steal"]  # it names a server that is not ours, so it is applied suspended below
     for name, text in policies.items():
-        cluster.kubectl(
-            "apply", "-f", "-", stdin=text.replace("  name: default\nspec", f"  name: {name}\nspec")
-        )
+        cluster.kubectl("apply", "-f", "-", stdin=text.replace("  name: default\nspec", f"  name: {name}\nspec"))
     steal = yaml.safe_load((ROOT / "deploy/examples/balance-steal.yaml").read_text())
     steal["spec"]["suspend"] = True
     cluster.client.create(steal)
@@ -221,7 +193,5 @@ def test_the_right_to_patch_deployments_reaches_only_one_annotation(cluster):
         assert refuses(operator, path, {"spec": {"template": template}}), template
     assert refuses(operator, path, {"metadata": {"annotations": {names.MOVED_AT: "now"}}})
     for value in ("now", None):
-        patched = operator.patch(
-            path, {"spec": {"template": {"metadata": {"annotations": {names.MOVED_AT: value}}}}}
-        )
+        patched = operator.patch(path, {"spec": {"template": {"metadata": {"annotations": {names.MOVED_AT: value}}}}})
         assert patched["spec"]["template"]["metadata"].get("annotations", {}).get(names.MOVED_AT) == value

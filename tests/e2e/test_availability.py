@@ -46,10 +46,7 @@ def test_pods_that_are_down_for_other_reasons_count(cluster, kind):
 
 @both_kinds
 def test_crash_loopers_are_restarted_a_few_a_cycle_and_failed_pods_all_at_once(cluster, kind):
-    failed = [
-        resource("v1", "Pod", f"failed{n}", "default", **pod_template("failed", nodeName="a"))
-        for n in range(3)
-    ]
+    failed = [resource("v1", "Pod", f"failed{n}", "default", **pod_template("failed", nodeName="a")) for n in range(3)]
     cluster.begin([*nodes("a", "b"), deployment("web", 8, kind=kind), *failed], {"web": {"a": 8}})
     looping = [{"name": "app", "restartCount": 20, "image": "x", "imageID": "x", "ready": False}]
     for pod in cluster.pods_of("web"):
@@ -77,19 +74,11 @@ def test_the_last_ready_pod_stays_unless_the_policy_says_evict(cluster, kind):
 
 
 def test_workloads_in_a_rollout_are_left_alone_whoever_owns_their_replica_sets(cluster):
-    argo = {
-        "apiVersion": "example.test/v1",
-        "kind": "Rollout",
-        "name": "canary",
-        "uid": "1",
-        "controller": True,
-    }
+    argo = {"apiVersion": "example.test/v1", "kind": "Rollout", "name": "canary", "uid": "1", "controller": True}
     sets = [deployment(app, 2, kind="ReplicaSet") for app in ("stable", "preview")]
     for replica_set in sets:
         replica_set["metadata"]["ownerReferences"] = [argo]
-    staged = deployment(
-        "db", 4, kind="StatefulSet", spec={"updateStrategy": {"rollingUpdate": {"partition": 3}}}
-    )
+    staged = deployment("db", 4, kind="StatefulSet", spec={"updateStrategy": {"rollingUpdate": {"partition": 3}}})
     layout = {"web": {"a": 4}, "db": {"a": 4}, "stable": {"a": 2}, "preview": {"a": 2}}
     careful = deployment(
         "web",
@@ -103,8 +92,7 @@ def test_workloads_in_a_rollout_are_left_alone_whoever_owns_their_replica_sets(c
     cluster.begin([*nodes("a", "b"), careful, staged, *sets], layout, ["a"])
     cluster.kubectl("rollout", "restart", "deployment/web", "statefulset/db")
     wait_for(
-        lambda: all(any(p.node == "b" and p.ready for p in cluster.pods_of(app)) for app in ("web", "db")),
-        "new pods",
+        lambda: all(any(p.node == "b" and p.ready for p in cluster.pods_of(app)) for app in ("web", "db")), "new pods"
     )
     cluster.apply(TAINTS)
     status = cluster.settle()
@@ -114,17 +102,13 @@ def test_workloads_in_a_rollout_are_left_alone_whoever_owns_their_replica_sets(c
 @both_kinds
 def test_a_dry_run_books_budgets_as_the_live_run_does(cluster, kind):
     workload = deployment("web", 8, kind=kind)
-    operator = cluster.begin(
-        [*nodes("a", "b"), workload, budget("web", maxUnavailable=3)], {"web": {"a": 8}}, ["a"]
-    )
+    operator = cluster.begin([*nodes("a", "b"), workload, budget("web", maxUnavailable=3)], {"web": {"a": 8}}, ["a"])
     cluster.kubectl("wait", "--for=jsonpath={.status.disruptionsAllowed}=3", "pdb/web")
     cluster.apply(TAINTS, interval="1h", dryRun=True, safeguards={"maxUnavailablePerWorkload": "100%"})
     dry = cluster.until(lambda status: status["lastCycle"])["lastCycle"]
     cluster.edit(dryRun=False)
     live = cluster.until(lambda status: outcomes(status) == {"Moved": 3})
-    assert {move.split()[0] for move in dry["moves"]} == {
-        eviction["pod"] for eviction in live["recentEvictions"]
-    }
+    assert {move.split()[0] for move in dry["moves"]} == {eviction["pod"] for eviction in live["recentEvictions"]}
     assert spared(live) == {"DisruptionBudget": 5}
     assert operator.metric("descheduler_pods_evicted_total", result="error") == 0
 
@@ -145,20 +129,12 @@ def test_without_a_place_a_pod_goes_only_for_an_autoscaler_and_one_at_a_time(clu
 
 
 def test_batch_work_and_unknown_owners_stay_unless_asked(cluster):
-    database = {
-        "apiVersion": "example.test/v1",
-        "kind": "Database",
-        "name": "pg",
-        "uid": "1",
-        "controller": True,
-    }
+    database = {"apiVersion": "example.test/v1", "kind": "Database", "name": "pg", "uid": "1", "controller": True}
     members = [resource("v1", "Pod", f"pg{n}", "default", **pod_template("pg")) for n in range(2)]
     for member in members:
         member["metadata"]["ownerReferences"] = [database]
     resources = [*nodes("a", "b"), job("batch"), job("willing", annotations={names.EVICT: "true"}), *members]
-    cluster.begin(
-        resources, {"batch": {"a": 1, "b": 1}, "willing": {"a": 1, "b": 1}, "pg": {"a": 1, "b": 1}}, ["a"]
-    )
+    cluster.begin(resources, {"batch": {"a": 1, "b": 1}, "willing": {"a": 1, "b": 1}, "pg": {"a": 1, "b": 1}}, ["a"])
     cluster.apply(TAINTS, dryRun=True)
     status = cluster.until(lambda status: status["lastCycle"])
     assert spared(status) == {"BatchWork": 1, "UnknownOwner": 1}
@@ -170,9 +146,9 @@ def test_batch_work_and_unknown_owners_stay_unless_asked(cluster):
         "old",
         interval="1h",
     )
-    assert cluster.until(lambda status: status["totals"]["evicted"], "old")["recentEvictions"][0][
-        "pod"
-    ].startswith("default/batch-")
+    assert cluster.until(lambda status: status["totals"]["evicted"], "old")["recentEvictions"][0]["pod"].startswith(
+        "default/batch-"
+    )
 
 
 def test_opt_outs_always_hold(cluster):
@@ -190,9 +166,7 @@ def test_opt_outs_always_hold(cluster):
         assert spared(cluster.settle()) == {"OptedOut": 4}
     finally:
         cluster.kubectl("annotate", "namespace", "default", f"{names.DO_NOT_EVICT}-")
-    status = cluster.until(
-        lambda status: outcomes(status) == {"Moved": 1} and spared(status) == {"OptedOut": 3}
-    )
+    status = cluster.until(lambda status: outcomes(status) == {"Moved": 1} and spared(status) == {"OptedOut": 3})
     assert status["recentEvictions"][0]["pod"].startswith("default/plain-")
 
 
@@ -254,9 +228,7 @@ def test_a_planned_move_is_checked_again_before_it_is_sent(cluster):
     cluster.kubelets.start_seconds = lambda _: math.inf
     cluster.apply(TAINTS, interval="1h", safeguards={"maxInFlight": 1})
     assert cluster.until(lambda status: status["totals"]["evicted"] == 1)["lastCycle"]["planned"] == 3
-    cluster.set_status(
-        next(pod for pod in cluster.pods_of("second") if pod.node == "b"), conditions=NOT_READY
-    )
+    cluster.set_status(next(pod for pod in cluster.pods_of("second") if pod.node == "b"), conditions=NOT_READY)
     wanted = next(pod for pod in cluster.pods_of("third") if pod.node == "a")
     cluster.client.patch(f"{PODS}/{wanted.name}", {"metadata": {"annotations": {names.DO_NOT_EVICT: "true"}}})
     cluster.kubelets.reset()

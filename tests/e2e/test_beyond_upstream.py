@@ -35,17 +35,12 @@ def test_consolidation_frees_nodes_when_every_node_is_light(cluster):
     agent = deployment("agent", 0, kind="DaemonSet")
     del agent["spec"]["replicas"]
     light = ("a", "b", "c", "d", "e")
-    cluster.begin(
-        [*nodes(*light, "empty"), deployment("web", 10, cpu="500m")], {"web": dict.fromkeys(light, 2)}
-    )
+    cluster.begin([*nodes(*light, "empty"), deployment("web", 10, cpu="500m")], {"web": dict.fromkeys(light, 2)})
     cluster.client.create(agent)
     wait_for(lambda: sum(pod.ready for pod in cluster.pods_of("agent")) == 6, "the agents")
     status = run_to_the_end(cluster, high(), steering=STEERING)
     assert status["totals"]["evicted"] == 6
-    assert (
-        set(cluster.counts("web")) | set(status["freedNodes"]) == set(light)
-        and len(status["freedNodes"]) == 3
-    )
+    assert set(cluster.counts("web")) | set(status["freedNodes"]) == set(light) and len(status["freedNodes"]) == 3
     assert len(cluster.client.items("/api/v1/nodes")) == 6
 
 
@@ -100,9 +95,7 @@ def test_room_is_made_for_a_pod_that_wants_four_gpus(cluster):
         {"train": dict.fromkeys("abcd", 3)},
     )
     waiting(cluster, **gpus(4))
-    status = run_to_the_end(
-        cluster, ROOM, cycles=4, steering=STEERING, safeguards={"maxUnavailablePerWorkload": 1}
-    )
+    status = run_to_the_end(cluster, ROOM, cycles=4, steering=STEERING, safeguards={"maxUnavailablePerWorkload": 1})
     assert status["totals"]["evicted"] == 3
     assert cluster.pods_of("big")[0].ready
 
@@ -120,11 +113,7 @@ def test_a_pod_follows_its_partner_if_there_is_room(cluster, partners_node_cpu, 
     cluster.begin(
         [node("a"), node("b", partners_node_cpu), node("c"), *workloads], {"cache": {"b": 1}, "web": {"a": 2}}
     )
-    assert (
-        run_to_the_end(cluster, {POD_AFFINITY: {}})["totals"]["evicted"]
-        == evictions
-        == cluster.counts("web")["b"]
-    )
+    assert run_to_the_end(cluster, {POD_AFFINITY: {}})["totals"]["evicted"] == evictions == cluster.counts("web")["b"]
 
 
 def test_preferred_affinity_is_repaired_only_when_asked(cluster):
@@ -139,9 +128,7 @@ def test_preferred_affinity_is_repaired_only_when_asked(cluster):
 def test_replicas_that_prefer_to_be_apart_move_only_to_a_better_node(cluster, layout, evictions):
     web = deployment("web", sum(layout.values()), affinity=apart("web", weight=100))
     cluster.begin([*nodes(*sorted({"a", "b", *layout})), web], {"web": layout})
-    assert (
-        run_to_the_end(cluster, {ANTI_AFFINITY: {"includePreferred": True}})["totals"]["evicted"] == evictions
-    )
+    assert run_to_the_end(cluster, {ANTI_AFFINITY: {"includePreferred": True}})["totals"]["evicted"] == evictions
 
 
 def test_a_surge_moves_a_single_replica_with_no_gap(cluster):
@@ -163,9 +150,7 @@ def test_a_surge_that_is_not_ready_in_time_is_undone(cluster):
     assert "the surge was undone" in eviction["message"]
     cluster.settle()
     assert (cluster.gone(), cluster.counts()) == (0, {"a": 1})
-    assert names.MOVED_AT not in cluster.kubectl(
-        "get", "deployment", "solo", "-o", "jsonpath={.spec.template}"
-    )
+    assert names.MOVED_AT not in cluster.kubectl("get", "deployment", "solo", "-o", "jsonpath={.spec.template}")
 
 
 def test_an_unsafe_surge_is_refused_with_its_cause(cluster):
@@ -185,15 +170,12 @@ def test_an_unsafe_surge_is_refused_with_its_cause(cluster):
     lines = " ".join(cluster.command("explain", "node", "a").stdout.split()).split("default/")
     for words, workload in unsafe.items():
         assert any(
-            line.startswith(workload["metadata"]["name"]) and ": stays" in line and words in line
-            for line in lines
+            line.startswith(workload["metadata"]["name"]) and ": stays" in line and words in line for line in lines
         )
 
 
 def test_each_pool_is_balanced_by_its_own_thresholds_and_owner_kinds(cluster):
-    pools = [
-        node(f"{pool}{n}", labels={"pool": pool}) for pool in ("strict", "lax", "stateful") for n in (1, 2)
-    ]
+    pools = [node(f"{pool}{n}", labels={"pool": pool}) for pool in ("strict", "lax", "stateful") for n in (1, 2)]
     mesh = [{"name": "mesh", "emptyDir": {}}, {"name": "shm", "emptyDir": {"medium": "Memory"}}]
     kinds = {"strict": "Deployment", "lax": "Deployment", "stateful": "StatefulSet"}
     workloads = [

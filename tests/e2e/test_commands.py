@@ -11,17 +11,12 @@ from tests.support.command import run_command
 from tests.support.shapes import TAINTS, low, taint
 
 MEASURED = policy(
-    low(metricsUtilization={"source": "KubernetesMetrics"}),
-    metricsProviders=[{"source": "KubernetesMetrics"}],
+    low(metricsUtilization={"source": "KubernetesMetrics"}), metricsProviders=[{"source": "KubernetesMetrics"}]
 )
 
 
 def test_plan_only_reads_and_a_snapshot_replays_it_without_secrets(cluster, proxy, tmp_path):
-    private = {
-        "env": [{"name": "PASSWORD", "value": "hunter2"}],
-        "args": ["--key=hunter2"],
-        "command": ["hunter2"],
-    }
+    private = {"env": [{"name": "PASSWORD", "value": "hunter2"}], "args": ["--key=hunter2"], "command": ["hunter2"]}
     web = deployment("web", 4, container=private, annotations={"note": "hunter2"})
     web["metadata"]["annotations"] = {"note": "hunter2"}
     cluster.lay_out([*nodes("a", "b"), web], {"web": {"a": 4}})
@@ -29,9 +24,7 @@ def test_plan_only_reads_and_a_snapshot_replays_it_without_secrets(cluster, prox
     file, snapshot = tmp_path / "policy.json", tmp_path / "snapshot.json"
     file.write_text(json.dumps(MEASURED))
     kubeconfig = cluster.plane.write_kubeconfig("reader", {"token": cluster.token()}, server=proxy.url)
-    live = run_command(
-        "plan", "-f", file, "-o", "json", environment=os.environ | {"KUBECONFIG": str(kubeconfig)}
-    )
+    live = run_command("plan", "-f", file, "-o", "json", environment=os.environ | {"KUBECONFIG": str(kubeconfig)})
     assert [eviction["expectedNodes"] for eviction in json.loads(live.stdout)["evictions"]] == [["b"]]
     assert {line.split()[0] for line in proxy.requests} == {"GET"}
 

@@ -15,9 +15,7 @@ SCRATCH = [{"name": "scratch", "emptyDir": {}}]
 def described(cluster):
     """What kubectl shows, as status and as events, with its line wrapping undone."""
     assert cluster.settle(cycles=1)["totals"]["evicted"] == 0
-    status, events = " ".join(cluster.kubectl("describe", "deschedulerpolicy", "default").split()).split(
-        " Events: "
-    )
+    status, events = " ".join(cluster.kubectl("describe", "deschedulerpolicy", "default").split()).split(" Events: ")
     return status, events
 
 
@@ -50,13 +48,9 @@ def test_it_says_that_pods_relieve_nothing_or_why_they_would_come_back(cluster):
 
 
 def test_it_names_the_node_that_is_nearest_to_underutilized(cluster):
-    operator = cluster.begin(
-        [*nodes("a", "b", "c"), deployment("web", 6, cpu="1")], {"web": {"a": 3, "b": 2, "c": 1}}
-    )
+    operator = cluster.begin([*nodes("a", "b", "c"), deployment("web", 6, cpu="1")], {"web": {"a": 3, "b": 2, "c": 1}})
     cluster.apply(low())
-    sentence = (
-        "the nearest, c, has 25% of its cpu requested, above the threshold of 20%; change thresholds.cpu"
-    )
+    sentence = "the nearest, c, has 25% of its cpu requested, above the threshold of 20%; change thresholds.cpu"
     assert all(sentence in part for part in described(cluster))
     assert operator.metric("descheduler_operator_nodes", **{"class": "Appropriate"}) == 2
 
@@ -72,10 +66,7 @@ def test_it_shows_requested_beside_used_and_which_it_judges(cluster):
     assert (report["requested"]["cpu"], report["used"]["cpu"], report["judgedBy"]) == (46, 1, "requested")
     assert cluster.kubectl("top", "node", "--no-headers").split()[2] == "1%"
     assert (
-        operator.metric(
-            "descheduler_operator_node_load_percent", figure="used", resource="cpu", statistic="max"
-        )
-        == 1
+        operator.metric("descheduler_operator_node_load_percent", figure="used", resource="cpu", statistic="max") == 1
     )
 
 
@@ -114,10 +105,7 @@ def test_it_names_the_autoscalers_taint_and_whether_steering_would_help(cluster)
 def test_a_threshold_on_a_resource_that_no_node_has_is_reported(cluster):
     cluster.begin(nodes("a", "b"), {})
     cluster.apply(low(resource="memroy"))
-    assert (
-        "a threshold on memroy, which no node has; the nearest is memory"
-        in cluster.condition("Degraded")["message"]
-    )
+    assert "a threshold on memroy, which no node has; the nearest is memory" in cluster.condition("Degraded")["message"]
 
 
 def test_text_from_a_policy_stays_text(cluster):

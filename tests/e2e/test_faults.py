@@ -66,8 +66,7 @@ def test_a_frozen_leader_is_replaced_and_evicts_nothing_when_it_wakes(cluster, p
     cluster.apply(TAINTS, interval="1h", maxNoOfPodsToEvictTotal=3, safeguards={"maxInFlight": 1})
     cluster.until(lambda status: status["totals"]["evicted"] == 1)
     assert (
-        not standby.records("Cycle planned")
-        and standby.metric("descheduler_operator_cached_objects", kind="Node") == 2
+        not standby.records("Cycle planned") and standby.metric("descheduler_operator_cached_objects", kind="Node") == 2
     )
     leader.process.popen.send_signal(signal.SIGSTOP)
     wait_for(lambda: leading(standby), "the takeover", 20)
@@ -177,9 +176,7 @@ def test_a_rotated_token_is_picked_up(cluster, tmp_path):
     four_to_move(cluster)
     (token_file := tmp_path / "token").write_text(cluster.token())
     operator = cluster.start_operator(user={"tokenFile": str(token_file)}).ready()
-    cluster.kubectl(
-        "delete", "serviceaccount", names.PRODUCT, "--namespace", names.PRODUCT
-    )  # voids its tokens
+    cluster.kubectl("delete", "serviceaccount", names.PRODUCT, "--namespace", names.PRODUCT)  # voids its tokens
     cluster.kubectl("create", "serviceaccount", names.PRODUCT, "--namespace", names.PRODUCT)
     wait_for(lambda: "Unauthorized" in operator.get("/readyz")[1], "the old token to be refused")
     token_file.write_text(cluster.token())
@@ -187,9 +184,7 @@ def test_a_rotated_token_is_picked_up(cluster, tmp_path):
     assert_recovered(cluster)
 
 
-@pytest.mark.parametrize(
-    ("resource", "verb"), [("pods/eviction", "create"), ("poddisruptionbudgets", "watch")]
-)
+@pytest.mark.parametrize(("resource", "verb"), [("pods/eviction", "create"), ("poddisruptionbudgets", "watch")])
 def test_a_right_that_is_taken_away_is_named(cluster, resource, verb):
     four_to_move(cluster, tainted=())
     cluster.start_operator().ready()
@@ -245,9 +240,7 @@ def test_objects_that_we_cannot_read_are_reported_and_the_rest_go_on(cluster, pr
 
 
 def test_a_ledger_of_a_newer_release_stops_evictions(cluster):
-    four_to_move(
-        cluster, shapes.resource("v1", "ConfigMap", ledger.NAME, names.PRODUCT, data={"version": "2"})
-    )
+    four_to_move(cluster, shapes.resource("v1", "ConfigMap", ledger.NAME, names.PRODUCT, data={"version": "2"}))
     cluster.start_operator()
     cluster.apply(TAINTS)
     assert "its format is 2" in cluster.condition("Ready", False)["message"]

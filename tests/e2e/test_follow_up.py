@@ -51,8 +51,7 @@ def test_a_replacement_that_is_never_scheduled_is_pending(cluster, kind):
     status = cluster.until(lambda status: outcomes(status) == {"Pending": 1})
     assert "left alone until" in status["recentEvictions"][0]["message"]
     (event,) = wait_for(
-        lambda: [e for e in cluster.events("ReplacementPending") if e["involvedObject"]["kind"] == kind],
-        "the event",
+        lambda: [e for e in cluster.events("ReplacementPending") if e["involvedObject"]["kind"] == kind], "the event"
     )
     assert event["type"] == "Warning"
 
@@ -101,12 +100,7 @@ def test_each_attempt_and_outcome_is_logged_and_the_owner_hears_of_it(cluster):
         "policy": "default",
         "generation": 1,
     }
-    shared |= {
-        "strategy": next(iter(TAINTS)),
-        "figures": {"untoleratedTaints": 1},
-        "node": "a",
-        "expectedNodes": ["b"],
-    }
+    shared |= {"strategy": next(iter(TAINTS)), "figures": {"untoleratedTaints": 1}, "node": "a", "expectedNodes": ["b"]}
     assert attempted | shared | {"result": "Accepted"} == attempted
     assert finished | shared | {"outcome": "Moved", "actualNode": "b"} == finished
     assert abs(datetime.fromisoformat(attempted["time"]).timestamp() - time.time()) < 60
@@ -140,19 +134,10 @@ def deny_evictions(cluster, code, message):
             "url": f"https://127.0.0.1:{port}",
             "caBundle": base64.b64encode(cluster.plane.certificate.read_bytes()).decode(),
         },
-        "rules": [
-            {
-                "apiGroups": [""],
-                "apiVersions": ["v1"],
-                "operations": ["CREATE"],
-                "resources": ["pods/eviction"],
-            }
-        ],
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]}],
     }
     cluster.client.create(
-        resource(
-            "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "guard", webhooks=[webhook]
-        )
+        resource("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "guard", webhooks=[webhook])
     )
     probe = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "absent"}})
 
@@ -188,11 +173,11 @@ def test_an_eviction_that_a_webhook_finishes_holds_its_limit_until_it_ends(clust
     path = f"{PODS}/{seen[0]['metadata']['name']}"
     cluster.client.patch(path, {"metadata": {"annotations": {names.EVICTION_IN_PROGRESS: ""}}})
     time.sleep(4)
-    assert (
-        len(seen),
-        operator.metric(EVICTED, result="background"),
-        operator.metric(EVICTED, result="success"),
-    ) == (1, 1, 0)
+    assert (len(seen), operator.metric(EVICTED, result="background"), operator.metric(EVICTED, result="success")) == (
+        1,
+        1,
+        0,
+    )
     cluster.client.call("DELETE", path)
     cluster.until(lambda status: outcomes(status) == {"Removed": 1, "InProgress": 1})
     assert operator.metric(EVICTED, result="success") == 1

@@ -28,25 +28,19 @@ CRD = f"crd/{names.PLURAL}.{names.GROUP}"
 
 
 def run(*command, **options):
-    done = subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, timeout=600, check=False, **options
-    )
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=600, check=False, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
 def by_name(text):
     return {
-        (document["kind"], document["metadata"]["name"]): document
-        for document in yaml.safe_load_all(text)
-        if document
+        (document["kind"], document["metadata"]["name"]): document for document in yaml.safe_load_all(text) if document
     }
 
 
 def test_the_deployments_pod_passes_the_restricted_level(cluster):
-    template = by_name((ROOT / "deploy/operator.yaml").read_text())["Deployment", names.PRODUCT]["spec"][
-        "template"
-    ]
+    template = by_name((ROOT / "deploy/operator.yaml").read_text())["Deployment", names.PRODUCT]["spec"]["template"]
     pod = {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -64,9 +58,7 @@ def test_the_chart_grants_and_runs_what_the_kustomize_base_does(sandbox):
     for folder in ("deploy", "deploy/steering", "deploy/surge"):
         base |= by_name(sandbox.plane.kubectl("kustomize", ROOT / folder))
     switches = "steering.enabled=true,surge.enabled=true"
-    chart = by_name(
-        run(path_of("helm"), "template", CHART, f"--namespace={names.PRODUCT}", f"--set={switches}")
-    )
+    chart = by_name(run(path_of("helm"), "template", CHART, f"--namespace={names.PRODUCT}", f"--set={switches}"))
     del base["Namespace", names.PRODUCT]
     del chart["CustomResourceDefinition", CRD.removeprefix("crd/")]["metadata"]["annotations"]
     del chart["Deployment", names.PRODUCT]["spec"]["template"]["spec"]["containers"][0]["imagePullPolicy"]
@@ -85,9 +77,7 @@ def test_the_chart_renders_monitoring_and_refuses_unknown_values():
     assert rendered["PrometheusRule", names.PRODUCT]["spec"] == yaml.safe_load(
         (ROOT / "deploy/monitoring/alerts.yaml").read_text()
     )
-    assert json.loads(rendered["ConfigMap", f"{names.PRODUCT}-dashboard"]["data"][f"{names.PRODUCT}.json"])[
-        "panels"
-    ]
+    assert json.loads(rendered["ConfigMap", f"{names.PRODUCT}-dashboard"]["data"][f"{names.PRODUCT}.json"])["panels"]
     assert rendered["ServiceMonitor", names.PRODUCT]["spec"]["endpoints"][0]["honorLabels"]
     with pytest.raises(AssertionError, match="enabeld"):
         run(path_of("helm"), "template", CHART, "--set=steering.enabeld=true")
@@ -132,9 +122,7 @@ def test_helm_installs_upgrades_and_uninstalls(tmp_path):
             f"validatingadmissionpolicy/steering.{names.GROUP}", "{.spec.matchConditions}"
         )
         assert (
-            plane.kubectl(
-                "auth", "can-i", "patch", "nodes", f"--as=system:serviceaccount:tools:{names.PRODUCT}"
-            )
+            plane.kubectl("auth", "can-i", "patch", "nodes", f"--as=system:serviceaccount:tools:{names.PRODUCT}")
             == "yes\n"
         )
         helm("uninstall", "ours")
@@ -219,10 +207,7 @@ def test_the_demo_runs_from_a_fresh_install_and_leaves_nothing_behind(tmp_path, 
     output = tmp_path / "output"
     with output.open("w") as file:
         demo = subprocess.Popen(
-            [tmp_path / "venv/bin/descheduler-operator", "demo", "--keep"],
-            cwd=tmp_path,
-            stdout=file,
-            stderr=file,
+            [tmp_path / "venv/bin/descheduler-operator", "demo", "--keep"], cwd=tmp_path, stdout=file, stderr=file
         )
     try:
         wait_for(lambda: "KUBECONFIG=" in output.read_text() or demo.poll() is not None, "the demo", 300)

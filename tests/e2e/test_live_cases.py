@@ -25,9 +25,7 @@ def test_the_case_meets_its_expectation(cluster, path):
         cluster.measure(case["usage"])
 
     with cluster.least_ready() as least:
-        cluster.client.create(
-            resource(names.API_VERSION, names.KIND, "default", spec=spec | {"interval": "1s"})
-        )
+        cluster.client.create(resource(names.API_VERSION, names.KIND, "default", spec=spec | {"interval": "1s"}))
         status = cluster.settle()
         if "usage" in case:
             time.sleep(6)  # until the readings cover every move

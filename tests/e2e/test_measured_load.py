@@ -35,9 +35,7 @@ def provider(port, scheme="http", **settings):
 
 
 def vector(**by_instance):
-    result = [
-        {"metric": {"instance": name}, "value": [time.time(), value]} for name, value in by_instance.items()
-    ]
+    result = [{"metric": {"instance": name}, "value": [time.time(), value]} for name, value in by_instance.items()]
     return {"status": "success", "data": {"resultType": "vector", "result": result}}
 
 
@@ -48,9 +46,7 @@ def classes(status):
 def test_one_spike_evicts_nothing_and_lasting_load_does(cluster):
     cluster.begin([*nodes("a", "b"), deployment("web", 4)], {"web": {"a": 4}})
     readings = count()
-    server = cluster.measure(
-        {"web": 400}, extra_millicores=lambda node: 1000 * (node == "a" and next(readings) == 0)
-    )
+    server = cluster.measure({"web": 400}, extra_millicores=lambda node: 1000 * (node == "a" and next(readings) == 0))
     started = time.monotonic()
     cluster.apply(ON_METRICS, metricsProviders=METRICS)
     cluster.condition("Ready")
@@ -101,10 +97,7 @@ def exporter(cluster, shares, started):
             f"node_pressure_{kind}_waiting_seconds_total {totals['user'] * factor}"
             for kind, factor in (("cpu", 2), ("memory", 0.5))
         ]
-        lines += [
-            "node_memory_MemTotal_bytes 1000",
-            f"node_memory_MemAvailable_bytes {1000 - 3000 * shares['user']}",
-        ]
+        lines += ["node_memory_MemTotal_bytes 1000", f"node_memory_MemAvailable_bytes {1000 - 3000 * shares['user']}"]
         return Response("\n".join(lines) + "\n")
 
     return f"127.0.0.1:{cluster.stack.enter_context(serve(scrape))}"
@@ -114,20 +107,12 @@ def test_a_node_whose_cpu_is_stolen_is_relieved_one_pod_for_each_reading(cluster
     cluster.grant("steering")
     cluster.begin([*nodes("stolen", "also-stolen", "idle"), deployment("web", 8)], {"web": {"stolen": 8}})
     cluster.client.patch(
-        "/api/v1/nodes/idle/status",
-        {"status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.7"}]}},
+        "/api/v1/nodes/idle/status", {"status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.7"}]}}
     )
     stolen = {"user": 0.27, "system": 0.13, "steal": 0.56}
-    instances = {
-        "stolen": stolen,
-        "also-stolen:9100": {"user": 0.01, "steal": 0.95},
-        "192.0.2.7:9100": {"user": 0.05},
-    }
+    instances = {"stolen": stolen, "also-stolen:9100": {"user": 0.01, "steal": 0.95}, "192.0.2.7:9100": {"user": 0.05}}
     targets = [
-        {
-            "targets": [exporter(cluster, shares, time.time())],
-            "labels": {"instance": instance, "kubernetes_node": name},
-        }
+        {"targets": [exporter(cluster, shares, time.time())], "labels": {"instance": instance, "kubernetes_node": name}}
         for (instance, shares), name in zip(instances.items(), ("stolen", "also-stolen", "idle"), strict=True)
     ]
     port = start_prometheus(cluster.plane, targets)
@@ -139,11 +124,7 @@ def test_a_node_whose_cpu_is_stolen_is_relieved_one_pod_for_each_reading(cluster
     for preset, percent in {"CPU": 96, "Memory": 81, "CPUPressure": 54, "MemoryPressure": 13.5}.items():
         query = {"preset": preset, "window": "6s", "nodeLabel": "kubernetes_node"}
         cluster.apply(
-            on_prometheus(**query),
-            preset.lower(),
-            metricsProviders=provider(port),
-            dryRun=True,
-            interval="1h",
+            on_prometheus(**query), preset.lower(), metricsProviders=provider(port), dryRun=True, interval="1h"
         )
         used = {
             node["name"]: node["used"]
@@ -151,17 +132,9 @@ def test_a_node_whose_cpu_is_stolen_is_relieved_one_pod_for_each_reading(cluster
         }
         assert used["stolen"]["MetricResource"] == pytest.approx(percent, abs=6)
 
-    cluster.apply(
-        on_prometheus(preset="CPU", window="6s"), metricsProviders=provider(port), steering=STEERING
-    )
-    status = cluster.until(
-        lambda status: outcomes(status)["Moved"] and "waiting for a reading" in status["summary"]
-    )
-    assert classes(status) == {
-        "stolen": "Overutilized",
-        "also-stolen": "Overutilized",
-        "idle": "Underutilized",
-    }
+    cluster.apply(on_prometheus(preset="CPU", window="6s"), metricsProviders=provider(port), steering=STEERING)
+    status = cluster.until(lambda status: outcomes(status)["Moved"] and "waiting for a reading" in status["summary"])
+    assert classes(status) == {"stolen": "Overutilized", "also-stolen": "Overutilized", "idle": "Underutilized"}
     cluster.until(lambda status: outcomes(status)["Moved"] == 2)
     stolen["steal"] = 0
     assert [eviction["to"] for eviction in cluster.settle(cycles=9)["recentEvictions"]] == ["idle", "idle"]
@@ -210,12 +183,9 @@ def test_a_policy_cannot_take_the_operators_credentials(cluster):
     ports = {name: listener(name, good) for name in ("stranger", "trusted", "foreign", "target")}
     ports["secure"], ports["unknown-ca"] = listener("secure", good, tls), listener("unknown-ca", good, tls)
     ports["redirect"] = listener(
-        "redirect",
-        lambda _: Response(status=302, headers={"Location": f"http://127.0.0.1:{ports['target']}/"}),
+        "redirect", lambda _: Response(status=302, headers={"Location": f"http://127.0.0.1:{ports['target']}/"})
     )
-    ports["echo"] = listener(
-        "echo", lambda request: Response({"error": request.headers["Authorization"]}, 400)
-    )
+    ports["echo"] = listener("echo", lambda request: Response({"error": request.headers["Authorization"]}, 400))
     token = cluster.token()
     operator = cluster.start_operator(
         f"--send-token-to=http://127.0.0.1:{ports['trusted']}", "--log-level=debug", user={"token": token}
@@ -223,16 +193,13 @@ def test_a_policy_cannot_take_the_operators_credentials(cluster):
     data = {"prometheusAuthToken": base64.b64encode(f"{SECRET}\n".encode()).decode()}
     cluster.lay_out([*nodes("a"), resource("v1", "Secret", "token", names.PRODUCT, data=data)], {})
     ours, foreign = (
-        {"secretReference": {"namespace": namespace, "name": "token"}}
-        for namespace in (names.PRODUCT, "default")
+        {"secretReference": {"namespace": namespace, "name": "token"}} for namespace in (names.PRODUCT, "default")
     )
     providers = {
         "stranger": provider(ports["stranger"]),
         "trusted": provider(ports["trusted"]),
         "foreign": provider(ports["foreign"], authToken=foreign),
-        "secure": provider(
-            ports["secure"], "https", authToken=ours, caBundle=cluster.plane.certificate.read_text()
-        ),
+        "secure": provider(ports["secure"], "https", authToken=ours, caBundle=cluster.plane.certificate.read_text()),
         "unknown-ca": provider(ports["unknown-ca"], "https", authToken=ours),
         "redirect": provider(ports["redirect"], authToken=ours),
         "echo": provider(ports["echo"], authToken=ours),

@@ -27,15 +27,12 @@ def query(port, promql):
 
 
 def alerts(port):
-    return {
-        (series["metric"]["alertname"], series["metric"].get("policy")) for series in query(port, "ALERTS")
-    }
+    return {(series["metric"]["alertname"], series["metric"].get("policy")) for series in query(port, "ALERTS")}
 
 
 def test_every_query_of_the_dashboard_finds_the_operators_series(cluster):
     operator = cluster.begin(
-        [*nodes("a", "b"), deployment("web", 4, cpu="700m"), deployment("solo", 1)],
-        {"web": {"a": 4}, "solo": {"a": 1}},
+        [*nodes("a", "b"), deployment("web", 4, cpu="700m"), deployment("solo", 1)], {"web": {"a": 4}, "solo": {"a": 1}}
     )
     port = start_prometheus(cluster.plane, [{"targets": [f"127.0.0.1:{operator.port}"]}], [ALERTS])
     cluster.apply(low(20, 30))
@@ -59,8 +56,7 @@ def test_each_alert_goes_off_for_the_sick_policy_and_not_the_well_one(cluster):
         ticks, lines = int(time.time() - started), ["leader 1", "moves_in_flight 0"]
         for name, sick in (("sick", 1), ("well", 0)):
             lines += [
-                f'policy_condition{{policy="{name}",condition="{c}"}} {sick}'
-                for c in ("Stalled", "Degraded", "Halted")
+                f'policy_condition{{policy="{name}",condition="{c}"}} {sick}' for c in ("Stalled", "Degraded", "Halted")
             ]
             lines += [
                 f'spared_pods{{policy="{name}",reason="Halted"}} 4',

@@ -22,9 +22,7 @@ UNPACED = {"maxUnavailablePerWorkload": "100%"}
 
 
 def retiring(cluster, replicas=4, *extra):
-    return cluster.begin(
-        [*nodes("a", "b"), deployment("web", replicas), *extra], {"web": {"a": replicas}}, ["a"]
-    )
+    return cluster.begin([*nodes("a", "b"), deployment("web", replicas), *extra], {"web": {"a": replicas}}, ["a"])
 
 
 def test_a_dry_run_changes_no_pod_and_an_edit_runs_at_once(cluster):
@@ -38,12 +36,7 @@ def test_a_dry_run_changes_no_pod_and_an_edit_runs_at_once(cluster):
 
     cluster.edit(dryRun=False)
     status = cluster.until(lambda status: outcomes(status)["Moved"] == 2, seconds=20)
-    assert (
-        status["lastCycle"]["evicted"]
-        == status["lastCycle"]["strategies"][0]["evicted"]
-        == cluster.gone()
-        == 2
-    )
+    assert status["lastCycle"]["evicted"] == status["lastCycle"]["strategies"][0]["evicted"] == cluster.gone() == 2
     labels = {
         "result": "success",
         "strategy": next(iter(TAINTS)),
@@ -105,13 +98,9 @@ def test_a_bad_policy_stalls_alone_and_recovers_when_corrected(cluster):
     cluster.apply(TAINTS, "bad", nodeSelector="pool in general")
     cluster.apply(TAINTS | {"DefaultEvictor": {"priorityThreshold": {"name": "absent"}}}, "classless")
     cluster.apply(TAINTS, "good", dryRun=True)
-    assert cluster.condition("Stalled", name="bad")["message"].startswith(
-        "spec.nodeSelector: 'pool in general' is not"
-    )
+    assert cluster.condition("Stalled", name="bad")["message"].startswith("spec.nodeSelector: 'pool in general' is not")
     message = cluster.condition("Stalled", name="classless")["message"]
-    assert message.startswith(
-        "spec.profiles[0].pluginConfig[1].args.priorityThreshold.name: there is no PriorityClass"
-    )
+    assert message.startswith("spec.profiles[0].pluginConfig[1].args.priorityThreshold.name: there is no PriorityClass")
     assert cluster.condition("Ready", False, "bad") and cluster.condition("Ready", name="good")
     assert cluster.gone() == 0
     cluster.edit("bad", nodeSelector=None)
@@ -128,10 +117,7 @@ def test_a_misspelt_dry_run_never_runs_live(cluster):
     try:
         wait_for(lambda: not refuses_unknown_keys(cluster.client), "admission to let go")
         cluster.kubectl("apply", "--validate=false", "-f", "-", stdin=typo)
-        assert (
-            cluster.condition("Stalled")["message"]
-            == "spec.dryrun: unknown key; the nearest valid one is dryRun"
-        )
+        assert cluster.condition("Stalled")["message"] == "spec.dryrun: unknown key; the nearest valid one is dryRun"
     finally:
         cluster.kubectl("apply", "-k", ROOT / "crds")
         wait_for(lambda: refuses_unknown_keys(cluster.client), "admission to resume")
@@ -146,11 +132,11 @@ def test_a_budgets_refusal_is_a_normal_result(cluster):
     )
     assert status["lastCycle"]["spared"][0]["reason"] == "DisruptionBudget"
     assert cluster.condition("Ready") and cluster.condition("Degraded", False)
-    assert (
-        cluster.gone(),
-        operator.metric(EVICTED, result="error"),
-        operator.metric(EVICTED, result="success"),
-    ) == (0, 4, 0)
+    assert (cluster.gone(), operator.metric(EVICTED, result="error"), operator.metric(EVICTED, result="success")) == (
+        0,
+        4,
+        0,
+    )
     wait_for(lambda: len(cluster.events("EvictionFailed")) == 4, "the events")
 
 
@@ -158,17 +144,13 @@ def test_limits_and_the_grace_period_reach_the_api(cluster):
     operator = retiring(cluster)
     cluster.kubelets.stop_seconds = 600
     cluster.apply(
-        TAINTS,
-        interval="1h",
-        safeguards={"enabled": False},
-        maxNoOfPodsToEvictPerNode=3,
-        gracePeriodSeconds=77,
+        TAINTS, interval="1h", safeguards={"enabled": False}, maxNoOfPodsToEvictPerNode=3, gracePeriodSeconds=77
     )
     cluster.until(lambda status: outcomes(status)["Moved"] == 3)
     pods = cluster.client.items("/api/v1/namespaces/default/pods")
-    assert [
-        p["metadata"]["deletionGracePeriodSeconds"] for p in pods if "deletionTimestamp" in p["metadata"]
-    ] == [77] * 3
+    assert [p["metadata"]["deletionGracePeriodSeconds"] for p in pods if "deletionTimestamp" in p["metadata"]] == [
+        77
+    ] * 3
     assert operator.metric(EVICTED, result="maximum number of evicted pods per node reached") == 1
 
 

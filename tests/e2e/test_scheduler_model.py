@@ -112,21 +112,12 @@ def placements(cluster, seed, number):
 
 
 def deciding_filters(moment):
-    passes = {
-        name: reduce(np.logical_and, masks(moment), moment.nodes.everywhere)
-        for name, masks in FILTERS.items()
-    }
-    return [
-        name
-        for name in passes
-        if np.all([mask for other, mask in passes.items() if other != name], axis=0).any()
-    ]
+    passes = {name: reduce(np.logical_and, masks(moment), moment.nodes.everywhere) for name, masks in FILTERS.items()}
+    return [name for name in passes if np.all([mask for other, mask in passes.items() if other != name], axis=0).any()]
 
 
 def deciding_scores(placement):
-    scores = {
-        name: np.nan_to_num(score) for name, score in placement.scores(placement.moment.nodes.nowhere).items()
-    }
+    scores = {name: np.nan_to_num(score) for name, score in placement.scores(placement.moment.nodes.nowhere).items()}
     total = sum(scores.values()) + 1000 * placement.feasible
 
     def best(totals):
@@ -156,9 +147,7 @@ def test_fit_and_forecast_agree_with_the_scheduler(cluster, thorough):
     print(
         f"\n{sum(hits)} of {len(hits)} choices were forecast, with {fmean(sizes):.3f} nodes on average\n{filters}\n{scores}"
     )
-    assert filters.keys() >= FILTERS.keys() - {
-        "nodeName"
-    }  # a pod that names its node never meets the scheduler
+    assert filters.keys() >= FILTERS.keys() - {"nodeName"}  # a pod that names its node never meets the scheduler
     assert scores.keys() == SCORES
     assert fmean(hits) >= 0.99
     assert fmean(sizes) <= 1.5

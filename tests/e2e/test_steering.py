@@ -52,9 +52,7 @@ def test_without_the_right_the_policy_says_what_to_apply(cluster):
     assert cluster.condition("Degraded", False)
 
 
-@pytest.mark.parametrize(
-    "ending", ["bound", "shutdown", "deletion", "suspension", "pause", "restart", "cleanup"]
-)
+@pytest.mark.parametrize("ending", ["bound", "shutdown", "deletion", "suspension", "pause", "restart", "cleanup"])
 def test_the_taint_comes_off(cluster, ending):
     operator = held_mid_move(cluster)
     ours = cluster.taints()["a"]
@@ -116,9 +114,7 @@ def test_a_stateful_sets_pod_is_steered_until_its_replacement_exists(cluster):
 
 def test_a_scheduler_set_against_the_forecast_leads_to_longer_and_longer_back_offs(cluster):
     profiles = [{"schedulerName": "default-scheduler", "plugins": ONLY_FIT, "pluginConfig": [PACKING]}]
-    operator = cluster.begin(
-        [*nodes("a", "b"), deployment("web", 6, cpu="500m")], {"web": {"a": 6}}, profiles=profiles
-    )
+    operator = cluster.begin([*nodes("a", "b"), deployment("web", 6, cpu="500m")], {"web": {"a": 6}}, profiles=profiles)
     cluster.apply(low(), safeguards={"initialBackoff": "5s"})
     cluster.until(lambda status: outcomes(status) == {"Returned": 2})
     backoff = wait_for(
@@ -138,10 +134,7 @@ def test_another_schedulers_pods_move_one_at_a_time(cluster):
     profiles = [{"schedulerName": "default-scheduler"}, {"schedulerName": "custom"}]
     workloads = [deployment(app, 2, schedulerName="custom") for app in ("first", "second")]
     cluster.begin(
-        [*nodes("a", "b"), *workloads],
-        {app: {"a": 1, "b": 1} for app in ("first", "second")},
-        ["a"],
-        profiles,
+        [*nodes("a", "b"), *workloads], {app: {"a": 1, "b": 1} for app in ("first", "second")}, ["a"], profiles
     )
     cluster.apply(TAINTS, interval="1h")
     status = cluster.until(lambda status: outcomes(status) == {"Moved": 1})
@@ -180,13 +173,9 @@ def test_an_autoscaler_that_packs_what_we_spread_leads_to_a_back_off(cluster):
 
 def test_no_pod_is_sent_to_a_node_that_an_autoscaler_is_about_to_remove(cluster):
     cluster.grant("steering")
-    cluster.begin(
-        [*nodes("a", "old"), node("young", "16"), deployment("web", 4, cpu="700m")], {"web": {"a": 4}}
-    )
+    cluster.begin([*nodes("a", "old"), node("young", "16"), deployment("web", 4, cpu="700m")], {"web": {"a": 4}})
     for name, age in (("young", 60), ("old", 3600)):
-        cluster.set_taints(
-            name, taint(names.DELETION_CANDIDATE_TAINT, "PreferNoSchedule", str(int(time.time() - age)))
-        )
+        cluster.set_taints(name, taint(names.DELETION_CANDIDATE_TAINT, "PreferNoSchedule", str(int(time.time() - age))))
     cluster.apply(low(), steering=STEERING)
     assert [eviction["to"] for eviction in cluster.settle()["recentEvictions"]] == ["old"]
 

@@ -32,10 +32,7 @@ _EMPTIED = (
     ),
     *(f"/apis/batch/v1/namespaces/default/{plural}" for plural in ("cronjobs", "jobs")),
     "/apis/policy/v1/namespaces/default/poddisruptionbudgets",
-    *(
-        f"/api/v1/namespaces/default/{plural}"
-        for plural in ("persistentvolumeclaims", "events", "resourcequotas")
-    ),
+    *(f"/api/v1/namespaces/default/{plural}" for plural in ("persistentvolumeclaims", "events", "resourcequotas")),
     "/api/v1/namespaces/default/services?labelSelector=!component",
     *(f"/api/v1/{plural}" for plural in ("persistentvolumes", "nodes")),
     *(f"/apis/storage.k8s.io/v1/{plural}" for plural in ("csinodes", "storageclasses")),
@@ -98,9 +95,9 @@ class Cluster:
         wait_for(no_pods, "the last test's pods to go")
 
     def token(self):
-        return self.client.call("POST", f"{OURS}/serviceaccounts/{names.PRODUCT}/token", {"spec": {}})[
-            "status"
-        ]["token"]
+        return self.client.call("POST", f"{OURS}/serviceaccounts/{names.PRODUCT}/token", {"spec": {}})["status"][
+            "token"
+        ]
 
     def start_operator(self, *flags, server="", user=None):
         """With only the shipped ServiceAccount's rights."""
@@ -131,9 +128,7 @@ class Cluster:
 
     def taints(self, key=names.STEERING_TAINT):
         nodes = self.client.items("/api/v1/nodes")
-        return {
-            n["metadata"]["name"]: t for n in nodes for t in n["spec"].get("taints", ()) if t["key"] == key
-        }
+        return {n["metadata"]["name"]: t for n in nodes for t in n["spec"].get("taints", ()) if t["key"] == key}
 
     def set_status(self, pod, **status):
         self.client.patch(f"{PODS}/{pod.name}/status", {"status": status})
@@ -145,10 +140,7 @@ class Cluster:
 
     def measure(self, millicores, **settings):
         server = MetricsServer(
-            self.plane,
-            self.kubelets,
-            lambda pod: millicores.get(pod.template.labels.get("app"), 0),
-            **settings,
+            self.plane, self.kubelets, lambda pod: millicores.get(pod.template.labels.get("app"), 0), **settings
         )
         return self.stack.enter_context(server.serving())
 
@@ -182,9 +174,7 @@ class Cluster:
 
     def condition(self, kind, holds=True, name="default", seconds=60):
         def find(status):
-            return next(
-                (c for c in status["conditions"] if c["type"] == kind and c["status"] == str(holds)), None
-            )
+            return next((c for c in status["conditions"] if c["type"] == kind and c["status"] == str(holds)), None)
 
         return find(self.until(find, name, seconds))
 
@@ -217,11 +207,7 @@ class Cluster:
         return len(self._original - {pod.uid for pod in self.kubelets.pods if not pod.terminating})
 
     def events(self, reason):
-        return [
-            event
-            for event in self.client.items("/api/v1/namespaces/default/events")
-            if event["reason"] == reason
-        ]
+        return [event for event in self.client.items("/api/v1/namespaces/default/events") if event["reason"] == reason]
 
     def ledger(self):
         try:

@@ -50,9 +50,7 @@ def _affinity(rng):
     def weight():
         return rng.randint(1, 100)
 
-    newer = {
-        "matchExpressions": [{"key": "generation", "operator": "Gt", "values": [str(rng.randint(1, 4))]}]
-    }
+    newer = {"matchExpressions": [{"key": "generation", "operator": "Gt", "values": [str(rng.randint(1, 4))]}]}
     options = (
         (0.1, lambda: shapes.on_nodes("disk", "ssd")),
         (0.05, lambda: {"nodeAffinity": {shapes.REQUIRED: {"nodeSelectorTerms": [newer]}}}),
@@ -71,16 +69,9 @@ def _spreads(rng, app):
         if rng.random() < 0.2:
             hard = rng.random() < 0.5
             extra = rng.choice(
-                [
-                    {},
-                    {"nodeTaintsPolicy": "Honor"},
-                    {"nodeAffinityPolicy": "Ignore"},
-                    {"minDomains": 4} if hard else {},
-                ]
+                [{}, {"nodeTaintsPolicy": "Honor"}, {"nodeAffinityPolicy": "Ignore"}, {"minDomains": 4} if hard else {}]
             )
-            spreads.append(
-                shapes.spread(rng.choice([app, app, *APPS]), key, rng.randint(1, 3), hard, **extra)
-            )
+            spreads.append(shapes.spread(rng.choice([app, app, *APPS]), key, rng.randint(1, 3), hard, **extra))
     return spreads
 
 
@@ -114,9 +105,7 @@ def any_pod(rng, name):
     app = rng.choice(APPS)
     container = {"image": rng.choice(IMAGES)}
     if rng.random() < 0.12:
-        container["ports"] = [
-            {"containerPort": 80, "hostPort": 8080, "hostIP": rng.choice(["0.0.0.0", "10.0.0.1"])}
-        ]
+        container["ports"] = [{"containerPort": 80, "hostPort": 8080, "hostIP": rng.choice(["0.0.0.0", "10.0.0.1"])}]
     if rng.random() < 0.05:
         container["resources"] = {"limits": {"example.test/gpu": "1"}}
     template = objects.pod_template(
@@ -151,9 +140,7 @@ def storage(node_names):
         *shapes.volume("first"),
         *shapes.volume("second"),
         *(
-            shapes.resource(
-                "storage.k8s.io/v1", "CSINode", name, spec={"drivers": [driver | {"nodeID": name}]}
-            )
+            shapes.resource("storage.k8s.io/v1", "CSINode", name, spec={"drivers": [driver | {"nodeID": name}]})
             for name in node_names
         ),
     ]
@@ -162,9 +149,7 @@ def storage(node_names):
 def disordered(rng):
     """Nodes, workloads and a layout that breaks rules and balance in many ways, though every pod has room."""
     nodes = [
-        objects.node(
-            f"n{i}", rng.choice(["4", "8"]), zone=ZONES[i % 3], labels={"disk": rng.choice(["ssd", "hdd"])}
-        )
+        objects.node(f"n{i}", rng.choice(["4", "8"]), zone=ZONES[i % 3], labels={"disk": rng.choice(["ssd", "hdd"])})
         for i in range(rng.randint(5, 8))
     ]
     room = {node["metadata"]["name"]: 1000 * int(node["status"]["allocatable"]["cpu"]) for node in nodes}
@@ -189,11 +174,7 @@ def disordered(rng):
                 placed[node] = placed.get(node, 0) + 1
         if placed:
             layout[app], kind = placed, rng.choice(["Deployment", "Deployment", "StatefulSet"])
-            workloads.append(
-                objects.deployment(app, sum(placed.values()), kind=kind, cpu=f"{millicores}m", **rules)
-            )
+            workloads.append(objects.deployment(app, sum(placed.values()), kind=kind, cpu=f"{millicores}m", **rules))
     if rng.random() < 0.6:
-        rng.choice(nodes)["spec"]["taints"] = [
-            shapes.taint(effect=rng.choice(["NoSchedule", "PreferNoSchedule"]))
-        ]
+        rng.choice(nodes)["spec"]["taints"] = [shapes.taint(effect=rng.choice(["NoSchedule", "PreferNoSchedule"]))]
     return nodes, workloads, layout

@@ -79,24 +79,16 @@ class Proxy:
             return web.Response(status=fault.status, text="injected", headers=fault.headers)
         if fault.expire:
             return web.Response(text=json.dumps(_EXPIRED) + "\n")
-        headers = {
-            name: request.headers[name]
-            for name in ("Authorization", "Content-Type")
-            if name in request.headers
-        }
+        headers = {name: request.headers[name] for name in ("Authorization", "Content-Type") if name in request.headers}
         url = f"https://127.0.0.1:{self._plane.port}{request.raw_path}"
         with suppress(aiohttp.ClientError, ConnectionError):
-            async with self._session.request(
-                request.method, url, data=body or None, headers=headers
-            ) as upstream:
+            async with self._session.request(request.method, url, data=body or None, headers=headers) as upstream:
                 if "watch" in request.query and upstream.status == 200:
                     return await self._stream(request, line, upstream)
                 reply = self.rewrite(await upstream.read())
                 await asyncio.sleep(fault.delay)
                 if not fault.lose_reply:
-                    return web.Response(
-                        status=upstream.status, body=reply, content_type=upstream.content_type
-                    )
+                    return web.Response(status=upstream.status, body=reply, content_type=upstream.content_type)
         if request.transport:
             request.transport.abort()
         return web.Response()

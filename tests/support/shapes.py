@@ -17,9 +17,7 @@ def taint(key="retiring", effect="NoSchedule", value=""):
 
 
 def low(under=20, over=60, resource="cpu", **args):
-    return {
-        "LowNodeUtilization": {"thresholds": {resource: under}, "targetThresholds": {resource: over}, **args}
-    }
+    return {"LowNodeUtilization": {"thresholds": {resource: under}, "targetThresholds": {resource: over}, **args}}
 
 
 def high(under=30, **args):
@@ -32,9 +30,7 @@ def selecting(app):
 
 def pod_rule(kind, app, key=HOSTNAME, weight=None, **term):
     term = {"topologyKey": key, "labelSelector": selecting(app), **term}
-    return {
-        kind: {PREFERRED: [{"weight": weight, "podAffinityTerm": term}]} if weight else {REQUIRED: [term]}
-    }
+    return {kind: {PREFERRED: [{"weight": weight, "podAffinityTerm": term}]} if weight else {REQUIRED: [term]}}
 
 
 def apart(app, key=HOSTNAME, weight=None, **term):
@@ -48,22 +44,14 @@ def near(app, key=HOSTNAME, weight=None, **term):
 def on_nodes(key, *values, weight=None):
     term = {"matchExpressions": [{"key": key, "operator": "In", "values": list(values)}]}
     rule = (
-        {PREFERRED: [{"weight": weight, "preference": term}]}
-        if weight
-        else {REQUIRED: {"nodeSelectorTerms": [term]}}
+        {PREFERRED: [{"weight": weight, "preference": term}]} if weight else {REQUIRED: {"nodeSelectorTerms": [term]}}
     )
     return {"nodeAffinity": rule}
 
 
 def spread(app, key=ZONE, skew=1, hard=True, **extra):
     when = "DoNotSchedule" if hard else "ScheduleAnyway"
-    return {
-        "maxSkew": skew,
-        "topologyKey": key,
-        "whenUnsatisfiable": when,
-        "labelSelector": selecting(app),
-        **extra,
-    }
+    return {"maxSkew": skew, "topologyKey": key, "whenUnsatisfiable": when, "labelSelector": selecting(app), **extra}
 
 
 def resource(api_version, kind, name, namespace=None, **fields):

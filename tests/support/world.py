@@ -24,9 +24,7 @@ UNPACED = {"maxUnavailablePerWorkload": "100%"}
 
 class World:
     def __init__(self, *resources):
-        self.resources = [
-            objects.node(resource) if isinstance(resource, str) else resource for resource in resources
-        ]
+        self.resources = [objects.node(resource) if isinstance(resource, str) else resource for resource in resources]
         self.usage, self.history = Usage(), History()
 
     def add(self, *resources):
@@ -60,19 +58,10 @@ class World:
             }
             pod["metadata"] |= metadata or {}
             pod["spec"]["nodeName"] = node
-            running = {
-                "phase": "Running",
-                "startTime": born,
-                "conditions": [{"type": "Ready", "status": "True"}],
-            }
+            running = {"phase": "Running", "startTime": born, "conditions": [{"type": "Ready", "status": "True"}]}
             waiting = {
                 "conditions": [
-                    {
-                        "type": "PodScheduled",
-                        "status": "False",
-                        "reason": "Unschedulable",
-                        "lastTransitionTime": born,
-                    }
+                    {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "lastTransitionTime": born}
                 ]
             }
             self.add(pod | {"status": (running if node else waiting) | (status or {})})
@@ -89,9 +78,7 @@ class World:
         return Snapshot({kind: {} for kind in KINDS} | loaded.records, self.usage)
 
     def plan(self, plugins, now=NOW, options=None, **spec):
-        return cycle.plan(
-            self.snapshot(), read_resource(objects.policy(plugins, **spec)), self.history, now, options
-        )
+        return cycle.plan(self.snapshot(), read_resource(objects.policy(plugins, **spec)), self.history, now, options)
 
     def fits(self, name):
         """The nodes that a ReplicaSet's replacement of the pod fits, while the pod holds its room."""

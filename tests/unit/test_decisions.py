@@ -18,20 +18,14 @@ ROOM = {"MakeRoomForPendingPods": {}}
 
 
 def send(world, move, now=NOW):
-    attempt = bookkeeping.new_attempt(
-        move, Spec(), identifier=move.pod.name, policy="default", generation=1, now=now
-    )
+    attempt = bookkeeping.new_attempt(move, Spec(), identifier=move.pod.name, policy="default", generation=1, now=now)
     bookkeeping.begin(world.history, attempt)
     bookkeeping.confirm(world.history, attempt, now)
     return attempt
 
 
 def test_of_equally_few_evictions_the_lowest_priority_goes_and_then_the_lowest_cost():
-    world = (
-        World("a", "b")
-        .run("vital", {"a": 2}, cpu="700m", priority=9)
-        .run("web", {"a": 2}, cpu="700m", priority=0)
-    )
+    world = World("a", "b").run("vital", {"a": 2}, cpu="700m", priority=9).run("web", {"a": 2}, cpu="700m", priority=0)
     world.pod("web-1")["metadata"]["annotations"][names.DELETION_COST] = "-1"
     assert evicted(world.plan(low())) == ["web-1"]
 
@@ -58,9 +52,7 @@ def test_every_tied_node_must_be_a_gain():
     assert world.plan(low()).moves[0].expected == ("b", "twin")
     assert reasons(world.plan(low(nodeSelector="!pool"))) == {"NeedsSteering": 4}
     assert world.plan(low(nodeSelector="!pool"), steering=STEERING).moves[0].steered == ("a", "twin")
-    assert reasons(world.plan(low(nodeSelector="!pool"), steering=STEERING | {"maxNodes": 1})) == {
-        "WouldLandBadly": 4
-    }
+    assert reasons(world.plan(low(nodeSelector="!pool"), steering=STEERING | {"maxNodes": 1})) == {"WouldLandBadly": 4}
 
 
 def test_a_replica_sets_pod_holds_its_room_and_a_stateful_sets_does_not():
@@ -97,31 +89,21 @@ def test_number_of_nodes_holds_for_consolidation():
 def test_a_node_that_is_being_removed_is_no_destination(mark):
     going = node("b", taints=[taint(mark, "PreferNoSchedule")] if mark else [])
     going["metadata"] |= {} if mark else terminating()
-    assert reasons(World(node("a", taints=[taint()]), going).run("web", {"a": 2}).plan(TAINTS)) == {
-        "NoPlace": 2
-    }
+    assert reasons(World(node("a", taints=[taint()]), going).run("web", {"a": 2}).plan(TAINTS)) == {"NoPlace": 2}
 
 
 def test_no_move_is_made_that_another_strategy_would_undo():
-    world = World("a", "b").run(
-        "web", {"a": 4}, cpu="700m", affinity=shapes.on_nodes(names.HOSTNAME, "a", weight=1)
-    )
-    plan = world.plan(
-        low() | {shapes.NODE_AFFINITY: {"nodeAffinityType": [shapes.PREFERRED]}}, steering=STEERING
-    )
+    world = World("a", "b").run("web", {"a": 4}, cpu="700m", affinity=shapes.on_nodes(names.HOSTNAME, "a", weight=1))
+    plan = world.plan(low() | {shapes.NODE_AFFINITY: {"nodeAffinityType": [shapes.PREFERRED]}}, steering=STEERING)
     assert reasons(plan) == {"StrategiesConflict": 4}
 
 
 def test_one_eviction_repairs_two_spread_constraints():
     world = World(*(node(name, zone=name[0]) for name in ("a1", "a2", "b1", "b2")))
     world.run(
-        "web",
-        {"a1": 1, "a2": 2, "b1": 1},
-        topologySpreadConstraints=[spread("web"), spread("web", names.HOSTNAME)],
+        "web", {"a1": 1, "a2": 2, "b1": 1}, topologySpreadConstraints=[spread("web"), spread("web", names.HOSTNAME)]
     )
-    assert [(m.pod.node, m.expected) for m in world.plan({SPREAD: {}}, safeguards=UNPACED).moves] == [
-        ("a2", ("b2",))
-    ]
+    assert [(m.pod.node, m.expected) for m in world.plan({SPREAD: {}}, safeguards=UNPACED).moves] == [("a2", ("b2",))]
 
 
 def test_spread_takes_the_fewest_moves():
@@ -149,20 +131,14 @@ def test_a_move_counts_as_made_until_the_readings_cover_it():
 
 
 def test_a_terminating_pod_is_no_load_but_still_takes_room():
-    world = (
-        World("a", "b")
-        .run("web", {"a": 4}, cpu="700m")
-        .run("old", {"b": 1}, metadata=terminating(), cpu="3500m")
-    )
+    world = World("a", "b").run("web", {"a": 4}, cpu="700m").run("old", {"b": 1}, metadata=terminating(), cpu="3500m")
     plan = world.plan(low())
     assert (plan.nodes[1].node_class, reasons(plan)) == ("Underutilized", {"NoPlace": 4})
 
 
 def test_the_room_and_availability_of_a_move_in_flight_stay_booked():
     world = (
-        World(node("a", taints=[taint()]), node("b", "1"))
-        .run("one", {"a": 2}, cpu="1")
-        .run("two", {"a": 2}, cpu="1")
+        World(node("a", taints=[taint()]), node("b", "1")).run("one", {"a": 2}, cpu="1").run("two", {"a": 2}, cpu="1")
     )
     send(world, world.plan(TAINTS).moves[0])
     assert reasons(world.plan(TAINTS)) == {"MaxUnavailable": 1, "NoPlace": 2}
@@ -182,26 +158,13 @@ def test_an_owner_kind_matches_the_direct_or_the_top_level_owner():
     world = World("a", resource("batch/v1", "Job", "run", "default", metadata=nightly)).run(
         "run", {"a": 1}, {"phase": "Failed"}, owned
     )
-    choices = (
-        {"include": ["CronJob"]},
-        {"include": ["Job"]},
-        {"include": ["Deployment"]},
-        {"exclude": ["CronJob"]},
-    )
-    assert [len(world.plan({"RemoveFailedPods": {"ownerKinds": kinds}}).moves) for kinds in choices] == [
-        1,
-        1,
-        0,
-        0,
-    ]
+    choices = ({"include": ["CronJob"]}, {"include": ["Job"]}, {"include": ["Deployment"]}, {"exclude": ["CronJob"]})
+    assert [len(world.plan({"RemoveFailedPods": {"ownerKinds": kinds}}).moves) for kinds in choices] == [1, 1, 0, 0]
 
 
 def test_a_pod_that_is_being_shrunk_holds_its_old_size():
     shrinking = {"containerStatuses": [{"name": "app", "resources": {"requests": {"cpu": "3950m"}}}]}
-    assert World("a", "b", "c").run("web", {"a": 1}).run("other", {"b": 1}, shrinking).fits("web-0") == [
-        "a",
-        "c",
-    ]
+    assert World("a", "b", "c").run("web", {"a": 1}).run("other", {"b": 1}, shrinking).fits("web-0") == ["a", "c"]
 
 
 def test_room_that_preemption_has_promised_is_left_to_pods_of_equal_priority():

@@ -11,18 +11,7 @@ from descheduler_operator.sandbox.objects import node, policy
 from descheduler_operator.strategies import cycle
 from tests.support import shapes
 from tests.support.paths import ROOT
-from tests.support.shapes import (
-    ANTI_AFFINITY,
-    NODE_AFFINITY,
-    SPREAD,
-    STEERING,
-    TAINTS,
-    apart,
-    high,
-    low,
-    spread,
-    taint,
-)
+from tests.support.shapes import ANTI_AFFINITY, NODE_AFFINITY, SPREAD, STEERING, TAINTS, apart, high, low, spread, taint
 from tests.support.world import NOW, OFF, UNPACED, World, evicted, reasons, terminating
 
 GPU = "example.test/gpu"
@@ -41,9 +30,7 @@ def retiring(*others):
 def zones(*sizes, **options):
     world = World(*(node(f"n{n}", "64", zone=f"z{n}") for n in range(len(sizes))))
     return world.run(
-        "web",
-        {f"n{n}": size for n, size in enumerate(sizes)},
-        topologySpreadConstraints=[spread("web", **options)],
+        "web", {f"n{n}": size for n, size in enumerate(sizes)}, topologySpreadConstraints=[spread("web", **options)]
     )
 
 
@@ -65,24 +52,15 @@ def test_last_ready():
 
 
 def test_forecast():
-    world = World("a", "b").run(
-        "web", {"a": 2}, cpu="1300m", affinity=shapes.on_nodes(names.HOSTNAME, "a", weight=1)
-    )
-    assert (reasons(world.plan(low())), evicted(world.plan(low(), **OFF))) == (
-        {"NeedsSteering": 2},
-        ["web-0"],
-    )
+    world = World("a", "b").run("web", {"a": 2}, cpu="1300m", affinity=shapes.on_nodes(names.HOSTNAME, "a", weight=1))
+    assert (reasons(world.plan(low())), evicted(world.plan(low(), **OFF))) == ({"NeedsSteering": 2}, ["web-0"])
 
 
 def test_left_alone():
     world = (
-        retiring()
-        .run("batch", {"a": 1, "b": 1}, restartPolicy="Never")
-        .run("pg", {"a": 1, "b": 1}, kind="Database")
+        retiring().run("batch", {"a": 1, "b": 1}, restartPolicy="Never").run("pg", {"a": 1, "b": 1}, kind="Database")
     )
-    world.run("db", {"a": 1, "b": 1}, kind="StatefulSet").pod("db-1")["metadata"]["labels"][
-        names.REVISION_HASH
-    ] = "new"
+    world.run("db", {"a": 1, "b": 1}, kind="StatefulSet").pod("db-1")["metadata"]["labels"][names.REVISION_HASH] = "new"
     assert reasons(world.plan(TAINTS)) == {"BatchWork": 1, "UnknownOwner": 1, "Rollout": 1}
     assert len(world.plan(TAINTS, **OFF).moves) == 3
 
@@ -90,10 +68,7 @@ def test_left_alone():
 def test_back_off():
     world = retiring().run("web", {"a": 2})
     world.history.backoffs["default/ReplicaSet/web"] = Backoff(until=NOW + 1, count=1, cause="Returned")
-    assert (reasons(world.plan(TAINTS)), evicted(world.plan(TAINTS, NOW + 1))) == (
-        {"BackedOff": 2},
-        ["web-0"],
-    )
+    assert (reasons(world.plan(TAINTS)), evicted(world.plan(TAINTS, NOW + 1))) == ({"BackedOff": 2}, ["web-0"])
 
 
 def test_unhealthy_nodes():
@@ -104,17 +79,12 @@ def test_unhealthy_nodes():
 
 def test_other_actors():
     world = World(node("a", taints=[taint("karpenter.sh/disrupted")]), "b").run("web", {"a": 2})
-    assert (reasons(world.plan(TAINTS)), len(world.plan(TAINTS, **OFF).moves)) == (
-        {"TaintOfAnotherActor": 2},
-        2,
-    )
+    assert (reasons(world.plan(TAINTS)), len(world.plan(TAINTS, **OFF).moves)) == ({"TaintOfAnotherActor": 2}, 2)
 
 
 def test_fewest():
     world = (
-        World("a", "b")
-        .run("small", {"a": 8}, cpu="200m", priority=0)
-        .run("large", {"a": 2}, cpu="800m", priority=10)
+        World("a", "b").run("small", {"a": 8}, cpu="200m", priority=0).run("large", {"a": 2}, cpu="800m", priority=10)
     )
     assert (evicted(world.plan(low())), len(world.plan(low(), **OFF).moves)) == (["large-0"], 4)
 
@@ -130,9 +100,9 @@ def test_whole_nodes():
 
 
 def test_opt_outs():
-    assert reasons(
-        retiring().run("web", {"a": 1}, annotations={names.SAFE_TO_EVICT: "false"}).plan(TAINTS, **OFF)
-    ) == {"OptedOut": 1}
+    assert reasons(retiring().run("web", {"a": 1}, annotations={names.SAFE_TO_EVICT: "false"}).plan(TAINTS, **OFF)) == {
+        "OptedOut": 1
+    }
 
 
 def test_evict_annotation():
@@ -166,16 +136,12 @@ def test_one_node():
 def test_disabled():
     resource = policy(TAINTS)
     resource["spec"]["profiles"][0]["plugins"]["deschedule"]["disabled"] = list(TAINTS)
-    assert not cycle.plan(
-        retiring().run("web", {"a": 2}).snapshot(), read_resource(resource), History(), NOW
-    ).moves
+    assert not cycle.plan(retiring().run("web", {"a": 2}).snapshot(), read_resource(resource), History(), NOW).moves
 
 
 def test_budgets_seen():
     world = retiring().run("covered", {"a": 1}).run("bare", {"a": 1}).add(shapes.budget("covered"))
-    assert evicted(world.plan(TAINTS | {"DefaultEvictor": {"ignorePodsWithoutPDB": True}}, **OFF)) == [
-        "covered-0"
-    ]
+    assert evicted(world.plan(TAINTS | {"DefaultEvictor": {"ignorePodsWithoutPDB": True}}, **OFF)) == ["covered-0"]
 
 
 def test_priority_class():
@@ -186,8 +152,7 @@ def test_priority_class():
     )
     for name, expected in (("high", []), ("system-node-critical", ["web-0"])):
         assert (
-            evicted(world.plan(TAINTS | {"DefaultEvictor": {"priorityThreshold": {"name": name}}}, **OFF))
-            == expected
+            evicted(world.plan(TAINTS | {"DefaultEvictor": {"priorityThreshold": {"name": name}}}, **OFF)) == expected
         )
 
 
@@ -206,9 +171,7 @@ def test_fit_scope():
         .run("web", {"a": 1})
         .run("job", {"a": 1}, FAILED)
     )
-    assert evicted(world.plan(TAINTS | FIT | {"RemoveFailedPods": {}}, nodeSelector="!pool", **OFF)) == [
-        "job-0"
-    ]
+    assert evicted(world.plan(TAINTS | FIT | {"RemoveFailedPods": {}}, nodeSelector="!pool", **OFF)) == ["job-0"]
 
 
 def test_soft_taints():
@@ -230,11 +193,7 @@ def test_destinations():
 
 
 def test_source_order():
-    world = (
-        World("a", "b", "idle")
-        .run("fat", {"a": 4}, cpu="650m", memory="2Gi")
-        .run("busy", {"b": 4}, cpu="950m")
-    )
+    world = World("a", "b", "idle").run("fat", {"a": 4}, cpu="650m", memory="2Gi").run("busy", {"b": 4}, cpu="950m")
     assert evicted(world.plan(low(), maxNoOfPodsToEvictTotal=1, **OFF)) == ["busy-0"]
 
 
@@ -263,16 +222,11 @@ def test_only_thresholding():
 
 def queried(**percent):
     world = World("a", "b", "c").run("web", {"a": 6})
-    spec = {
-        "metricsProviders": [{"source": "Prometheus", "prometheus": {"url": "http://example.test"}}],
-        **OFF,
-    }
+    spec = {"metricsProviders": [{"source": "Prometheus", "prometheus": {"url": "http://example.test"}}], **OFF}
     source = {"source": "Prometheus", "prometheus": {"query": "load"}}
     plugins = low(resource="MetricResource", metricsUtilization=source, evictionLimits={"node": 5})
     samples = {name: (Sample(NOW, NOW, {"MetricResource": value}),) for name, value in percent.items()}
-    world.usage = Usage(
-        prometheus={read_resource(policy(plugins, **spec)).queries[0].key: Readings(nodes=samples)}
-    )
+    world.usage = Usage(prometheus={read_resource(policy(plugins, **spec)).queries[0].key: Readings(nodes=samples)})
     return world.plan(plugins, **spec)
 
 
@@ -311,9 +265,7 @@ def test_anti_affinity():
         == with_a_namesake(apart("web", namespaces=["other"]))
         == ["web-0"]
     )
-    assert (
-        with_a_namesake(apart("web")) == with_a_namesake(apart("web", names.ZONE, namespaces=["other"])) == []
-    )
+    assert with_a_namesake(apart("web")) == with_a_namesake(apart("web", names.ZONE, namespaces=["other"])) == []
 
 
 def test_terminating_peers():
@@ -327,9 +279,7 @@ def test_preferred_fit():
         world = World("a", node("b", cpu), "c").run(
             "web", {"a": 1}, affinity=shapes.on_nodes(names.HOSTNAME, "b", weight=5)
         )
-        assert (
-            evicted(world.plan({NODE_AFFINITY: {"nodeAffinityType": [shapes.PREFERRED]}}, **OFF)) == expected
-        )
+        assert evicted(world.plan({NODE_AFFINITY: {"nodeAffinityType": [shapes.PREFERRED]}}, **OFF)) == expected
 
 
 def test_cordon():

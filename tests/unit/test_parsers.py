@@ -71,14 +71,8 @@ def test_any_text_is_read_or_refused_and_never_crashes(text):
 def test_a_selector_means_what_it_says(clauses, labels, gap):
     def forms(key, values):
         value, listed = labels.get(key), f"({f',{gap}'.join(values)})"
-        yield from (
-            (f"{key}{gap}={gap}{values[0]}", value == values[0]),
-            (f"{key}!={values[0]}", value != values[0]),
-        )
-        yield from (
-            (f"{key} in{gap}{listed}", value in values),
-            (f"{key} notin {listed}", value not in values),
-        )
+        yield from ((f"{key}{gap}={gap}{values[0]}", value == values[0]), (f"{key}!={values[0]}", value != values[0]))
+        yield from ((f"{key} in{gap}{listed}", value in values), (f"{key} notin {listed}", value not in values))
         yield from ((key, key in labels), (f"!{key}", key not in labels))
 
     chosen = [list(forms(key, values))[form] for key, form, values in clauses]
@@ -92,13 +86,10 @@ def test_what_is_no_selector_is_refused(text):
         selectors.parse(text)
 
 
-@given(
-    st.lists(st.text(max_size=8), max_size=6), st.lists(st.integers(0, 300), max_size=8), st.integers(0, 20)
-)
+@given(st.lists(st.text(max_size=8), max_size=6), st.lists(st.integers(0, 300), max_size=8), st.integers(0, 20))
 def test_a_watch_yields_its_whole_lines_however_they_are_cut(names, cuts, partial):
     lines = [
-        json.dumps({"type": "ADDED", "object": {"name": name}}, ensure_ascii=False).encode() + b"\n"
-        for name in names
+        json.dumps({"type": "ADDED", "object": {"name": name}}, ensure_ascii=False).encode() + b"\n" for name in names
     ]
     stream = b"".join(lines) + b'{"type": "ADDED", "object"'[:partial]
 
@@ -130,9 +121,7 @@ def test_after_any_events_the_cache_equals_a_fresh_list(changes):
 
     def view(store):
         owned = {owner: sorted(pod.uid for pod in store.owned_by(owner)) for owner in "xy"}
-        return owned, {
-            key: (pod.uid, pod.template.asks, pod.unreadable) for key, pod in store.records.items()
-        }
+        return owned, {key: (pod.uid, pod.template.asks, pod.unreadable) for key, pod in store.records.items()}
 
     stored, cache = {}, PodStore(KINDS["Pod"])
     for version, (kind, name, owner, cpu) in enumerate(changes):

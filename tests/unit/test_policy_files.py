@@ -44,9 +44,7 @@ def errors(text):
         CLEAN.replace("\n", "\r\n"),
         f"# mine\n---\n{CLEAN}---\n",
         json.dumps(yaml.safe_load(CLEAN), indent="\t"),
-        CLEAN.replace("thresholds: {", "thresholds: &low {").replace(
-            "{cpu: 50, pods: 20}", "{<<: *low, cpu: 50}"
-        ),
+        CLEAN.replace("thresholds: {", "thresholds: &low {").replace("{cpu: 50, pods: 20}", "{<<: *low, cpu: 50}"),
         CLEAN.replace("cpu: 20", "cpu: 20%").replace("cpu: 50", 'cpu: "50"').replace("Node: 5", 'Node: "5"'),
         CLEAN.replace("cpu: 20, pods", "CPU: 20, Pods"),
         CLEAN.replace("args:", "args:\n          kind: LowNodeUtilizationArgs"),
@@ -75,9 +73,7 @@ def test_all_errors_come_at_once_with_file_line_field_and_spelling():
 
 
 def test_lines_inside_a_config_map_are_the_files_own():
-    assert errors(IN_A_CONFIG_MAP.replace("PerNode", "PerNod"))[0].startswith(
-        "p.yaml:7: maxNoOfPodsToEvictPerNod:"
-    )
+    assert errors(IN_A_CONFIG_MAP.replace("PerNode", "PerNod"))[0].startswith("p.yaml:7: maxNoOfPodsToEvictPerNod:")
 
 
 @pytest.mark.parametrize(
@@ -118,18 +114,13 @@ def test_helm_values_are_respelt_before_they_are_merged_over_the_older_chart():
     assert loaded.spec.interval == "10m"
     assert "thresholds.Pods: is read as pods" in loaded.warnings[0]
     assert (
-        "inherited from chart 0.29" in loaded.warnings[-1]
-        and "LowNodeUtilization.enabled=true" in loaded.warnings[-1]
+        "inherited from chart 0.29" in loaded.warnings[-1] and "LowNodeUtilization.enabled=true" in loaded.warnings[-1]
     )
 
 
 def test_helm_values_inherit_the_current_charts_profile_unless_they_have_their_own():
     loaded = load("deschedulerPolicy: {maxNoOfPodsToEvictTotal: 3}")
-    assert (len(loaded.spec.steps()), loaded.spec.interval, loaded.spec.max_no_of_pods_to_evict_total) == (
-        7,
-        "2m",
-        3,
-    )
+    assert (len(loaded.spec.steps()), loaded.spec.interval, loaded.spec.max_no_of_pods_to_evict_total) == (7, "2m", 3)
     assert loaded.spec.profiles[0].evictor.protections == {
         "SystemCriticalPods",
         "FailedBarePods",
@@ -159,32 +150,22 @@ strategies:
 """)
     lifetime, packing, spread = loaded.spec.steps()
     evictor = lifetime.profile.evictor
-    assert (lifetime.profile.name, lifetime.args.states) == (
-        "strategy-PodLifeTime-profile",
-        ["Pending", "Running"],
-    )
+    assert (lifetime.profile.name, lifetime.args.states) == ("strategy-PodLifeTime-profile", ["Pending", "Running"])
     assert (evictor.node_fit, evictor.priority_threshold.value, evictor.ignore_pvc_pods) == (False, 7, True)
     assert packing.args.evictable_namespaces.exclude == ["kube-system"]
     assert spread.args.constraints == ["DoNotSchedule", "ScheduleAnyway"]
-    assert [warning.split(": ")[1].split(".")[-1] for warning in loaded.warnings] == [
-        "nodeFit",
-        "targetThresholds",
-    ]
+    assert [warning.split(": ")[1].split(".")[-1] for warning in loaded.warnings] == ["nodeFit", "targetThresholds"]
 
 
 def test_a_rendered_manifest_gives_its_interval_or_schedule():
     def rendered(kind, *arguments, **spec):
         template = {
             "template": {
-                "spec": {
-                    "containers": [{"args": ["--policy-config-file=/policy-dir/policy.yaml", *arguments]}]
-                }
+                "spec": {"containers": [{"args": ["--policy-config-file=/policy-dir/policy.yaml", *arguments]}]}
             }
         }
         body = spec | ({"jobTemplate": {"spec": template}} if kind == "CronJob" else template)
-        return load(
-            f"{IN_A_CONFIG_MAP}---\n{json.dumps({'apiVersion': 'v1', 'kind': kind, 'spec': body})}"
-        ).written
+        return load(f"{IN_A_CONFIG_MAP}---\n{json.dumps({'apiVersion': 'v1', 'kind': kind, 'spec': body})}").written
 
     assert rendered("Deployment", "--descheduling-interval", "90s")["interval"] == "90s"
     assert rendered("CronJob", schedule="*/15 * * * *")["interval"] == "15m"

@@ -29,8 +29,7 @@ def test_every_strategy_has_both_its_arguments_and_its_rule():
 
 def test_the_manifests_name_this_version():
     chart, base = (
-        yaml.safe_load(path.read_text())
-        for path in (generate.CHART / "Chart.yaml", ROOT / "deploy/kustomization.yaml")
+        yaml.safe_load(path.read_text()) for path in (generate.CHART / "Chart.yaml", ROOT / "deploy/kustomization.yaml")
     )
     assert chart["appVersion"] == base["images"][0]["newTag"] == __version__
 

@@ -65,9 +65,7 @@ def test_no_plan_passes_a_limit_a_budget_or_a_nodes_room(
     booked = {move.pod.uid: move.booked for move in plan.moves}
     for node in snapshot.nodes.records:
         held = sum(
-            pod.template.asks["cpu"]
-            for pod in snapshot.pods.records
-            if booked.get(pod.uid, pod.node) == node.name
+            pod.template.asks["cpu"] for pod in snapshot.pods.records if booked.get(pod.uid, pod.node) == node.name
         )
         assert held <= node.allocatable["cpu"]
 

@@ -14,18 +14,7 @@ from tests.support.paths import CASES
 def test_plan_without_safeguards_agrees(path, tmp_path):
     case = json.loads(path.read_text())
     (snapshot := tmp_path / "cluster.json").write_text(json.dumps(case["cluster"]))
-    arguments = [
-        "plan",
-        "-f",
-        "-",
-        "--snapshot",
-        str(snapshot),
-        "--now",
-        case["now"],
-        "--no-safeguards",
-        "-o",
-        "json",
-    ]
+    arguments = ["plan", "-f", "-", "--snapshot", str(snapshot), "--now", case["now"], "--no-safeguards", "-o", "json"]
     evictions = json.loads(
         CliRunner().invoke(app, arguments, json.dumps(case["policy"]), catch_exceptions=False).stdout
     )["evictions"]
@@ -33,9 +22,7 @@ def test_plan_without_safeguards_agrees(path, tmp_path):
     pods = (item["metadata"] for item in case["cluster"]["items"] if item["kind"] == "Pod")
     apps = {(pod["namespace"], pod["name"]): pod["labels"]["app"] for pod in pods}
     by_node = any("node" in entry for entry in case["evictions"])
-    made = Counter(
-        (e["namespace"], apps[e["namespace"], e["pod"]], e["node"] if by_node else None) for e in evictions
-    )
+    made = Counter((e["namespace"], apps[e["namespace"], e["pod"]], e["node"] if by_node else None) for e in evictions)
     assert made == {
         (entry["namespace"], entry["app"], entry.get("node")): entry["count"] for entry in case["evictions"]
     }
