@@ -19,7 +19,7 @@ def _namespace(name: str | None) -> str | None:
     return name
 
 
-_FILE_HELP = "The policy: our resource, an upstream policy, a ConfigMap or manifest with one, or Helm values. - is standard input."
+_FILE_HELP = "Our resource, an upstream policy, a manifest with one, or Helm values. - is standard input."
 File = Annotated[str, Option("--filename", "-f", help=_FILE_HELP)]
 OptionalFile = Annotated[str | None, Option("--filename", "-f", help=_FILE_HELP)]
 PolicyName = Annotated[

@@ -59,7 +59,7 @@ class Target:
         try:
             if self.in_cluster:
                 config.load_incluster_config(client_configuration=configuration)
-                return _OWN_NAMESPACE.read_text().strip()
+                return (await asyncio.to_thread(_OWN_NAMESPACE.read_text)).strip()
             loader = await config.load_kube_config(self.files, self.context, configuration, persist_config=False)
         except (config.ConfigException, OSError, yaml.YAMLError, TypeError, ValueError) as error:
             cause = "it is not valid YAML" if isinstance(error, yaml.YAMLError) else error  # YAML errors quote the file

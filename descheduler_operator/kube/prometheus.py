@@ -54,7 +54,7 @@ class Prometheus:
         percent = _by_node(series, query.node_label, nodes)
         if not percent:
             return Readings(
-                error=f"none of Prometheus's {len(series)} samples is from 0 to 1 and names a node in {query.node_label}"
+                error=f"none of Prometheus's {len(series)} samples is from 0 to 1 with a node in {query.node_label}"
             )
         since = now - seconds(query.window)
         return Readings(

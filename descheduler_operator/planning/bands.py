@@ -73,7 +73,7 @@ class Bands:
         return ranked
 
     def describe(self, node: int, bounds: Mapping[str, float]) -> tuple[str, str, dict[str, float]]:
-        """The resource that is highest against its bound, a phrase such as "a has 80% of its cpu requested", and figures."""
+        """The resource highest against its bound, a phrase such as "a has 80% of its cpu requested", and figures."""
         capacity, usage = self.load.capacity, self.load.usage
         percent = {name: 100 * float(usage(name)[node]) / max(float(capacity(name)[node]), 1) for name in bounds}
         worst = max(bounds, key=lambda name: percent[name] - bounds[name])

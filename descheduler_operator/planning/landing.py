@@ -111,7 +111,7 @@ class Approach:
         for node in self._context.nodes.records:
             for taint in node.taints if node.name != self._pod.node else ():
                 if taint.key in marks:
-                    return f"an autoscaler is about to remove {node.name}, as its taint {taint} says; steering would not fix it"
+                    return f"an autoscaler has marked {node.name} for removal with {taint}; steering would not fix it"
         return "no other node is ready and free to take it"
 
     def _forecast(self, wanted: Mask) -> Landing | Refusal:

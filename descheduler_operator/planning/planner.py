@@ -27,6 +27,8 @@ from descheduler_operator.scheduler.forecast import sample_size
 # A strategy may make this many forecasts in vain, and a few more for each that pays off. After that it
 # examines a different one in so many pods each cycle. This bounds a cycle on a large cluster where nothing can move.
 _VAIN_FORECASTS, _VAIN_PER_MOVE, _THEN_ONE_IN = 300, 3, 200
+# Nor is there a point in forecasting more moves than maxInFlight lets through before the next cycle plans afresh.
+_MOST_FORECAST_MOVES = 2000
 
 
 class Enough(Exception):
@@ -105,9 +107,9 @@ class Planner:
         context, pod = self.context, proposal.pod
         workload = context.snapshot.workloads.of(pod)
         intent = proposal.intent if pod.owner and not pod.finished else Intent.CLEAN_UP
-        if context.guarded and intent is Intent.MOVE:
-            if refusal := safeguards.recurrence(context, workload, self._problems(proposal)):
-                return refusal
+        judged = context.guarded and intent is Intent.MOVE
+        if judged and (refusal := safeguards.recurrence(context, workload, self._problems(proposal))):
+            return refusal
         surge = safeguards.needs_surge(context, pod, workload, intent)
         last = safeguards.may_be_last(context, pod, intent)
         charges = self.allowances.charges(pod, workload, self.step, surge=surge, may_be_last=last)
@@ -147,6 +149,8 @@ class Planner:
         return bool(known) or self.fits(pod)
 
     def _has_time_for(self, pod: Pod) -> bool:
+        if len(self.context.plan.moves) >= _MOST_FORECAST_MOVES and not self._rehearsing:
+            return False
         if self._forecasts_left > 0 or self.context.options.among is not None:
             return True
         return zlib.crc32(f"{pod.uid} {self.context.now}".encode()) % _THEN_ONE_IN == 0

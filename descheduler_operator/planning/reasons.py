@@ -167,8 +167,8 @@ class Reason(StrEnum):
     )
     NOT_EXAMINED = (
         "NotExamined",
-        "was not forecast, since so many others were in vain this cycle",
-        "Later cycles start elsewhere. Resolve the commonest other reason.",
+        "was not forecast, since this cycle had already forecast so many others",
+        "Wait for a later cycle, or resolve the commonest other reason.",
     )
 
 

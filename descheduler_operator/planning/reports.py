@@ -95,7 +95,8 @@ class NodeReports:
 
     def _compare_requests_with_usage(self) -> None:
         on_requests: Mask = self._judged_by == "requested"
-        advice = "To balance on measured load, set metricsUtilization.source to KubernetesMetrics and list it in metricsProviders."
+        advice = "To balance on measured load, set metricsUtilization.source to KubernetesMetrics"
+        advice += " and list it in metricsProviders."
         for name in self._before.used.keys() & self._before.requested.keys():
             requested, used = self._before.requested[name], np.nan_to_num(self._before.used[name], nan=-1)
             hot = on_requests & (used >= _HOT_PERCENT) & (self._classes != NodeClass.OVERUTILIZED) & (used > requested)
@@ -104,8 +105,8 @@ class NodeReports:
                 if nodes.any():
                     node, others = int(np.argmax(np.where(nodes, gap, -1))), int(nodes.sum()) - 1
                     text = (
-                        f"Node {self._context.nodes.names[node]} has {requested[node]:.0f}% of its {name} requested and "
-                        f"{used[node]:.0f}% used{f' (likewise {others} more)' * (others > 0)}. This policy judges "
+                        f"Node {self._context.nodes.names[node]} has {requested[node]:.0f}% of its {name} requested "
+                        f"and {used[node]:.0f}% used{f' (likewise {others} more)' * (others > 0)}. This policy judges "
                         f"requested{', so the node counts as fine' * (nodes is hot)}; kubectl top shows used. {advice}"
                     )
                     self._context.note(reason, text, warning=nodes is hot)

@@ -154,7 +154,7 @@ ALWAYS = (
     ),
     Difference(
         "background",
-        "An eviction that a webhook finishes in the background needs no feature gate, and does not expire while in progress.",
+        "An eviction that a webhook finishes needs no feature gate, and does not expire while in progress.",
     ),
 )
 

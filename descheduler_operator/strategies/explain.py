@@ -63,7 +63,8 @@ def _by_strategy(context: Context, plan: Plan, subject: Pod) -> Iterator[str]:
             yield f"{name}: does not look at it: its node is not ready, or it is outside the selectors."
         else:
             refusal = strategy.planner.objection(subject)
-            yield f"{name}: does not need it to go{f', and could not have it: it {refusal.message}' if refusal else ''}."
+            held = f", and could not have it: it {refusal.message}" if refusal else ""
+            yield f"{name}: does not need it to go{held}."
 
 
 def _placement(context: Context, subject: Pod) -> list[Section]:

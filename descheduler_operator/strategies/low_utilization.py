@@ -64,7 +64,8 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         worst = bands.ranked(bands.judged, -bands.above(bands.high))[0]
         if not over.any():
             resource, phrase, _ = bands.describe(worst, bands.high)
-            return f"No node is overutilized: at most, {phrase}, and targetThresholds.{resource} allows {bands.high[resource]:.3g}%"
+            target = f"targetThresholds.{resource} allows {bands.high[resource]:.3g}%"
+            return f"No node is overutilized: at most, {phrase}, and {target}"
         found = f"{count(int(over.sum()), 'node')} overutilized ({listing(self.nodes.names_of(over), 3)})"
         if (over & ~sources & (self._load.lost | self._load.gained)).any():
             return f"{found}, waiting for a reading taken after the last move"

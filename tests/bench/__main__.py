@@ -15,7 +15,8 @@ from tests.bench.soak import soak
 def report(result):
     calls = f" ({result.eviction_seconds:.1f} s in eviction calls)" if result.eviction_seconds else ""
     print(
-        f"{result.name}: cycle {result.cycle_seconds:.2f} s{calls}, first finished after {result.first_cycle_seconds:.1f} s, "
+        f"{result.name}: cycle {result.cycle_seconds:.2f} s{calls}, "
+        f"first finished after {result.first_cycle_seconds:.1f} s, "
         f"peak {result.peak_megabytes:.0f} MB, {result.evictions} evictions"
     )
     return result

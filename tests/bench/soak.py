@@ -60,7 +60,8 @@ def soak(plane, population, process, port, minutes):
     quarter = len(memory) // 4
     early, late = median(memory[quarter : 2 * quarter]), median(memory[-quarter:])
     print(
-        f"Soak: {minutes:g} min, {rate:.0f} changes/s, median cycle {median(cycles(process)[cycles_before:]):.2f} s, peak {megabytes(process.popen.pid):.0f} MB"
+        f"Soak: {minutes:g} min, {rate:.0f} changes/s, "
+        f"median cycle {median(cycles(process)[cycles_before:]):.2f} s, peak {megabytes(process.popen.pid):.0f} MB"
     )
     yield f"{_CHANGES_A_SECOND} changes a second were made", rate > 0.98 * _CHANGES_A_SECOND
     yield f"the caches keep up (worst lag {max(lags):.2f} s)", max(lags) < 5

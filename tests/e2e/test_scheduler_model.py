@@ -145,7 +145,8 @@ def test_fit_and_forecast_agree_with_the_scheduler(cluster, thorough):
             else:
                 filters["one node"] += 1
     print(
-        f"\n{sum(hits)} of {len(hits)} choices were forecast, with {fmean(sizes):.3f} nodes on average\n{filters}\n{scores}"
+        f"\n{sum(hits)} of {len(hits)} choices were forecast, with {fmean(sizes):.3f} nodes on average"
+        f"\n{filters}\n{scores}"
     )
     assert filters.keys() >= FILTERS.keys() - {"nodeName"}  # a pod that names its node never meets the scheduler
     assert scores.keys() == SCORES
@@ -177,7 +178,8 @@ def test_the_sampling_rule_holds_on_300_nodes(cluster, thorough):
             wanted = totals >= np.sort(totals)[-best]
             (accepted if forecast.lands_in(wanted) else refused).append(wanted[chosen])
     print(
-        f"\naccepted {sum(accepted)} of {len(accepted)} gained; refused {sum(refused)} of {len(refused)}; in forecast {fmean(forecast_hits):.3f}"
+        f"\naccepted {sum(accepted)} of {len(accepted)} gained; refused {sum(refused)} of {len(refused)}; "
+        f"in forecast {fmean(forecast_hits):.3f}"
     )
     assert fmean(accepted) >= 0.95
     assert fmean(refused) < 0.9  # so scoring all nodes, with no sampling, would have been wrong

@@ -68,7 +68,8 @@ def test_all_errors_come_at_once_with_file_line_field_and_spelling():
         f"p.yaml:9: {at}.thresholds.pods: repeats pods in another spelling; keep only pods",
         f"p.yaml:10: {at}.targetThresholds.cpu: is repeated; it is also on line 10",
         f"p.yaml:10: {at}.targetThresholds.cpu: must be less than or equal to 100",
-        "p.yaml:12: profiles[0].plugins.balance.enabled[0]: unknown value 'LowNodeUtilisation'; the nearest valid one is LowNodeUtilization",
+        "p.yaml:12: profiles[0].plugins.balance.enabled[0]: unknown value 'LowNodeUtilisation'; "
+        "the nearest valid one is LowNodeUtilization",
     ]
 
 
@@ -140,7 +141,10 @@ ignorePvcPods: true
 strategies:
   PodLifeTime:
     enabled: true
-    params: {nodeFit: true, thresholdPriority: 7, podLifeTime: {maxPodLifeTimeSeconds: 9, podStatusPhases: [Pending], states: [Running]}}
+    params:
+      nodeFit: true
+      thresholdPriority: 7
+      podLifeTime: {maxPodLifeTimeSeconds: 9, podStatusPhases: [Pending], states: [Running]}
   HighNodeUtilization:
     enabled: true
     params:
