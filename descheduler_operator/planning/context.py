@@ -127,6 +127,23 @@ class Context:
         receivers: Mask = self.nodes.ready & ~self.being_removed & (candidates == 0) & ~unknown_load
         return receivers
 
+    def why_closed(self, closed: Mask) -> str:
+        """Why the first of these nodes is no destination."""
+        if not closed.any():
+            return "there is no other node"
+        node = self.nodes.records[int(closed.argmax())]
+        marks = {taint.key: taint for taint in node.taints}
+        if node.cordoned or not node.ready:
+            return f"{node.name} is {'cordoned' if node.cordoned else 'NotReady'}"
+        if self.being_removed[self.nodes.index[node.name]]:
+            return f"{node.name} is being removed"
+        if names.DELETION_CANDIDATE_TAINT in marks and not self.receivers[self.nodes.index[node.name]]:
+            return (
+                f"replacements avoid {node.name} for its taint {marks[names.DELETION_CANDIDATE_TAINT]}, and steering "
+                "would not fix it while that is newer than safeguards.deletionCandidateAge"
+            )
+        return f"{node.name} is kept for a pending pod, has an unreadable pod, or awaits a reading"
+
     @cached_property
     def nodes_unsettled(self) -> bool:
         since = self.account.nodes_unhealthy_at

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.planning.context import Context
@@ -104,15 +103,8 @@ class Approach:
         moment = placements[0].moment
         if (others & self._forecaster.feasible).any():
             return Refusal(Reason.NO_GAIN, why_unfit(moment, needed))
-        return Refusal(Reason.NO_PLACE, why_unfit(moment, others) or self._why_no_others())
-
-    def _why_no_others(self) -> str:
-        marks = (names.DELETION_CANDIDATE_TAINT, *names.REMOVAL_TAINTS)
-        for node in self._context.nodes.records:
-            for taint in node.taints if node.name != self._pod.node else ():
-                if taint.key in marks:
-                    return f"an autoscaler has marked {node.name} for removal with {taint}; steering would not fix it"
-        return "no other node is ready and free to take it"
+        closed = ~others & ~self._context.nodes.named([self._pod.node])
+        return Refusal(Reason.NO_PLACE, why_unfit(moment, others) or self._context.why_closed(closed))
 
     def _forecast(self, wanted: Mask) -> Landing | Refusal:
         context, hold = self._context, self._proposal.hold

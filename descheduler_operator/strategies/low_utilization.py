@@ -71,8 +71,10 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
             return f"{found}, waiting for a reading taken after the last move"
         if sources.any():
             return f"{found} and {under.sum()} underutilized, by what is {self._load.label}"
+        if not under.any() and bands.under().any():
+            return f"{found}, but no underutilized node is a destination: {self.context.why_closed(bands.under())}"
         if not under.any():
-            return bands.why_none_is_under(self._open & ~bands.under())
+            return bands.why_none_is_under(self._open)
         if under.sum() <= self.args.number_of_nodes:
             return f"{found}, but {under.sum()} underutilized is not more than numberOfNodes"
         return f"{found}, which an autoscaler is removing"

@@ -37,7 +37,7 @@ def cluster(sandbox):
     logs = [operator.process.log.read_text() for operator in cluster.operators]
     cluster.clear()
     for log in logs:
-        print(log[-6000:])
+        print(*[line for line in log.splitlines() if "Cycle planned" not in line][-40:], sep="\n")
         assert "Traceback" not in log
 
 

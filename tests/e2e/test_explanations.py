@@ -99,7 +99,8 @@ def test_it_names_the_autoscalers_taint_and_whether_steering_would_help(cluster)
     cluster.set_taints("b", candidate, *(taint(f"soft{n}", "PreferNoSchedule") for n in range(8)))
     assert "steering would not fix it" in cluster.spared("WouldReturn")["message"]
     cluster.set_taints("b", candidate | {"value": str(int(time.time()))})
-    assert names.DELETION_CANDIDATE_TAINT in cluster.spared("NoPlace")["message"]
+    summary = cluster.until(lambda status: "safeguards.deletionCandidateAge" in status["summary"])["summary"]
+    assert f"replacements avoid b for its taint {names.DELETION_CANDIDATE_TAINT}" in summary
 
 
 def test_a_threshold_on_a_resource_that_no_node_has_is_reported(cluster):

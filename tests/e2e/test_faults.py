@@ -95,19 +95,20 @@ def test_sigterm_releases_the_lease(cluster, proxy):
 def test_the_api_server_restarts_in_the_middle_of_a_steered_move(cluster):
     cluster.grant("steering")
     operator = cluster.begin(
-        [node("a"), node("b", taints=[taint("spot", "PreferNoSchedule")]), deployment("web", 5, cpu="700m")],
+        [node("a"), node("b", taints=[taint("spot", "PreferNoSchedule")]), deployment("web", 5, cpu="600m")],
         {"web": {"a": 5}},
     )
     cluster.plane.stop("kube-scheduler")
     cluster.apply(low(), steering=STEERING)
     cluster.until(lambda status: status["totals"]["evicted"] == 1)
+    assert list(cluster.taints()) == ["a"]
     cluster.plane.stop("kube-apiserver")
     wait_for(lambda: operator.get("/readyz")[0] == 503, "/readyz to fail", 10)
     assert operator.get("/healthz")[0] == 200
     cluster.plane.start_api_server()
     cluster.plane.start_controllers()  # or it would wait out its own back-off
     cluster.plane.start_scheduler()
-    assert_recovered(cluster, 2)
+    assert_recovered(cluster, 1)
 
 
 def test_nothing_is_evicted_while_a_watch_is_silent(cluster, proxy):
