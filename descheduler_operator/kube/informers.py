@@ -125,7 +125,8 @@ class Informer:
     async def _list(self) -> None:
         records: dict[str, Any] = {}
         version = ""
-        async for version, items in batches(self._api, self.store.kind.path):  # noqa: B007
+        # The watch that follows makes up for a cached list's lag. A later list must not take us back in time.
+        async for version, items in batches(self._api, self.store.kind.path, cached=not self.current_at):  # noqa: B007
             records.update(map(self.store.kind.read, items))
         self.store.replace(records, version)
         self._succeed(time.monotonic())

@@ -28,11 +28,17 @@ class Event(msgspec.Struct):
     object: msgspec.Raw
 
 
-async def batches(api: Api, path: str, timeout: float = _PAGE_SECONDS) -> AsyncIterator[tuple[str, list[msgspec.Raw]]]:
-    """The list's version, with its objects a few at a time. The next page loads meanwhile."""
+async def batches(
+    api: Api, path: str, timeout: float = _PAGE_SECONDS, *, cached: bool = False
+) -> AsyncIterator[tuple[str, list[msgspec.Raw]]]:
+    """The list's version, with its objects a few at a time. The next page loads meanwhile.
+
+    A `cached` list may be a little behind, but spares etcd. Version 0 would do that too, but ignores the page size.
+    """
+    first: dict[str, object] = {"resourceVersion": 1, "resourceVersionMatch": "NotOlderThan"} if cached else {}
 
     async def fetch(token: str) -> _Page:
-        query = {"limit": PAGE_SIZE} | ({"continue": token} if token else {})
+        query = {"limit": PAGE_SIZE} | ({"continue": token} if token else first)
         try:
             return msgspec.json.decode(await api.raw("GET", path, query=query, timeout=timeout), type=_Page)
         except msgspec.DecodeError as error:
