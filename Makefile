@@ -30,4 +30,4 @@ bench: install
 	$(BIN)/python -m tests.bench $(if $(UPSTREAM),--upstream $(UPSTREAM)) $(ARGS)
 
 generate: install
-	$(BIN)/python scripts/generate.py
+	$(BIN)/python -m scripts.generate

@@ -1,19 +1,27 @@
 """Writes every file that is made from another source. A test fails while one is out of date."""
 
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 import yaml
+from rich.console import Console
 
+from descheduler_operator.cli import demo, rendering, terminal
 from descheduler_operator.controller.gauges import GAUGES
+from descheduler_operator.planning.history import History
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy import differences, manifests
 from descheduler_operator.policy.arguments import Arguments
+from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.policy.profiles import PLUGINS, STRATEGIES
 from descheduler_operator.policy.schema import schema_of
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.policy.status import Status
+from descheduler_operator.strategies import cycle
+from tests.support.world import NOW, World
 
 ROOT = Path(__file__).parent.parent
 CHART = ROOT / "deploy/helm/descheduler-operator"
@@ -87,7 +95,20 @@ def blocks():
     }
 
 
+def picture():
+    """What `plan` prints for the demo's cluster."""
+    world = World(*(resource for resource in demo.OBJECTS if resource["kind"] == "Node"))
+    for workload in (resource for resource in demo.OBJECTS if resource["kind"] != "Node"):
+        world.place(workload, demo.LAYOUT[workload["metadata"]["name"]])
+    console = Console(record=True, width=80, file=io.StringIO(), markup=False, highlight=False)
+    with patch.object(terminal, "out", console), patch.object(rendering, "out", console):
+        rendering.show(cycle.plan(world.snapshot(), read_resource(demo.POLICY), History(), NOW))
+    drawing = console.export_svg(title="descheduler-operator plan -f policy.yaml", unique_id="plan")
+    return re.sub(r"<!--.*?-->|@font-face \{.*?\}", "", drawing, flags=re.DOTALL)  # so that it loads nothing
+
+
 def files():
+    yield ROOT / "docs/plan.svg", picture()
     crds = {
         "deschedulerpolicies.yaml": [manifests.custom_resource_definition()],
         "known-keys.yaml": manifests.admission_policy(),

@@ -13,7 +13,7 @@ from descheduler_operator.cli import options
 from descheduler_operator.cli.terminal import tell
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.quantities import seconds
-from descheduler_operator.planning.wording import count
+from descheduler_operator.planning.phrases import count
 from descheduler_operator.policy.status import timestamp
 
 if TYPE_CHECKING:

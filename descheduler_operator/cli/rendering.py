@@ -7,9 +7,9 @@ from rich.text import Text
 
 from descheduler_operator.cli.terminal import heading, indented, out, plain
 from descheduler_operator.planning.history import Intent
+from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import Move, NodeClass, NodeReport, Plan
 from descheduler_operator.planning.reports import by_reason
-from descheduler_operator.planning.wording import count, listing
 
 _MOST_NODES, _MOST_MOVES, _BAR = 12, 20, 10
 _CLASSES = {

@@ -61,12 +61,18 @@ def load(data: bytes, source: str) -> tuple[Snapshot, float | None]:
         raise BadInput(f"{source}: not a snapshot: {error}") from error
 
 
+def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None} if None in fields.values() else fields
+
+
 def _documents(data: bytes, source: str) -> list[Any]:
     try:
-        return [json.loads(data)]  # YAML would read JSON too, but a hundred times slower
+        # YAML would read JSON too, but a hundred times slower.
+        return [json.loads(data, object_hook=_without_nulls)]
     except ValueError:
         check_shape(data, source, most_values=len(data) + _MOST_ALIAS_GROWTH)
-        return [document for document in yaml.load_all(data, yaml.CSafeLoader) if document is not None]
+        found = [document for document in yaml.load_all(data, yaml.CSafeLoader) if document is not None]
+        return list(json.loads(msgspec.json.encode(found), object_hook=_without_nulls))
 
 
 def _items(documents: list[Any], kind: str | None = None) -> Iterator[dict[str, Any]]:
@@ -74,7 +80,7 @@ def _items(documents: list[Any], kind: str | None = None) -> Iterator[dict[str, 
         if not isinstance(document, dict) or not isinstance(document.get("kind", kind), str):
             raise ValueError("expected objects with a kind, as `kubectl get nodes,pods -A -o json` prints")
         if "items" in document:
-            yield from _items(document["items"] or [], document.get("kind", "").removesuffix("List") or None)
+            yield from _items(document["items"], document.get("kind", "").removesuffix("List") or None)
         else:
             yield {"kind": kind} | document
 

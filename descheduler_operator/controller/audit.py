@@ -11,9 +11,9 @@ from descheduler_operator.controller.services import Services
 from descheduler_operator.kube.events import Notice
 from descheduler_operator.kube.evictions import Answer, Reply
 from descheduler_operator.planning.history import Attempt, Outcome
+from descheduler_operator.planning.phrases import listing
 from descheduler_operator.planning.plan import Plan
 from descheduler_operator.planning.reasons import Reason
-from descheduler_operator.planning.wording import listing
 
 log = logging.getLogger(__name__)
 

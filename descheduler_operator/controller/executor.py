@@ -125,7 +125,8 @@ class Executor:
         """False when nothing that remains is still worth doing."""
         wave, before = await self._rechecked(run, remaining), len(remaining)
         for batch in _batches(wave):
-            current = [move for move in batch if self._still_holds(run, move)]
+            taken = {attempt.pod_uid for attempt in self._history.open_attempts}
+            current = [move for move in batch if move.pod.uid not in taken and self._still_holds(run, move)]
             for move in batch:
                 # With safeguards on, the next recheck has the last word on a move whose workload just changed.
                 if move in current or not run.spec.safeguards.enabled:
@@ -147,7 +148,7 @@ class Executor:
         pods = self._services.caches.pods
         pod = pods.same(move.pod.key, move.pod.uid)
         ours = {attempt.pod_uid for attempt in self._history.open_attempts}
-        if pod is None or pod.terminating or pod.uid in ours or pod.template is not move.pod.template:
+        if pod is None or pod.terminating or pod.template is not move.pod.template:
             return False
         if not run.spec.safeguards.enabled or pod.finished:
             return True
@@ -164,6 +165,8 @@ class Executor:
             await self.steering.sync()
             for move, attempt in pairs:
                 self._check(run)
+                if not self._still_holds(run, move):
+                    continue
                 unsent.remove(attempt)
                 reply = await self._request(run, move, attempt)
                 if self._settle(run, move, attempt, reply, report):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Self
 
+from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import Move, NodeReport, Note, Plan, Spared
 from descheduler_operator.planning.reports import by_reason
-from descheduler_operator.planning.wording import count, listing
 from descheduler_operator.policy import status
 
 _MOST_NODES, _MOST_LISTED, _MOST_EXAMPLES, _MOST_STRATEGIES, _MOST_RESOURCES = 20, 20, 3, 32, 6
@@ -21,7 +21,6 @@ def clipped(text: str, most: int = 500) -> str:
 
 @dataclass
 class CycleReport:
-    generation: int
     started: float
     last_cycle: status.LastCycle
     steps: list[str]
@@ -34,7 +33,7 @@ class CycleReport:
     load: dict[tuple[str, str, str], float]  # by figure, resource and statistic
 
     @classmethod
-    def of(cls, plan: Plan, *, generation: int, started: float, seconds: float, dry_run: bool) -> Self:
+    def of(cls, plan: Plan, *, started: float, seconds: float, dry_run: bool) -> Self:
         shown = sorted(plan.strategies, key=lambda result: not result.evicted)[:_MOST_STRATEGIES]
         shown = [result for result in plan.strategies if result in shown]
         last_cycle = status.LastCycle(
@@ -57,7 +56,6 @@ class CycleReport:
             moves=[clipped(_describe(move), 300) for move in plan.moves[:_MOST_LISTED]],
         )
         return cls(
-            generation=generation,
             started=started,
             last_cycle=last_cycle,
             steps=[result.step for result in shown],

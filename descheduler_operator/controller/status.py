@@ -13,7 +13,7 @@ from descheduler_operator.controller.services import Services
 from descheduler_operator.kube.api import JSON_PATCH, ApiError
 from descheduler_operator.kube.events import Notice
 from descheduler_operator.planning.history import Account, Attempt, History
-from descheduler_operator.planning.wording import listing
+from descheduler_operator.planning.phrases import listing
 from descheduler_operator.policy.status import Condition, EvictionStatus, Status, Totals, timestamp
 
 log = logging.getLogger(__name__)

@@ -137,9 +137,7 @@ class Timer:
                 )
         policy.fault, policy.blocked, policy.observed_generation = "", "", run.generation
         policy.trouble = policy.trouble if plan.moves else ""
-        policy.report = CycleReport.of(
-            plan, generation=run.generation, started=started, seconds=duration, dry_run=run.spec.dry_run
-        )
+        policy.report = CycleReport.of(plan, started=started, seconds=duration, dry_run=run.spec.dry_run)
         self._executor.audit.planned(policy, plan, duration)
         policy.status_due.set()
         return policy.report

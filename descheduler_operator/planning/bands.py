@@ -6,8 +6,8 @@ import numpy as np
 
 from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.planning.load import Load
+from descheduler_operator.planning.phrases import listing
 from descheduler_operator.planning.planner import Planner
-from descheduler_operator.planning.wording import listing
 from descheduler_operator.policy.faults import nearest
 
 # 550m of 1000m is at a threshold of 55, whatever floating point makes of it.

@@ -127,7 +127,6 @@ class Goal(Struct, kw_only=True, omit_defaults=True):
     steered: list[str] = []
     remaining: int = 0  # evictions that the steering is still held for
     waiting_uid: str = ""
-    waiting_pod: str = ""
 
 
 class Problem(Struct, kw_only=True):

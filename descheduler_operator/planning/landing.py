@@ -114,26 +114,31 @@ class Approach:
         if forecast.lands_in(wanted):
             return self._landing(forecast, wanted, ())
         steering = self._steer(wanted, held)
-        if steering and context.steers:
+        too_many = steering and np.count_nonzero(steering[1] & ~held) > context.spec.steering.max_nodes
+        if steering and context.steers and not too_many:
             return self._landing(steering[0], wanted, tuple(context.nodes.names_of(steering[1] & ~held)))
         winner = next(node for node in forecast.nodes if not wanted[node])
         why = self._forecaster.why_preferred(winner, wanted, base)
-        if steering:
+        if steering and not too_many:
             lacks_right = context.spec.steering.mode == "SoftTaint"
             return Refusal(Reason.NEEDS_STEERING, why + "; steering needs deploy/steering applied" * lacks_right)
-        returns = winner == context.node_of(self._pod)
-        return Refusal(Reason.WOULD_RETURN if returns else Reason.WOULD_LAND_BADLY, f"{why}; steering would not fix it")
+        if too_many:
+            why += "; steering.maxNodes is too low to fix it"
+        elif context.steers or "TaintToleration" in why:
+            why += "; steering would not fix it"
+        return Refusal(Reason.WOULD_RETURN if winner == context.node_of(self._pod) else Reason.WOULD_LAND_BADLY, why)
 
     def _steer(self, wanted: Mask, held: Mask) -> tuple[Forecast, Mask] | None:
+        """Taint the source, then each unwanted node that still wins, until the forecast is good."""
         steered = held | self._context.nodes.named([self._pod.node])
         for _ in range(_MOST_STEERING_ROUNDS):
             forecast = self._forecaster.forecast(steered)
             if forecast.lands_in(wanted):
                 return forecast, steered
             rivals = self._forecaster.rivals(wanted, steered) & ~steered
-            steered = steered | rivals
-            if not rivals.any() or np.count_nonzero(steered & ~held) > self._context.spec.steering.max_nodes:
+            if not rivals.any():
                 break
+            steered = steered | rivals
         return None
 
     def _landing(self, forecast: Forecast, wanted: Mask, steered: tuple[str, ...]) -> Landing:

@@ -148,8 +148,12 @@ class Planner:
         known = booked is not None and self._node_fit[0][booked] and self.context.nodes.names[booked] != pod.node
         return bool(known) or self.fits(pod)
 
+    @property
+    def is_full(self) -> bool:
+        return len(self.context.plan.moves) >= _MOST_FORECAST_MOVES and not self._rehearsing
+
     def _has_time_for(self, pod: Pod) -> bool:
-        if len(self.context.plan.moves) >= _MOST_FORECAST_MOVES and not self._rehearsing:
+        if self.is_full:
             return False
         if self._forecasts_left > 0 or self.context.options.among is not None:
             return True

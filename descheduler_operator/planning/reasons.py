@@ -148,7 +148,7 @@ class Reason(StrEnum):
     WOULD_LAND_BADLY = (
         "WouldLandBadly",
         "would be put on a node that is no better",
-        "Change the preference that the message names, or raise steering.maxNodes.",
+        "Change the preference that the message names.",
     )
     NEEDS_STEERING = (
         "NeedsSteering",

@@ -10,9 +10,9 @@ from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.planning.bands import Bands
 from descheduler_operator.planning.context import Context
 from descheduler_operator.planning.load import Load, MeasuredLoad
+from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import NodeClass, NodeReport, Plan, Spared
 from descheduler_operator.planning.reasons import Reason
-from descheduler_operator.planning.wording import count, listing
 
 _HOT_PERCENT = 85
 _WIDE_GAP_POINTS = 25

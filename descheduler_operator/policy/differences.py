@@ -124,6 +124,11 @@ ALWAYS = (
         lambda spec: spec.queries,
     ),
     Difference(
+        "authorities",
+        "Prometheus's certificate is checked against caBundle, or else the system's authorities, not the cluster's.",
+        lambda spec: spec.queries,
+    ),
+    Difference(
         "spread-counts",
         "Topology spread counts pods and domains as the scheduler does, protected pods and minDomains included.",
         _runs(_SPREAD),

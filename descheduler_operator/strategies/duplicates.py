@@ -8,9 +8,9 @@ import numpy as np
 
 from descheduler_operator.cluster.nodes import Indices, Mask
 from descheduler_operator.cluster.records import Pod
+from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import eviction_order
-from descheduler_operator.planning.wording import count
 from descheduler_operator.policy import arguments
 from descheduler_operator.strategies.base import Strategy
 

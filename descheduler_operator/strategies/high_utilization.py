@@ -7,12 +7,12 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.planning.bands import Bands
 from descheduler_operator.planning.history import Goal, Intent
 from descheduler_operator.planning.load import Load
+from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import HeldNode
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.pools import Pools
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.reasons import PACING, Reason, Refusal
-from descheduler_operator.planning.wording import count, listing
 from descheduler_operator.policy import utilization
 from descheduler_operator.scheduler.filters import fit, why_unfit
 from descheduler_operator.scheduler.moment import Moment

@@ -2,8 +2,8 @@
 
 from descheduler_operator.cluster.records import Condition, Pod
 from descheduler_operator.planning.history import Intent
+from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.proposal import Proposal
-from descheduler_operator.planning.wording import count
 from descheduler_operator.policy import arguments
 from descheduler_operator.strategies.base import Strategy
 

@@ -1,7 +1,7 @@
 """LowNodeUtilization."""
 
 from bisect import bisect_left
-from functools import partial
+from functools import lru_cache, partial
 from itertools import accumulate
 
 from descheduler_operator.cluster import names
@@ -10,12 +10,12 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.usage import Readings
 from descheduler_operator.planning.bands import Bands
 from descheduler_operator.planning.load import Load, MeasuredLoad, QueriedLoad
+from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.pools import Pools
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import eviction_order
 from descheduler_operator.planning.reasons import PACING, Reason, Refusal
-from descheduler_operator.planning.wording import count, listing
 from descheduler_operator.policy import utilization
 from descheduler_operator.strategies.base import Strategy
 
@@ -39,6 +39,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
             planner, self._load, args.thresholds, args.target_thresholds, deviation=args.use_deviation_thresholds
         )
         self._open = self.bands.judged & self.context.receivers & ~self.nodes.cordoned & ~self._load.lost
+        self._takers = lru_cache(64)(self._nodes_that_can_take)  # the same until the next move is booked
 
     def run(self) -> str:
         bands, load = self.bands, self._load
@@ -53,6 +54,8 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         sources = over & (begun | triggered) & ~load.gained & ~(self.context.being_removed & self.context.guarded)
         if not load.sizes_pods:
             sources, destinations = sources & ~load.lost, destinations & under
+        if self.context.options.among is not None:
+            sources &= self.nodes.named(pod.node for pod in self.context.find(self.context.options.among))
         unfinished = self._relieve(bands.ranked(sources, -bands.above(bands.high)), destinations)
         unfinished += self.nodes.names_of(begun & (over | load.lost))
         if unfinished:
@@ -120,13 +123,19 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         return self.planner.propose(Proposal(pod, *described, gain=gain, must_fit=destinations, problem=problem))
 
     def _relieve_by_size(self, node: int, destinations: Mask) -> bool:
+        if self.planner.is_full:
+            for pod in self.context.staying_on(node):
+                self.planner.spare(pod, Refusal(Reason.NOT_EXAMINED))
+            return True
         excess, begun = self.bands.excess(node), False
         sizes = {pod: self._size(pod) for pod in self._candidates(node)}
         while excess and (ranked := self._fewest_first(sizes, excess)):
             described = self._describe(node)
             for pod in ranked:
                 size = sizes.pop(pod)
-                refusal = self._propose(pod, described, self.bands.within_target(size) & self._open, destinations)
+                refusal = self._propose(
+                    pod, described, self._takers(self.context.overlay.changes, *size.values()), destinations
+                )
                 paced = refusal is not None and refusal.reason in PACING
                 begun |= refusal is None or paced
                 # A pod that only waits for our own moves will have its turn. Evicting others meanwhile is waste.
@@ -134,6 +143,9 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
                     excess = {name: left - size[name] for name, left in excess.items() if left > size[name]}
                     break
         return begun
+
+    def _nodes_that_can_take(self, _changes: int, *size: float) -> Mask:
+        return self.bands.within_target(dict(zip(self.bands.resources, size, strict=True))) & self._open
 
     def _will_follow(self, pod: Pod, refusal: Refusal) -> bool:
         waits_for_workload = refusal.reason in (Reason.MAX_UNAVAILABLE, Reason.DISRUPTION_BUDGET)

@@ -9,10 +9,10 @@ from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.templates import Template
 from descheduler_operator.planning.history import Goal
+from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.plan import WaitingPod
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import eviction_order
-from descheduler_operator.planning.wording import count
 from descheduler_operator.policy import arguments
 from descheduler_operator.scheduler.filters import FILTERS, resources
 from descheduler_operator.scheduler.moment import Moment
@@ -46,8 +46,7 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
         self.context.plan.waiting_pods.append(WaitingPod(pod.key, state, node, message))
 
     def _keep(self, pod: Pod, node: str, resumed: Goal | None) -> None:
-        goal = self.planner.new_goal([node], resumed)
-        goal.waiting_uid, goal.waiting_pod = pod.uid, pod.key
+        self.planner.new_goal([node], resumed).waiting_uid = pod.uid
 
     def _follow(self, goal: Goal) -> bool:
         pod = next(iter(self.context.find([goal.waiting_uid])), None)

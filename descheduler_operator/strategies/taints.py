@@ -8,11 +8,11 @@ from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.wire import Taint, Toleration
+from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import eviction_order
 from descheduler_operator.planning.reasons import Reason, Refusal
-from descheduler_operator.planning.wording import count
 from descheduler_operator.policy import arguments
 from descheduler_operator.strategies.base import Strategy
 

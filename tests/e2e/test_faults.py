@@ -173,6 +173,15 @@ def test_overload_on_every_kind_of_request_is_ridden_out(cluster, proxy):
     assert all(fault.hits for fault in proxy.faults)
 
 
+def test_requests_are_rate_limited(cluster, proxy):
+    operator = cluster.start_operator("--qps=4", server=proxy.url)
+    wait_for(lambda: proxy.requests, "the first request")
+    started = time.monotonic()
+    operator.ready()
+    listed, burst = len(proxy.seen(r"GET .*\?limit=")), 2 * 4
+    assert 2 * burst < listed <= burst + 4 * (time.monotonic() - started + 0.5)
+
+
 def test_a_rotated_token_is_picked_up(cluster, tmp_path):
     four_to_move(cluster)
     (token_file := tmp_path / "token").write_text(cluster.token())
@@ -209,7 +218,7 @@ def test_a_crd_that_is_missing_at_start_is_waited_for(cluster):
         operator = cluster.start_operator()
         wait_for(lambda: "is not installed" in operator.get("/readyz")[1], "/readyz to say so")
     finally:
-        cluster.kubectl("apply", "-k", ROOT / "crds")
+        cluster.kubectl("apply", "--server-side", "--force-conflicts", "-k", ROOT / "crds")
         cluster.kubectl("wait", "--for=condition=Established", f"crd/{names.PLURAL}.{names.GROUP}")
     operator.ready()
     cluster.apply(TAINTS)

@@ -19,6 +19,7 @@ FIT = {"DefaultEvictor": {"nodeFit": True}}
 FAILED = {"phase": "Failed"}
 END_TO_END = {
     "tokens": "test_a_policy_cannot_take_the_operators_credentials",
+    "authorities": "test_a_policy_cannot_take_the_operators_credentials",
     "background": "test_an_eviction_that_a_webhook_finishes_holds_its_limit_until_it_ends",
 }
 
