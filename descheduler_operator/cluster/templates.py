@@ -50,6 +50,7 @@ class Template:
     annotations: dict[str, str] = field(default_factory=dict)
     asks: Amounts = field(default_factory=lambda: {"pods": 1})  # what a replacement would request
     holds: Amounts = field(default_factory=lambda: {"pods": 1})  # more than that during a resize
+    scored_as: Amounts = field(default_factory=dict)  # the fit score overlooks the new pod's pod-level requests
     listed_requests: frozenset[str] = frozenset()  # explicit zeros included
     qos: str = "BestEffort"
     priority: int | None = None
@@ -151,6 +152,7 @@ def _build(metadata: wire.Metadata, spec: wire.PodSpec, resized: dict[str, Amoun
         annotations=metadata.annotations,
         asks=asks,
         holds=pod_requests(spec, resized) if resized else asks,
+        scored_as=pod_requests(msgspec.structs.replace(spec, resources=None), {}) if spec.resources else asks,
         listed_requests=shared(frozenset(listed.union(spec.resources.requests if spec.resources else ()))),
         qos=qos_class(spec),
         priority=spec.priority,

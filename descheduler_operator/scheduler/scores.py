@@ -107,7 +107,7 @@ def _allocation(moment: Moment, *, packing: bool) -> Figures:
     total, resources = np.zeros(moment.nodes.size), np.zeros(moment.nodes.size)
     for resource, scored in SCORED.items():
         capacity = moment.nodes.allocatable(resource)
-        taken = np.minimum(moment.requested(scored) + moment.template.asks.get(scored, 0), capacity)
+        taken = np.minimum(moment.requested(scored) + moment.template.scored_as.get(scored, 0), capacity)
         total += np.floor(100 * (taken if packing else capacity - taken) / np.maximum(capacity, 1))
         resources += capacity > 0
     score: Figures = np.floor(total / np.maximum(resources, 1))

@@ -133,9 +133,8 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
             described = self._describe(node)
             for pod in ranked:
                 size = sizes.pop(pod)
-                refusal = self._propose(
-                    pod, described, self._takers(self.context.overlay.changes, *size.values()), destinations
-                )
+                gain = self._takers(self.context.overlay.changes, *size.values())
+                refusal = self._propose(pod, described, gain, destinations)
                 paced = refusal is not None and refusal.reason in PACING
                 begun |= refusal is None or paced
                 # A pod that only waits for our own moves will have its turn. Evicting others meanwhile is waste.

@@ -150,7 +150,7 @@ def test_fit_and_forecast_agree_with_the_scheduler(cluster, thorough):
     )
     assert filters.keys() >= FILTERS.keys() - {"nodeName"}  # a pod that names its node never meets the scheduler
     assert scores.keys() == SCORES
-    assert fmean(hits) >= 0.99
+    assert all(hits)
     assert fmean(sizes) <= 1.5
 
 
