@@ -14,7 +14,7 @@ spec:
   variables:
     # Each entry is a part of the new object, the same part of the old one, and the keys in it that may differ.
     - name: parts
-      expression: >-
+      expression: |-
         [[dyn(object.metadata), dyn(oldObject.metadata), dyn(['managedFields', 'resourceVersion', 'generation'])],
          [dyn(object.spec), dyn(oldObject.spec), dyn(['taints'])]]
     - name: taints
@@ -23,11 +23,11 @@ spec:
       expression: "has(oldObject.spec.taints) ? oldObject.spec.taints : []"
   validations:
     - message: descheduler-operator may change nothing on a node but its taints
-      expression: >-
+      expression: |-
         variables.parts.all(p, p[0].all(k, k in p[2] || (k in p[1] && p[0][k] == p[1][k]))
                             && p[1].all(k, k in p[2] || k in p[0]))
     - message: descheduler-operator may change no taint but its own
-      expression: >-
+      expression: |-
         variables.taints.filter(t, t.key != 'descheduler-operator.io/steering')
         == variables.oldTaints.filter(t, t.key != 'descheduler-operator.io/steering')
     - message: descheduler-operator's taint must have the effect PreferNoSchedule

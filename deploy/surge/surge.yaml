@@ -18,7 +18,7 @@ spec:
       expression: dyn(oldObject.spec.template.metadata)
     # Each entry is a part of the new object, the same part of the old one, and the keys in it that may differ.
     - name: parts
-      expression: >-
+      expression: |-
         [[dyn(object.metadata), dyn(oldObject.metadata), dyn(['managedFields', 'resourceVersion', 'generation'])],
          [dyn(object.spec), dyn(oldObject.spec), dyn(['template'])],
          [dyn(object.spec.template), dyn(oldObject.spec.template), dyn(['metadata'])],
@@ -28,7 +28,7 @@ spec:
           dyn(['descheduler-operator.io/moved-at'])]]
   validations:
     - message: descheduler-operator may change only the pod template's annotation descheduler-operator.io/moved-at
-      expression: >-
+      expression: |-
         variables.parts.all(p, p[0].all(k, k in p[2] || (k in p[1] && p[0][k] == p[1][k]))
                             && p[1].all(k, k in p[2] || k in p[0]))
 ---

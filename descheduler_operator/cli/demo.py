@@ -56,7 +56,9 @@ def _has_settled(sandbox: Sandbox) -> bool:
 
 
 def show(*, keep: bool) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # SIGINT too, since a script's background job starts with it ignored.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, signal.default_int_handler)
     heading("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback")
     with Sandbox.start() as sandbox:
         install_crd(sandbox.plane)

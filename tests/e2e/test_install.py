@@ -193,7 +193,7 @@ def test_the_demo_runs_from_a_fresh_install_and_leaves_nothing_behind(tmp_path, 
     else:
         for command in ("init", "add .", "-c user.name=test -c user.email=test@example.test commit -m test"):
             run("git", *command.split(), cwd=source)
-        url = f"git+{source.as_uri()}"
+        url = f"git+file://localhost{source}"
     run(
         *pip,
         "install",
