@@ -114,7 +114,8 @@ class ControlPlane:
         process = self.spawn(
             "kube-scheduler", path_of("kube-scheduler"), f"--config={file}", f"--secure-port={port}", *self._tls
         )
-        process.wait_until(lambda: get_text(port, "/readyz", self.client.trust)[0] == 200)
+        # Before 1.31 it has no /readyz.
+        process.wait_until(lambda: get_text(port, "/readyz", self.client.trust)[0] in (200, 404))
 
     def kubectl(self, *arguments: object, stdin: str = "") -> str:
         command = [
