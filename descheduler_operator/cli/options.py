@@ -9,12 +9,13 @@ from typer import Option
 
 from descheduler_operator.cli.terminal import tell
 from descheduler_operator.cluster.errors import BadInput
+from descheduler_operator.cluster.names import NAMESPACE_PATTERN
 from descheduler_operator.policy import loading
 from descheduler_operator.policy.located import MOST_BYTES
 
 
 def _namespace(name: str | None) -> str | None:
-    if name is not None and not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+    if name is not None and not re.fullmatch(NAMESPACE_PATTERN, name):
         raise BadInput(f"--namespace: {name!r} is not the name of a namespace")
     return name
 

@@ -5,6 +5,8 @@ import yaml
 from descheduler_operator.cluster.errors import BadInput
 
 MOST_DEPTH = 40
+# What pasting from a web page or a chat leaves behind, and the parser's own messages do not name.
+_PASTED = {"\xa0": "a no-break space", "```": "a Markdown fence", "\t": "a tab"}
 
 
 def check_shape(data: bytes | str, source: str, *, most_values: int) -> None:
@@ -26,9 +28,13 @@ def check_shape(data: bytes | str, source: str, *, most_values: int) -> None:
             raise BadInput(f"{source}: expands past the limit of {most_values:,} values")
 
 
-def describe_yaml_error(error: yaml.YAMLError, source: str, first_line: int = 0) -> str:
+def describe_yaml_error(error: yaml.YAMLError, data: bytes | str, source: str, first_line: int = 0) -> str:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         cause = ", ".join(filter(None, (error.context, error.problem)))
-        hint = " (a tab in the indentation can cause this)" if "start any token" in cause else ""
-        return f"{source}:{first_line + error.problem_mark.line + 1}: not valid YAML or JSON: {cause}{hint}"
+        line = error.problem_mark.line
+        near = b"".join((data if isinstance(data, bytes) else data.encode()).splitlines()[max(0, line - 1) : line + 1])
+        hint = "".join(
+            f"; there is {name} on or just above this line" for text, name in _PASTED.items() if text.encode() in near
+        )
+        return f"{source}:{first_line + line + 1}: not valid YAML or JSON: {cause}{hint}"
     return f"{source}: not text in UTF-8, or UTF-16 with a byte-order mark: {str(error).splitlines()[0]}"

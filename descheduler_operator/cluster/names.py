@@ -47,3 +47,5 @@ REVISION_HASH = "controller-revision-hash"
 UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable"
 DELETION_CANDIDATE_TAINT = "DeletionCandidateOfClusterAutoscaler"
 REMOVAL_TAINTS = frozenset({"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"})
+
+NAMESPACE_PATTERN = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"

@@ -56,7 +56,7 @@ def load(data: bytes, source: str) -> tuple[Snapshot, float | None]:
         taken = msgspec.convert(capture, Capture)
         return Snapshot(_records(items, {kind: {} for kind in taken.kinds}), taken.usage), taken.time
     except yaml.YAMLError as error:
-        raise BadInput(describe_yaml_error(error, source)) from error
+        raise BadInput(describe_yaml_error(error, data, source)) from error
     except (ValueError, TypeError, RecursionError) as error:
         raise BadInput(f"{source}: not a snapshot: {error}") from error
 

@@ -13,6 +13,7 @@ from descheduler_operator.planning.load import Load, MeasuredLoad
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import NodeClass, NodeReport, Plan, Spared
 from descheduler_operator.planning.reasons import Reason
+from descheduler_operator.policy.unmatchable import unmatchable
 
 _HOT_PERCENT = 85
 _WIDE_GAP_POINTS = 25
@@ -122,6 +123,8 @@ def note_the_unusual(context: Context) -> None:
     if snapshot.unreadable:
         text = listing([str(odd) for odd in snapshot.unreadable], 3)
         context.note("UnreadableObjects", f"Left out, since we cannot read them: {text}.", degraded=True)
+    if typos := [message for step in context.spec.steps() for message in unmatchable(step.args)]:
+        context.note("NeverMatches", f"{listing(typos, 3)}.")
     if blind := [move.pod.key for move in context.plan.moves if move.blind]:
         text = f"{listing(blind)} has another scheduler or resource claims, so its placement cannot be forecast."
         context.note("NotForecast", f"{text} Such pods move one at a time, judged by their outcome.", warning=False)

@@ -8,11 +8,13 @@ from typing import Any
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.policy import helm, timing, upstream
+from descheduler_operator.policy.arguments import Arguments
 from descheduler_operator.policy.faults import check, unknown_key
 from descheduler_operator.policy.located import Report, Word, dig, documents, key_in, mappings, written_at
 from descheduler_operator.policy.manifests import RESOURCE_KEYS
 from descheduler_operator.policy.profiles import POINTS
 from descheduler_operator.policy.spec import Spec
+from descheduler_operator.policy.unmatchable import unmatchable
 
 _NAME = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _METADATA_KEYS = (
@@ -125,3 +127,6 @@ def _warn_of_the_unused(spec: Spec, body: dict[str, Any], report: Report) -> Non
                 report.warn(at, f"{config.name} is configured twice; only the first entry counts")
             elif config.name not in running:
                 report.warn(at, f"{config.name} is configured but not enabled, so it does not run")
+            elif isinstance(config.args, Arguments):
+                for message in unmatchable(config.args):
+                    report.warn(at, message)

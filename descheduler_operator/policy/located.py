@@ -89,7 +89,7 @@ def documents(data: bytes | str, report: Report, first_line: int = 0) -> list[An
         reader = _Reader(report, first_line)
         found = [reader.read(node, ()) for node in yaml.compose_all(text, yaml.CSafeLoader)]
     except yaml.YAMLError as error:
-        raise BadInput(describe_yaml_error(error, report.source, first_line)) from error
+        raise BadInput(describe_yaml_error(error, text, report.source, first_line)) from error
     return [document for document in found if document is not None]
 
 

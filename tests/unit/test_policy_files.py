@@ -7,7 +7,9 @@ import yaml
 
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.policy import loading
+from descheduler_operator.sandbox.objects import policy
 from tests.support.paths import CASES
+from tests.support.world import World
 
 HEAD = "apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy\n"
 CLEAN = f"""{HEAD}maxNoOfPodsToEvictPerNode: 5
@@ -84,6 +86,9 @@ def test_lines_inside_a_config_map_are_the_files_own():
         ("- 1", "holds no DeschedulerPolicy"),
         (f"{CLEAN}---\n{CLEAN}", "holds 2 policies"),
         ("a: [", "p.yaml:2: not valid YAML"),
+        (f"```yaml\n{CLEAN}```", "a Markdown fence"),
+        (CLEAN.replace("kind: ", "kind:\xa0"), "a no-break space"),
+        (CLEAN.replace("    plugins:", "\tplugins:"), "a tab"),
         (CLEAN.replace("name: p", "name: é").encode("latin-1"), "not text in UTF-8"),
         (CLEAN.removeprefix("apiVersion: descheduler/v1alpha2\n"), "apiVersion: is missing"),
         (CLEAN.replace("v1alpha2", "v1alpha3"), "is unknown"),
@@ -105,6 +110,26 @@ def test_lines_inside_a_config_map_are_the_files_own():
 )
 def test_bad_input_is_refused_with_its_cause(text, words):
     assert words in "\n".join(errors(text))
+
+
+@pytest.mark.parametrize(
+    ("plugin", "args", "right", "wrong"),
+    [
+        ("RemovePodsViolatingNodeTaints", '{"excludedTaints": ["%s"]}', "a.io/gpu=yes", "a.io/gpu=yes:NoSchedule"),
+        ("RemovePodsViolatingNodeTaints", '{"includedTaints": ["%s"]}', "gpu", " gpu"),
+        ("RemoveFailedPods", '{"namespaces": {"exclude": ["%s"]}}', "kube-system", "kube-*"),
+        ("RemoveDuplicates", '{"excludeOwnerKinds": ["%s"]}', "ReplicaSet", "replicaset"),
+        ("HighNodeUtilization", '{"thresholds": {"cpu": 1}, "evictableNamespaces": {"exclude": ["%s"]}}', "a", "A"),
+    ],
+)
+def test_a_name_that_can_never_match_is_warned_of_in_the_file_and_in_the_plan(plugin, args, right, wrong):
+    def complaints(entry):
+        plugins = {plugin: json.loads(args % entry)}
+        notes = [note.message for note in World("a").plan(plugins).notes]
+        return load(json.dumps(policy(plugins))).warnings + notes
+
+    assert complaints(right) == []
+    assert [f"{wrong!r}, which can never match" in message for message in complaints(wrong)] == [True, True]
 
 
 def test_helm_values_are_respelt_before_they_are_merged_over_the_older_chart():
