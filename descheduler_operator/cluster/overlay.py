@@ -4,7 +4,7 @@ A replacement is the image of the pod that it replaces, so it needs no record of
 its pod is staying or leaving, and where its replacement is arriving. Selectors' matches then never change.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from enum import IntEnum
 from functools import partial
 
@@ -13,6 +13,9 @@ import numpy as np
 from descheduler_operator.cluster.nodes import Figures, Indices
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
+
+EVERY_NODE = slice(None)
+_MOST_KEPT = 128
 
 
 class Layer(IntEnum):
@@ -32,11 +35,12 @@ class Overlay:
             self._node[Layer.STAYING, slot] = self.nowhere
             if not pods.records[slot].finished:
                 self._node[Layer.LEAVING, slot] = pods.node_of[slot]
+        self._kept: dict[Hashable, tuple[Figures, int]] = {}
         self._totals: dict[str, Figures] = {}
         self._journal: list[Callable[[], object]] = []
-        self.changes = 0
+        self.touched: list[int] = []  # the node of every change so far, rollbacks included
 
-    def requested(self, resource: str, *layers: Layer) -> Figures:
+    def requested(self, resource: str, *layers: Layer, on: Indices | slice = EVERY_NODE) -> Figures:
         """By node. The caller may change the array."""
         if resource not in self._totals:
             held = self.snapshot.pods.column(lambda template: template.holds.get(resource, 0))
@@ -47,7 +51,25 @@ class Overlay:
             ]
             self._totals[resource] = np.array(sums, np.float64)
         totals = self._totals[resource]
-        return sum((totals[layer, :-1] for layer in layers[1:]), totals[layers[0], :-1].copy())
+        requested: Figures = totals[layers[0], :-1][on].copy()
+        for layer in layers[1:]:
+            requested += totals[layer, :-1][on]
+        return requested
+
+    def kept(self, key: Hashable, compute: Callable[[Indices | slice], Figures]) -> Figures:
+        """A figure for each node that depends on that node's load alone, worked out again only where that changed.
+
+        Without this, a cycle's time would grow with its moves times the nodes. The caller may change the array.
+        """
+        figures, seen = self._kept.pop(key, (None, 0))
+        if figures is None or len(self.touched) - seen > self.nowhere // 4:
+            figures = compute(EVERY_NODE)
+        elif (stale := np.array(self.touched[seen:], np.intp)).size:
+            figures[stale] = compute(stale)
+        self._kept[key] = figures, len(self.touched)
+        if len(self._kept) > _MOST_KEPT:
+            del self._kept[next(iter(self._kept))]
+        return figures.copy()
 
     def nodes_of(self, slots: Indices, *layers: Layer) -> Indices:
         """One entry for each pod of these slots that is on a node in one of the layers."""
@@ -85,8 +107,8 @@ class Overlay:
         for resource, totals in self._totals.items():
             totals[layer, self._node[layer, slot]] -= size.get(resource, 0)
             totals[layer, node] += size.get(resource, 0)
+        self.touched += {int(self._node[layer, slot]), node} - {self.nowhere}
         self._node[layer, slot] = node
-        self.changes += 1
 
     def mark(self) -> int:
         return len(self._journal)

@@ -43,12 +43,18 @@ class Settings:
     send_token_to: Sequence[str]
 
 
+def collect_garbage_seldom() -> None:
+    """Each cycle starts with a collection. More of them would only walk the libraries and the caches again."""
+    gc.freeze()
+    gc.set_threshold(100_000)
+
+
 async def run(settings: Settings) -> None:
     """Returns on SIGTERM or SIGINT. A task that crashes ends the process, so that the kubelet restarts it."""
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    gc.freeze()  # the libraries' objects are most of what each collection would otherwise walk
+    collect_garbage_seldom()
     async with Api.connect(settings.target, namespace=settings.namespace, qps=settings.qps) as api:
         api.compress = False  # next to the API server, bandwidth is cheaper than CPU
         operator = Operator(api, settings)

@@ -22,7 +22,7 @@ from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import Protections
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy.spec import Step
-from descheduler_operator.scheduler.forecast import sample_size
+from descheduler_operator.scheduler.samples import sample_size
 
 # A strategy may make this many forecasts in vain, and a few more for each that pays off. After that it
 # examines a different one in so many pods each cycle. This bounds a cycle on a large cluster where nothing can move.
@@ -185,7 +185,7 @@ class Planner:
             intent=intent,
             reason=proposal.reason,
             figures=proposal.figures,
-            expected=tuple(nodes.names[node] for node in landing.expected),
+            expected=tuple(map(nodes.names.__getitem__, landing.expected)),
             booked="" if landing.booked is None else nodes.names[landing.booked],
             pays_off=None if landing.wanted is None else partial(_is_among, nodes.index, landing.wanted),
             steered=landing.steered,

@@ -10,18 +10,12 @@ from descheduler_operator.cluster.overlay import Layer, Overlay
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.scheduler.filters import fit
 from descheduler_operator.scheduler.moment import Moment
+from descheduler_operator.scheduler.samples import Samples
 from descheduler_operator.scheduler.scores import Scores
 
-# Nobody knows where the scheduler's next scan starts. This many evenly spaced starts stand for all of them.
-SCAN_POSITIONS = 40
 CONFIDENCE = 0.95
 # With a grace period this short, the old pod may be gone before its replacement is scheduled.
 _SHORT_GRACE_SECONDS = 1
-
-
-def sample_size(nodes: int) -> int:
-    """How many feasible nodes the scheduler finds before it stops looking."""
-    return nodes if nodes < 100 else max(100, nodes * max(5, 50 - nodes // 125) // 100)
 
 
 @dataclass(frozen=True)
@@ -53,32 +47,23 @@ class Placement:
     def __init__(self, moment: Moment, *, packing: bool) -> None:
         self.moment, self._packing = moment, packing
         self.feasible = fit(moment)
-        self._sample_size = sample_size(moment.nodes.size)
 
     @cached_property
     def _scores(self) -> Scores:
-        return Scores(self.moment, self.feasible, packing=self._packing, sample_size=self._sample_size)
+        return Scores(self.moment, self.feasible, packing=self._packing)
 
     @cached_property
-    def _samples(self) -> Indices:
-        order = self.moment.nodes.scan_order
-        turns = np.flatnonzero(self.feasible[order])
-        if turns.size <= self._sample_size:
-            return order[turns][np.newaxis]
-        starts = np.searchsorted(turns, np.arange(SCAN_POSITIONS) * order.size // SCAN_POSITIONS)
-        twice = np.tile(order[turns], 2)
-        samples: Indices = np.lib.stride_tricks.sliding_window_view(twice, self._sample_size)[starts]
-        return samples
+    def _samples(self) -> Samples:
+        return Samples.scanning(self.moment.nodes.scan_order, self.feasible)
 
     def winners(self, steered: Mask) -> tuple[Indices, Indices]:
         totals = self._scores.total(self._samples, steered)
-        won = np.flatnonzero(totals == totals.max(axis=1, keepdims=True))
-        return won // totals.shape[1], self._samples.ravel()[won]
+        return self._samples.where(totals == totals.max(axis=1, keepdims=True))
 
     def scores(self, steered: Mask) -> dict[str, Figures]:
         """Each plugin's score by node, were all feasible nodes scored. NaN on the others."""
         by_node = {}
-        for name, row in self._scores.weighted(np.flatnonzero(self.feasible)[np.newaxis], steered).items():
+        for name, row in self._scores.weighted(Samples.whole(np.flatnonzero(self.feasible)), steered).items():
             by_node[name] = np.full(self.feasible.size, np.nan)
             by_node[name][self.feasible] = row[0]
         return by_node
@@ -86,10 +71,10 @@ class Placement:
     def rivals(self, wanted: Mask, steered: Mask) -> Mask:
         """The unwanted nodes that score at least as well as the best wanted one of some sample."""
         totals = self._scores.total(self._samples, steered)
-        good = wanted[self._samples]
+        good = self._samples.rows(wanted) > 0
         best = np.where(good, totals, -1).max(axis=1, keepdims=True)
         rivals = np.zeros_like(wanted)
-        rivals[self._samples[~good & (totals >= best) & (best >= 0)]] = True
+        rivals[self._samples.where(~good & (totals >= best) & (best >= 0))[1]] = True
         return rivals
 
 

@@ -1,7 +1,9 @@
 """The cluster as the scheduler will see it when it places one pod."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +14,13 @@ from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.templates import Template
 
 
+class Room(NamedTuple):
+    """Some nodes' size and load, by resource."""
+
+    allocatable: Callable[[str], Figures]
+    requested: Callable[[str], Figures]
+
+
 @dataclass
 class Moment:
     overlay: Overlay
@@ -20,21 +29,35 @@ class Moment:
     own_room_held: bool = False  # the old pod is still shutting down
     others_held: bool = False  # so are all other terminating pods
     overlaps: bool = False  # the old pod is not even terminating, as in a surge
-    _requested: dict[str, Figures] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.snapshot: Snapshot = self.overlay.snapshot
         self.nodes: NodeTable = self.snapshot.nodes
         self.slot = self.snapshot.pods.slot[self.pod.uid]
         self._layers = [Layer.STAYING, Layer.ARRIVING] + [Layer.LEAVING] * self.others_held
+        self._frees_room = not self.own_room_held and self.overlay.is_staying(self.pod)
 
     def requested(self, resource: str) -> Figures:
-        if resource not in self._requested:
-            requested = self.overlay.requested(resource, *self._layers)
-            if not self.own_room_held and self.overlay.is_staying(self.pod):
-                requested[self.nodes.index[self.pod.node]] -= self.pod.template.holds.get(resource, 0)
-            self._requested[resource] = requested
-        return self._requested[resource]
+        requested = self.overlay.requested(resource, *self._layers)
+        if self._frees_room:
+            requested[self.nodes.index[self.pod.node]] -= self.pod.template.holds.get(resource, 0)
+        return requested
+
+    def by_load(self, compute: Callable[..., Figures], *arguments: Hashable) -> Figures:
+        """`compute(room, *arguments)` for every node. It must judge each node by its own room alone."""
+
+        def on(nodes: Indices | slice, without: Mapping[str, int] = {}) -> Figures:
+            room = Room(
+                lambda name: self.nodes.allocatable(name)[nodes],
+                lambda name: self.overlay.requested(name, *self._layers, on=nodes) - without.get(name, 0),
+            )
+            return compute(room, *arguments)
+
+        figures = self.overlay.kept((compute, self.others_held, *arguments), on)
+        if self._frees_room:
+            own = np.array([self.nodes.index[self.pod.node]])
+            figures[own] = on(own, self.pod.template.holds)
+        return figures
 
     def occupants(self, slots: Indices) -> Indices:
         """The nodes on which these pods hold room, a port, a volume or an affinity term."""

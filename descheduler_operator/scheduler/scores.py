@@ -5,54 +5,60 @@ computed once for all nodes, and `weighted` scores many samples at once, one in 
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Figures, Indices, Mask, NodeTable
 from descheduler_operator.cluster.requests import SCORED
+from descheduler_operator.cluster.templates import Spread
 from descheduler_operator.cluster.wire import Taint
 from descheduler_operator.scheduler import spread
-from descheduler_operator.scheduler.moment import Moment
+from descheduler_operator.scheduler.moment import Moment, Room
+from descheduler_operator.scheduler.samples import Samples, sample_size
 
 STEERING = Taint(names.STEERING_TAINT, "PreferNoSchedule")
 _SMALL_IMAGE, _LARGE_IMAGE = 23 * 2**20, 1000 * 2**20
 
 
 class Scores:
-    def __init__(self, moment: Moment, feasible: Mask, *, packing: bool, sample_size: int) -> None:
-        self._moment, self._feasible, self._sample_size = moment, feasible, sample_size
+    def __init__(self, moment: Moment, feasible: Mask, *, packing: bool) -> None:
+        self._moment, self._feasible = moment, feasible
         template = moment.template
+        scored_as = tuple(template.scored_as.get(scored, 0) for scored in SCORED.values())
+        asks = tuple(template.asks.get(name, 0) for name in SCORED)
         self._absolute = {
-            "NodeResourcesFit": _allocation(moment, packing=packing),
-            "NodeResourcesBalancedAllocation": _balance(moment),
+            "NodeResourcesFit": moment.by_load(_allocation, scored_as, packing),
+            "NodeResourcesBalancedAllocation": moment.by_load(_balance, asks),
             "ImageLocality": moment.nodes.derived(_image_locality, template.images + template.init_images),
         }
 
-    def weighted(self, samples: Indices, steered: Mask) -> dict[str, Figures]:
+    def weighted(self, samples: Samples, steered: Mask) -> dict[str, Figures]:
         """Each plugin's weighted score for the nodes in each row."""
-        return {name: score[samples] for name, score in self._absolute.items()} | self._relative(samples, steered)
+        return {name: samples.rows(score) for name, score in self._absolute.items()} | self._relative(samples, steered)
 
-    def total(self, samples: Indices, steered: Mask) -> Figures:
-        absolute: Figures = np.add.reduce(list(self._absolute.values()))
-        return sum(self._relative(samples, steered).values(), absolute[samples])
+    def total(self, samples: Samples, steered: Mask) -> Figures:
+        total = samples.rows(reduce(np.add, self._absolute.values()))
+        for score in self._relative(samples, steered).values():
+            total += score
+        return total
 
-    def _relative(self, samples: Indices, steered: Mask) -> dict[str, Figures]:
+    def _relative(self, samples: Samples, steered: Mask) -> dict[str, Figures]:
         """A plugin that would score every node alike is left out."""
         nodes, template = self._moment.nodes, self._moment.template
         scores = {}
         taints = nodes.untolerated(template.tolerations, "PreferNoSchedule")
-        if not template.tolerates(STEERING):
+        if steered.any() and not template.tolerates(STEERING):
             taints = taints + steered
-        if taints.any():
-            scores["TaintToleration"] = 3 * (100 - _percent_of_most(taints[samples]))
+        if taints.max():
+            scores["TaintToleration"] = 3 * (100 - _percent_of_most(samples.rows(taints)))
         if template.node_preferences:
-            scores["NodeAffinity"] = 2 * _percent_of_most(nodes.preference(template.node_preferences)[samples])
+            scores["NodeAffinity"] = 2 * _percent_of_most(samples.rows(nodes.preference(template.node_preferences)))
         if self._crowding is not None:
-            scores["PodTopologySpread"] = 2 * _least_crowded(self._crowding[samples])
-        if self._attraction.any():
-            raw = self._attraction[samples]
+            scores["PodTopologySpread"] = 2 * _least_crowded(samples.rows(self._crowding))
+        if self._attraction is not None:
+            raw = samples.rows(self._attraction, np.float64)  # the scheduler's own rounding shows in this one
             raw -= raw.min(axis=1, keepdims=True)
             scores["InterPodAffinity"] = 2 * np.floor(100 * (raw / np.maximum(raw.max(axis=1, keepdims=True), 1)))
         return scores
@@ -66,25 +72,37 @@ class Scores:
             return None
         keyed = nodes.everywhere
         if moment.template.spreads:
-            keyed = np.logical_and.reduce([nodes.domains(c.topology_key).labelled for c, _ in constraints])
-        scored = self._feasible & keyed
-        crowding = np.zeros(nodes.size)
-        for constraint, slots in constraints:
-            topology, peers = spread.topology(nodes, moment.template, constraint), moment.counted(slots)
-            if constraint.topology_key == names.HOSTNAME:
-                counts, domains = np.bincount(peers, minlength=nodes.size), np.count_nonzero(scored)
-            else:
-                counts = topology.counts(peers)[topology.domains.of_node]
-                domains = np.count_nonzero(np.bincount(topology.domains.of_node[scored]))
-            weight = math.log(min(int(domains), self._sample_size) + 2)
-            crowding += topology.domains.labelled * (counts * weight + (constraint.max_skew - 1))
-        return np.where(keyed, np.floor(crowding + 0.5), np.nan)
+            keyed = reduce(np.logical_and, (nodes.domains(c.topology_key).labelled for c, _ in constraints))
+        crowding = reduce(np.add, (self._crowd(*entry, self._feasible & keyed) for entry in constraints))
+        crowding += 0.5
+        crowding[~keyed] = np.nan
+        rounded: Figures = np.floor(crowding, out=crowding)
+        return rounded
+
+    def _crowd(self, constraint: Spread, slots: Indices, scored: Mask) -> Figures:
+        moment, nodes = self._moment, self._moment.nodes
+        topology, peers = spread.topology(nodes, moment.template, constraint), moment.counted(slots)
+        domains, by_node = topology.domains, constraint.topology_key == names.HOSTNAME
+        size = (
+            int(np.count_nonzero(scored)) if by_node else spread.domains_spanned(nodes, constraint.topology_key, scored)
+        )
+        weight, least = math.log(min(size, sample_size(nodes.size)) + 2), constraint.max_skew - 1.0
+        if by_node:
+            crowd: Figures = np.where(domains.labelled, least, 0)
+            holders, counts = np.unique_counts(peers[domains.labelled[peers]])
+            crowd[holders] += counts * weight
+            return crowd
+        crowd = topology.counts(peers) * weight + least
+        crowd[-1] = 0
+        return crowd.take(domains.of_node)
 
     @cached_property
-    def _attraction(self) -> Figures:
+    def _attraction(self) -> Figures | None:
         moment, snapshot = self._moment, self._moment.snapshot
         terms = [(term, snapshot.pods.selected_by(term)) for term in moment.template.pod_preferences]
         terms += snapshot.preferring.selecting(moment.template) + snapshot.attracted.selecting(moment.template)
+        if not terms:
+            return None
         attraction = np.zeros(moment.nodes.size)
         for term, slots in terms:
             attraction += (term.weight or 1) * moment.nodes.domains(term.topology_key).totals(moment.occupants(slots))
@@ -97,32 +115,33 @@ def _percent_of_most(raw: Figures) -> Figures:
 
 
 def _least_crowded(raw: Figures) -> Figures:
+    """Works in place, since on a large cluster this is the costliest step."""
     most, least = np.fmax.reduce(raw, axis=1, keepdims=True), np.fmin.reduce(raw, axis=1, keepdims=True)
     scale = np.maximum(most, 1)  # when no node is crowded at all, each scores 100
-    score: Figures = np.fmax(np.floor(100 * (scale + least - raw) / scale), 0)
-    return score
+    score: Figures = np.subtract(scale + least, raw, out=raw)
+    score *= 100
+    score /= scale
+    return np.fmax(np.floor(score, out=score), 0, out=score)
 
 
-def _allocation(moment: Moment, *, packing: bool) -> Figures:
-    total, resources = np.zeros(moment.nodes.size), np.zeros(moment.nodes.size)
-    for resource, scored in SCORED.items():
-        capacity = moment.nodes.allocatable(resource)
-        taken = np.minimum(moment.requested(scored) + moment.template.scored_as.get(scored, 0), capacity)
-        total += np.floor(100 * (taken if packing else capacity - taken) / np.maximum(capacity, 1))
-        resources += capacity > 0
+def _allocation(room: Room, scored_as: tuple[int, ...], packing: bool) -> Figures:
+    total: Figures = np.zeros(1)
+    resources = np.zeros(1)
+    for (resource, scored), amount in zip(SCORED.items(), scored_as, strict=True):
+        capacity = room.allocatable(resource)
+        taken = np.minimum(room.requested(scored) + amount, capacity)
+        total = total + np.floor(100 * (taken if packing else capacity - taken) / np.maximum(capacity, 1))
+        resources = resources + (capacity > 0)
     score: Figures = np.floor(total / np.maximum(resources, 1))
     return score
 
 
-def _balance(moment: Moment) -> Figures:
-    asks, nodes = moment.template.asks, moment.nodes
-    if not any(resource in asks for resource in SCORED):
-        return np.zeros(nodes.size)
+def _balance(room: Room, asks: tuple[int, ...]) -> Figures:
     cpu, memory = (
-        np.minimum((moment.requested(name) + asks.get(name, 0)) / np.maximum(nodes.allocatable(name), 1), 1)
-        for name in SCORED
+        np.minimum((room.requested(name) + amount) / np.maximum(room.allocatable(name), 1), 1)
+        for name, amount in zip(SCORED, asks, strict=True)
     )
-    score: Figures = np.floor((1 - np.abs((cpu - memory) / 2)) * 100)
+    score: Figures = np.floor((1 - np.abs((cpu - memory) / 2)) * 100) * any(asks)
     return score
 
 

@@ -10,6 +10,7 @@ from descheduler_operator.cluster.templates import NodeRule, Spread, Template
 from descheduler_operator.scheduler.moment import Moment
 
 _SPREAD_BY_DEFAULT = ("ReplicaSet", "StatefulSet", "ReplicationController")
+_FEW_DOMAINS = 32
 
 
 class Topology(NamedTuple):
@@ -42,6 +43,20 @@ def _topology(
         eligible = eligible & nodes.domains(other).labelled
     domains = nodes.domains(key)
     return Topology(domains, eligible, np.unique(domains.of_node[eligible]))
+
+
+def domains_spanned(nodes: NodeTable, key: str, among: Mask) -> int:
+    """The nodes without the label count as one more."""
+    domains = nodes.domains(key)
+    if len(domains.values) > _FEW_DOMAINS:
+        return np.unique(domains.of_node[among]).size
+    return int(np.count_nonzero((nodes.derived(_members, key) & among).any(axis=1)))
+
+
+def _members(nodes: NodeTable, key: str) -> Mask:
+    domains = nodes.domains(key)
+    members: Mask = np.equal.outer(np.arange(len(domains.values) + 1), domains.of_node)
+    return members
 
 
 def soft_constraints(moment: Moment) -> list[tuple[Spread, Indices]]:

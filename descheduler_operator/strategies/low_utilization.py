@@ -133,7 +133,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
             described = self._describe(node)
             for pod in ranked:
                 size = sizes.pop(pod)
-                gain = self._takers(self.context.overlay.changes, *size.values())
+                gain = self._takers(len(self.context.overlay.touched), *size.values())
                 refusal = self._propose(pod, described, gain, destinations)
                 paced = refusal is not None and refusal.reason in PACING
                 begun |= refusal is None or paced

@@ -4,11 +4,13 @@ import gc
 import os
 import time
 from concurrent.futures import ProcessPoolExecutor
+from statistics import fmean
 
 import msgspec
 
 from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.controller.operator import collect_garbage_seldom
 from descheduler_operator.planning.history import History
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox.objects import policy
@@ -17,6 +19,7 @@ from tests.bench.contenders import megabytes
 from tests.bench.population import PLUGINS, SHAPES, Population
 
 _ABOUT_TENFOLD = 13
+_NODES_PLANNED = 40_000
 
 
 def records_of(population):
@@ -28,17 +31,20 @@ def records_of(population):
 
 
 def measure(size, shape):
-    """The best of three cycles, the memory that the cluster added, and the moves planned."""
+    """The mean cycle, the memory that the cluster added, and the moves planned.
+
+    Both sizes run for about as long, since a short run can fit between two of a shared machine's slow spells.
+    """
     population, spec = Population(size, shape), read_resource(policy(PLUGINS))
     before, times = megabytes(os.getpid()), []
-    gc.freeze()
+    collect_garbage_seldom()
     records = records_of(population)
-    for _ in range(3):
+    for _ in range(_NODES_PLANNED // size):
         started = time.perf_counter()
         gc.collect()
         moves = len(cycle.plan(Snapshot(records), spec, History(), time.time()).moves)
         times.append(time.perf_counter() - started)
-    return min(times), megabytes(os.getpid()) - before, moves
+    return fmean(times), megabytes(os.getpid()) - before, moves
 
 
 def growth():
