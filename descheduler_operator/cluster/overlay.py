@@ -74,7 +74,8 @@ class Overlay:
     def nodes_of(self, slots: Indices, *layers: Layer) -> Indices:
         """One entry for each pod of these slots that is on a node in one of the layers."""
         nodes: Indices = np.concatenate([self._node[layer][slots] for layer in layers])
-        return np.compress(nodes != self.nowhere, nodes)
+        placed: Indices = nodes[nodes != self.nowhere]
+        return placed
 
     def settled(self, slots: Indices) -> Indices:
         """Where these pods will be once every planned move is over."""

@@ -28,8 +28,8 @@ class Samples:
 
     @classmethod
     def scanning(cls, order: Indices, feasible: Mask) -> Self:
-        turns, size = np.flatnonzero(feasible.take(order)), sample_size(order.size)
-        ring = order.take(turns)
+        turns, size = np.flatnonzero(feasible[order]), sample_size(order.size)
+        ring = order[turns]
         if ring.size <= size:
             return cls.whole(ring)
         starts = np.searchsorted(turns, np.arange(SCAN_POSITIONS) * order.size // SCAN_POSITIONS)
@@ -37,7 +37,7 @@ class Samples:
 
     def rows(self, by_node: Figures | Mask, kind: DTypeLike = np.float32) -> Figures:
         """Scores are small whole numbers, which half the width holds exactly and twice as fast."""
-        line = by_node.take(self._scanned).astype(kind, copy=False)
+        line = by_node[self._scanned].astype(kind, copy=False)
         windows: Figures = np.ndarray((line.size - self._size + 1, self._size), kind, line, strides=line.strides * 2)
         return windows[self._starts]
 

@@ -80,21 +80,17 @@ class Scores:
         return rounded
 
     def _crowd(self, constraint: Spread, slots: Indices, scored: Mask) -> Figures:
-        moment, nodes = self._moment, self._moment.nodes
+        moment, nodes, key = self._moment, self._moment.nodes, constraint.topology_key
         topology, peers = spread.topology(nodes, moment.template, constraint), moment.counted(slots)
-        domains, by_node = topology.domains, constraint.topology_key == names.HOSTNAME
-        size = (
-            int(np.count_nonzero(scored)) if by_node else spread.domains_spanned(nodes, constraint.topology_key, scored)
-        )
-        weight, least = math.log(min(size, sample_size(nodes.size)) + 2), constraint.max_skew - 1.0
-        if by_node:
-            crowd: Figures = np.where(domains.labelled, least, 0)
-            holders, counts = np.unique_counts(peers[domains.labelled[peers]])
-            crowd[holders] += counts * weight
-            return crowd
-        crowd = topology.counts(peers) * weight + least
-        crowd[-1] = 0
-        return crowd.take(domains.of_node)
+        if key == names.HOSTNAME:
+            counts, size = np.bincount(peers, minlength=nodes.size), int(np.count_nonzero(scored))
+        else:
+            counts, size = topology.counts(peers), spread.domains_spanned(nodes, key, scored)
+        crowd: Figures = counts * math.log(min(size, sample_size(nodes.size)) + 2)
+        crowd += constraint.max_skew - 1
+        crowd = crowd if key == names.HOSTNAME else crowd[topology.domains.of_node]
+        crowd[~topology.domains.labelled] = 0
+        return crowd
 
     @cached_property
     def _attraction(self) -> Figures | None:
