@@ -86,7 +86,7 @@ class Scores:
             counts, size = np.bincount(peers, minlength=nodes.size), int(np.count_nonzero(scored))
         else:
             counts, size = topology.counts(peers), spread.domains_spanned(nodes, key, scored)
-        crowd: Figures = counts * math.log(min(size, sample_size(nodes.size)) + 2)
+        crowd = np.multiply(counts, math.log(min(size, sample_size(nodes.size)) + 2), dtype=np.float64)
         crowd += constraint.max_skew - 1
         crowd = crowd if key == names.HOSTNAME else crowd[topology.domains.of_node]
         crowd[~topology.domains.labelled] = 0
