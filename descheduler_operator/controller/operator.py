@@ -46,7 +46,7 @@ class Settings:
 def collect_garbage_seldom() -> None:
     """Each cycle starts with a collection. More of them would only walk the libraries and the caches again."""
     gc.freeze()
-    gc.set_threshold(100_000)
+    gc.set_threshold(250_000)  # more objects than a plan for 5,000 nodes makes
 
 
 async def run(settings: Settings) -> None:

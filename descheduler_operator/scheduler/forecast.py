@@ -10,7 +10,7 @@ from descheduler_operator.cluster.overlay import Layer, Overlay
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.scheduler.filters import fit
 from descheduler_operator.scheduler.moment import Moment
-from descheduler_operator.scheduler.samples import Samples
+from descheduler_operator.scheduler.samples import Samples, samples_of
 from descheduler_operator.scheduler.scores import Scores
 
 CONFIDENCE = 0.95
@@ -29,7 +29,7 @@ class Forecast:
         """Likeliest first."""
         chances = [1 / np.bincount(positions)[positions] for positions, _ in self.outcomes]
         chance = np.bincount(np.concatenate([nodes for _, nodes in self.outcomes]), np.concatenate(chances))
-        possible = np.flatnonzero(chance)
+        possible = np.flatnonzero(chance > 0)
         nodes: list[int] = possible[np.argsort(-chance[possible].round(9), kind="stable")].tolist()
         return nodes
 
@@ -54,7 +54,7 @@ class Placement:
 
     @cached_property
     def _samples(self) -> Samples:
-        return Samples.scanning(self.moment.nodes.scan_order, self.feasible)
+        return samples_of(self.moment.nodes, self.feasible)
 
     def winners(self, steered: Mask) -> tuple[Indices, Indices]:
         totals = self._scores.total(self._samples, steered)

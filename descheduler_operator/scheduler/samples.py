@@ -1,14 +1,17 @@
 """The nodes that the scheduler scores. On a large cluster that is a sample, which depends on where its scan starts."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from descheduler_operator.cluster.nodes import Figures, Indices, Mask
+from descheduler_operator.cluster.nodes import Figures, Indices, Mask, NodeTable
 
 # Nobody knows where the scheduler's next scan starts. This many evenly spaced starts stand for all of them.
 SCAN_POSITIONS = 40
+_MOST_KEPT = 32
 
 
 def sample_size(nodes: int) -> int:
@@ -45,3 +48,12 @@ class Samples:
         """The scan position and the node of each chosen entry of the rows."""
         positions, offsets = np.divmod(np.flatnonzero(chosen), self._size)
         return positions, self._scanned[self._starts[positions] + offsets]
+
+
+def samples_of(nodes: NodeTable, feasible: Mask) -> Samples:
+    """Most pods fit the same nodes as some pod before them, and share its samples."""
+    return nodes.derived(_scanner)(feasible.tobytes())
+
+
+def _scanner(nodes: NodeTable) -> Callable[[bytes], Samples]:
+    return lru_cache(_MOST_KEPT)(lambda feasible: Samples.scanning(nodes.scan_order, np.frombuffer(feasible, np.bool_)))
