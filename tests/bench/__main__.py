@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 
 from descheduler_operator.sandbox.cluster import install_crd
@@ -58,9 +59,11 @@ def main():
     parser.add_argument("--growth", action="store_true", help="also plan the hard shapes at 500 and 5,000 nodes")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
-    runs = [compare(size, arguments.upstream, arguments.soak) for size in arguments.nodes] + [
-        growth()
-    ] * arguments.growth
+    # Keeps the API server's garbage from filling the machine. Upstream needs under half of this, and is not slowed.
+    os.environ.setdefault("GOMEMLIMIT", "8GiB")
+    runs = [compare(size, arguments.upstream, arguments.soak) for size in arguments.nodes]
+    if arguments.growth:
+        runs.append(growth())
     missed = 0
     for run in runs:
         for target, met in run:

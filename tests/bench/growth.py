@@ -4,6 +4,8 @@ import gc
 import os
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
 from statistics import fmean
 
 import msgspec
@@ -19,7 +21,8 @@ from tests.bench.contenders import megabytes
 from tests.bench.population import PLUGINS, SHAPES, Population
 
 _ABOUT_TENFOLD = 13
-_NODES_PLANNED = 40_000
+_SIZES, _ROUNDS = (500, 5000), 10
+_fresh_process = partial(ProcessPoolExecutor, 1, get_context("spawn"))  # a fork would inherit our peak memory
 
 
 def records_of(population):
@@ -30,28 +33,37 @@ def records_of(population):
     return records
 
 
-def measure(size, shape):
-    """The mean cycle, the memory that the cluster added, and the moves planned.
-
-    Both sizes run for about as long, since a short run can fit between two of a shared machine's slow spells.
-    """
-    population, spec = Population(size, shape), read_resource(policy(PLUGINS))
-    before, times = megabytes(os.getpid()), []
+@cache
+def _cluster(size, shape):
+    population, before = Population(size, shape), megabytes(os.getpid())
     collect_garbage_seldom()
-    records = records_of(population)
-    for _ in range(_NODES_PLANNED // size):
-        started = time.perf_counter()
+    return records_of(population), before
+
+
+def turn(size, shape):
+    """The mean cycle over 5,000 nodes' worth of them, the memory that the cluster added, and the moves planned."""
+    (records, before), spec = _cluster(size, shape), read_resource(policy(PLUGINS))
+    cycles, started = _SIZES[-1] // size, time.perf_counter()
+    for _ in range(cycles):
         gc.collect()
         moves = len(cycle.plan(Snapshot(records), spec, History(), time.time()).moves)
-        times.append(time.perf_counter() - started)
-    return fmean(times), megabytes(os.getpid()) - before, moves
+    return (time.perf_counter() - started) / cycles, megabytes(os.getpid()) - before, moves
+
+
+def measure(shape):
+    """Each size has a process, and they take turns, so that a shared machine's slow spells fall on both."""
+    with _fresh_process() as small, _fresh_process() as large:
+        rounds = [
+            [process.submit(turn, size, shape).result() for process, size in zip((small, large), _SIZES, strict=True)]
+            for _ in range(_ROUNDS)
+        ]
+    return [(fmean(seconds for seconds, *_ in turns), *turns[-1][1:]) for turns in zip(*rounds, strict=True)]
 
 
 def growth():
     """Yields each target, and whether it was met."""
     for shape in SHAPES:
-        with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-            small, large = pool.map(measure, (500, 5000), (shape, shape))
+        small, large = measure(shape)
         print(
             f"{shape}: "
             + " -> ".join(
