@@ -1,6 +1,7 @@
 """After each fault: no pod was evicted twice or past a limit, and the operator recovered with no help."""
 
 import math
+import re
 import signal
 import time
 from collections import Counter
@@ -267,3 +268,11 @@ def test_series_end_with_their_nodes(cluster):
     assert 'node="a"' in operator.get("/metrics")[1]
     cluster.client.call("DELETE", "/api/v1/nodes/a")
     wait_for(lambda: 'node="a"' not in operator.get("/metrics")[1], "the series to end", 10)
+
+
+@pytest.mark.parametrize(("minor", "warnings"), [("29", 1), ("30+", 0), ("35", 0), ("36", 1)])
+def test_an_unsupported_version_is_warned_of_and_the_operator_runs(cluster, proxy, minor, warnings):
+    proxy.rewrite = lambda data: re.sub(rb'"minor": ?"\d+"', f'"minor": "{minor}"'.encode(), data)
+    operator = cluster.start_operator(server=proxy.url).ready()
+    assert proxy.seen("GET /version")
+    assert len(operator.records("Unsupported Kubernetes version")) == warnings
