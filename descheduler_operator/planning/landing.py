@@ -40,6 +40,15 @@ def elsewhere(context: Context, pod: Pod) -> Mask:
     return context.receivers & ~context.nodes.named([pod.node])
 
 
+def can_forecast(context: Context, pod: Pod) -> bool:
+    return context.spec.scoring(pod.template.scheduler_name) is not None and not pod.template.has_resource_claims
+
+
+def forecaster_of(context: Context, pod: Pod, *, surge: bool = False) -> Forecaster:
+    packing = context.spec.scoring(pod.template.scheduler_name) == "Packing"
+    return Forecaster(context.overlay, pod, packing=packing, grace=context.spec.grace_period_seconds, surge=surge)
+
+
 def by_fit_alone(context: Context, pod: Pod, needs: list[Mask]) -> Landing | Refusal:
     """With safeguards off: the pod must fit another node in each of `needs`."""
     moment = Moment(context.overlay, pod, pod.template, others_held=True)
@@ -56,13 +65,11 @@ class Approach:
 
     def __init__(self, context: Context, proposal: Proposal, *, surge: bool) -> None:
         self._context, self._proposal, self._pod, self._surge = context, proposal, proposal.pod, surge
-        self._scoring = context.spec.scoring(self._pod.template.scheduler_name)
-        self._blind = self._scoring is None or self._pod.template.has_resource_claims
+        self._blind = not can_forecast(context, self._pod)
 
     @cached_property
     def _forecaster(self) -> Forecaster:
-        packing, grace = self._scoring == "Packing", self._context.spec.grace_period_seconds
-        return Forecaster(self._context.overlay, self._pod, packing=packing, grace=grace, surge=self._surge)
+        return forecaster_of(self._context, self._pod, surge=self._surge)
 
     def restart(self) -> Landing | Refusal:
         context, forecaster = self._context, self._forecaster

@@ -1,7 +1,7 @@
 """A strategy proposes, and the planner decides. What it accepts is booked, and all later proposals see that."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -102,6 +102,10 @@ class Planner:
         if not self._rehearsing and len(context.plan.moves) == options.most:
             raise Enough
         return None
+
+    def first_refused(self, proposals: Iterable[Proposal]) -> tuple[Pod, Refusal] | None:
+        """Propose each in turn, and stop at the first refusal."""
+        return next(((proposal.pod, refusal) for proposal in proposals if (refusal := self.propose(proposal))), None)
 
     def _decide(self, proposal: Proposal) -> Refusal | None:
         context, pod = self.context, proposal.pod

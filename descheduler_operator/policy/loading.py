@@ -17,6 +17,7 @@ from descheduler_operator.policy.spec import Spec
 from descheduler_operator.policy.unmatchable import unmatchable
 
 _NAME = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+_NAME_FORM = "must be lower-case letters, digits, dashes and dots"
 _METADATA_KEYS = (
     "name", "namespace", "labels", "annotations", "uid", "resourceVersion", "generation", "creationTimestamp",
     "managedFields", "finalizers", "ownerReferences", "generateName", "deletionTimestamp", "deletionGracePeriodSeconds",
@@ -90,7 +91,7 @@ def _our_spec(policy: dict[str, Any], report: Report) -> Any:
             if key not in valid:
                 report.error(key, unknown_key(key, valid))
     if not (isinstance(metadata.get("name"), str) and _NAME.fullmatch(metadata["name"])):
-        report.error(written_at(policy, ("metadata", "name")), "must be lower-case letters, digits, dashes and dots")
+        report.error(written_at(policy, ("metadata", "name")), _NAME_FORM)
     for part_name in ("labels", "annotations"):
         entries = metadata.get(part_name) or {}
         if not (isinstance(entries, dict) and all(isinstance(value, str | None) for value in entries.values())):
@@ -111,7 +112,7 @@ def _their_spec(policy: dict[str, Any], top: list[dict[str, Any]], report: Repor
         report.error("apiVersion", f"is missing; this looks like {version}")
     name = dig(policy, "metadata", "name")
     if name is not None and not _NAME.fullmatch(str(name)):
-        report.error(written_at(policy, ("metadata", "name")), "must be lower-case letters, digits, dashes and dots")
+        report.error(written_at(policy, ("metadata", "name")), _NAME_FORM)
     body = {key: value for key, value in policy.items() if key not in ("apiVersion", "kind", "metadata")}
     return timing.from_manifests(top, report) | upstream.to_spec(upstream.tidy(body, report), version, report)
 

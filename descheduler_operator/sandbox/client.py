@@ -6,7 +6,7 @@ import ssl
 from pathlib import Path
 from typing import Any
 
-from descheduler_operator.kube.api import ApiError
+from descheduler_operator.kube.api import MERGE_PATCH, ApiError
 from descheduler_operator.sandbox.objects import Object
 
 
@@ -51,7 +51,7 @@ class Client:
         return items
 
     def patch(self, path: str, patch: Object) -> Any:
-        return self.call("PATCH", path, patch, "application/merge-patch+json")
+        return self.call("PATCH", path, patch, MERGE_PATCH)
 
     def collection_of(self, resource: Object) -> str:
         version, kind = resource["apiVersion"], resource["kind"]

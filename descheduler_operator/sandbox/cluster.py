@@ -10,6 +10,7 @@ from typing import Any
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.records import Pod
+from descheduler_operator.controller.policies import PATH
 from descheduler_operator.kube.api import ApiError
 from descheduler_operator.policy import manifests
 from descheduler_operator.sandbox.client import get_text
@@ -28,7 +29,7 @@ def install_crd(plane: ControlPlane) -> None:
 
     def is_served() -> bool:
         try:
-            return plane.client.items(f"/apis/{names.API_VERSION}/{names.PLURAL}") is not None
+            return plane.client.items(PATH) is not None
         except ApiError:
             return False
 

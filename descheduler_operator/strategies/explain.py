@@ -8,11 +8,11 @@ import numpy as np
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.planning.context import Context
+from descheduler_operator.planning.landing import can_forecast, forecaster_of
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import Plan
 from descheduler_operator.policy.faults import nearest
 from descheduler_operator.scheduler.filters import failures
-from descheduler_operator.scheduler.forecast import Forecaster
 from descheduler_operator.strategies.cycle import strategies_of
 
 _BEST = 5
@@ -68,18 +68,14 @@ def _by_strategy(context: Context, plan: Plan, subject: Pod) -> Iterator[str]:
 
 
 def _placement(context: Context, subject: Pod) -> list[Section]:
-    nodes, scoring = context.nodes, context.spec.scoring(subject.template.scheduler_name)
-    forecaster = Forecaster(
-        context.overlay, subject, packing=scoring == "Packing", grace=context.spec.grace_period_seconds
-    )
-    placement = forecaster.placements[0]
+    nodes, placement = context.nodes, forecaster_of(context, subject).placements[0]
     lines = [
         f"{name}: {listing(nodes.names_of(mask), 10)}"
         for name, mask in failures(placement.moment, nodes.everywhere).items()
     ]
     lines.append(f"fits: {listing(nodes.names_of(placement.feasible), 10) or 'no node'}")
     sections = [Section("Filters for its replacement", lines)]
-    if scoring is None or subject.template.has_resource_claims:
+    if not can_forecast(context, subject):
         return [*sections, Section("Scores", ["Its scheduler or its resource claims cannot be forecast."])]
     if not placement.feasible.any():
         return sections

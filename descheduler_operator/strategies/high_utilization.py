@@ -22,6 +22,10 @@ from descheduler_operator.strategies.base import Strategy
 _MOST_NODES_TRIED = 200
 
 
+def _keeps_its_node(pod: Pod) -> bool:
+    return not (pod.is_daemon or pod.is_static)
+
+
 class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
     bands: Bands
 
@@ -30,7 +34,7 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
         self.bands = Bands(planner, Load(self.context), args.thresholds)
         self._goal = next(iter(planner.goals), None)
         self._emptying = self.nodes.named(self._goal.sources if self._goal else ())
-        self._is_keeper = np.array([not (pod.is_daemon or pod.is_static) for pod in self.pods.records], np.bool_)
+        self._is_keeper = np.array([_keeps_its_node(pod) for pod in self.pods.records], np.bool_)
 
     def run(self) -> str:
         bands = self.bands
@@ -75,7 +79,7 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
 
     def _keepers(self, node: int) -> list[Pod]:
         """The pods that keep a node in use, largest first, since those are the hardest to place."""
-        pods = [pod for pod in self.context.staying_on(node) if not (pod.is_daemon or pod.is_static)]
+        pods = [pod for pod in self.context.staying_on(node) if _keeps_its_node(pod)]
         return sorted(pods, key=lambda pod: ([-pod.template.asks.get(name, 0) for name in ("cpu", "memory")], pod.key))
 
     def _in_use(self) -> Mask:
@@ -155,7 +159,7 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
             with self.planner.rehearsal():
                 for node, proposals in self._proposals(nodes)[0].items():
                     mark = self.context.overlay.mark()
-                    if failure := next(((p.pod, why) for p in proposals if (why := self.planner.propose(p))), None):
+                    if failure := self.planner.first_refused(proposals):
                         self.context.overlay.rollback(mark)
                         failed.append((node, *failure))
             if not failed:

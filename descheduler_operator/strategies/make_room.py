@@ -93,7 +93,7 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
             node, pods = min(options, key=lambda option: (len(option[1]), [eviction_order(pod) for pod in option[1]]))
             proposals = [self._proposal(pod, waiting, shortfalls[node]) for pod in pods]
             with self.planner.rehearsal():
-                failure = next(((p.pod, refusal) for p in proposals if (refusal := self.planner.propose(p))), None)
+                failure = self.planner.first_refused(proposals)
             if failure is None or (resumed and self.context.in_flux):
                 self._commit(waiting, self.nodes.names[node], proposals, resumed)
                 return True

@@ -3,15 +3,12 @@
 import math
 import time
 
-import pytest
-
 from descheduler_operator.cluster import names
 from descheduler_operator.sandbox.objects import deployment, node, pod_template
 from descheduler_operator.sandbox.processes import wait_for
-from tests.support.cluster import PODS, nodes, outcomes
+from tests.support.cluster import PODS, both_kinds, nodes, outcomes
 from tests.support.shapes import TAINTS, budget, resource, taint
 
-both_kinds = pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
 NOT_READY = [{"type": "Ready", "status": "False"}]
 
 

@@ -13,12 +13,10 @@ from descheduler_operator.sandbox.objects import deployment
 from descheduler_operator.sandbox.processes import wait_for
 from descheduler_operator.sandbox.programs import SandboxError
 from descheduler_operator.sandbox.servers import Response, serve
-from tests.support.cluster import PODS, nodes, outcomes
+from tests.support.cluster import EVICTED, PODS, both_kinds, nodes, outcomes
 from tests.support.shapes import TAINTS, resource
 
-both_kinds = pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
 IMPATIENT = {"readyTimeout": "2s", "schedulingTimeout": "2s"}
-EVICTED = "descheduler_pods_evicted_total"
 
 
 def one_on_each(cluster, *apps, **options):

@@ -12,13 +12,11 @@ from descheduler_operator.sandbox import objects
 from descheduler_operator.sandbox.objects import deployment
 from descheduler_operator.sandbox.processes import wait_for
 from descheduler_operator.sandbox.programs import SandboxError
-from tests.support.cluster import nodes, outcomes, refuses_unknown_keys
+from tests.support.cluster import EVICTED, nodes, outcomes, refuses_unknown_keys
 from tests.support.paths import ROOT
 from tests.support.proxy import EVICTION
 from tests.support.shapes import TAINTS, budget, low
-
-EVICTED = "descheduler_pods_evicted_total"
-UNPACED = {"maxUnavailablePerWorkload": "100%"}
+from tests.support.world import UNPACED
 
 
 def retiring(cluster, replicas=4, *extra):

@@ -20,8 +20,8 @@ from descheduler_operator.scheduler.forecast import Forecast, Placement
 from descheduler_operator.scheduler.moment import Moment
 from tests.support import generated, shapes
 from tests.support.cluster import PODS
+from tests.support.shapes import PACKING
 
-PACKING = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
 PROFILES = [{"schedulerName": "default-scheduler"}, {"schedulerName": "packer", "pluginConfig": [PACKING]}]
 SCORES = {"TaintToleration", "NodeAffinity", "PodTopologySpread", "InterPodAffinity"}
 SCORES |= {"NodeResourcesFit", "NodeResourcesBalancedAllocation", "ImageLocality"}

@@ -14,9 +14,8 @@ from descheduler_operator.sandbox.objects import deployment, node
 from descheduler_operator.sandbox.processes import wait_for
 from tests.support import generated
 from tests.support.cluster import nodes, outcomes
-from tests.support.shapes import STEERING, TAINTS, low, taint
+from tests.support.shapes import PACKING, STEERING, TAINTS, low, taint
 
-PACKING = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
 ONLY_FIT = {"score": {"disabled": [{"name": "*"}], "enabled": [{"name": "NodeResourcesFit"}]}}
 SPOT = taint("spot", "PreferNoSchedule")
 

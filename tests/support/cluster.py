@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 
+import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -23,6 +24,8 @@ from tests.support.shapes import taint
 
 OURS = f"/api/v1/namespaces/{names.PRODUCT}"
 PODS = "/api/v1/namespaces/default/pods"
+EVICTED = "descheduler_pods_evicted_total"
+both_kinds = pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
 _EMPTIED = (
     PATH,
     "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",

@@ -9,6 +9,7 @@ ANTI_AFFINITY = "RemovePodsViolatingInterPodAntiAffinity"
 POD_AFFINITY = "RemovePodsViolatingPodAffinity"
 NODE_AFFINITY = "RemovePodsViolatingNodeAffinity"
 TAINTS = {"RemovePodsViolatingNodeTaints": {}}
+PACKING = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
 STEERING = {"mode": "SoftTaint"}
 
 
