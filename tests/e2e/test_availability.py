@@ -148,15 +148,16 @@ def test_batch_work_and_unknown_owners_stay_unless_asked(cluster):
     )
 
 
-def test_opt_outs_always_hold(cluster):
+@both_kinds
+def test_opt_outs_always_hold(cluster, kind):
     marks = {
         "karpenter": {names.DO_NOT_DISRUPT: "true"},
         "autoscaler": {names.SAFE_TO_EVICT: "false"},
         "ours": {names.DO_NOT_EVICT: "true"},
     }
-    workloads = [deployment(app, 2, annotations=mark | {names.EVICT: "true"}) for app, mark in marks.items()]
+    workloads = [deployment(app, 2, kind=kind, annotations=mark | {names.EVICT: "true"}) for app, mark in marks.items()]
     layout = {app: {"a": 1, "b": 1} for app in (*marks, "plain")}
-    cluster.begin([*nodes("a", "b"), *workloads, deployment("plain", 2, kind="StatefulSet")], layout, ["a"])
+    cluster.begin([*nodes("a", "b"), *workloads, deployment("plain", 2, kind=kind)], layout, ["a"])
     cluster.kubectl("annotate", "namespace", "default", f"{names.DO_NOT_EVICT}=true")
     try:
         cluster.apply(TAINTS, safeguards={"enabled": False})
@@ -167,14 +168,15 @@ def test_opt_outs_always_hold(cluster):
     assert status["recentEvictions"][0]["pod"].startswith("default/plain-")
 
 
-def test_other_actors_taints_drain_nothing_unless_named(cluster):
+@both_kinds
+def test_other_actors_taints_drain_nothing_unless_named(cluster, kind):
     keys = {
         "a": names.UNSCHEDULABLE_TAINT,
         "b": "ToBeDeletedByClusterAutoscaler",
         "c": "node.cloudprovider.kubernetes.io/shutdown",
     }
     keys["d"] = "node.cilium.io/agent-not-ready"
-    cluster.begin([*nodes(*keys, "e"), deployment("web", 4)], {"web": dict.fromkeys(keys, 1)})
+    cluster.begin([*nodes(*keys, "e"), deployment("web", 4, kind=kind)], {"web": dict.fromkeys(keys, 1)})
     for name, key in keys.items():
         cluster.set_taints(name, taint(key))
     cluster.kubectl("cordon", "a")
@@ -184,8 +186,9 @@ def test_other_actors_taints_drain_nothing_unless_named(cluster):
     assert [(e["from"], e["to"]) for e in cluster.settle("cordons")["recentEvictions"]] == [("a", "e")]
 
 
-def test_moves_stop_during_a_node_outage_and_for_a_while_after(cluster):
-    cluster.begin([*nodes("a", "b", "c", "d"), deployment("web", 2)], {"web": {"a": 1, "b": 1}}, ["a"])
+@both_kinds
+def test_moves_stop_during_a_node_outage_and_for_a_while_after(cluster, kind):
+    cluster.begin([*nodes("a", "b", "c", "d"), deployment("web", 2, kind=kind)], {"web": {"a": 1, "b": 1}}, ["a"])
     cluster.kubectl("cordon", "c")
     cluster.client.patch("/api/v1/nodes/d/status", {"status": {"conditions": NOT_READY}})
     cluster.apply(TAINTS, safeguards={"settleTime": "7s"})
@@ -217,8 +220,9 @@ def test_max_in_flight_holds_over_policies_and_the_plan_drains(cluster):
         cluster.until(lambda status: outcomes(status) == {"Moved": 3}, f"half{half}")
 
 
-def test_a_planned_move_is_checked_again_before_it_is_sent(cluster):
-    workloads = [deployment(app, 2) for app in ("first", "second", "third")]
+@both_kinds
+def test_a_planned_move_is_checked_again_before_it_is_sent(cluster, kind):
+    workloads = [deployment(app, 2, kind=kind) for app in ("first", "second", "third")]
     cluster.begin(
         [*nodes("a", "b"), *workloads], {app: {"a": 1, "b": 1} for app in ("first", "second", "third")}, ["a"]
     )

@@ -66,8 +66,9 @@ def test_a_replacement_that_is_never_created_fails(cluster, kind):
     assert status["recentEvictions"][0]["message"].startswith("no replacement was created in time")
 
 
-def test_failures_in_three_workloads_halt_all_but_a_trial(cluster):
-    operator = one_on_each(cluster, *(f"app{n}" for n in range(7)))
+@both_kinds
+def test_failures_in_three_workloads_halt_all_but_a_trial(cluster, kind):
+    operator = one_on_each(cluster, *(f"app{n}" for n in range(7)), kind=kind)
     cluster.kubelets.start_seconds = lambda _: math.inf
     cluster.apply(TAINTS, safeguards=IMPATIENT | {"maxInFlight": 1, "initialBackoff": "9s"})
     assert "app0" in cluster.condition("Halted")["message"]
@@ -84,8 +85,9 @@ def test_failures_in_three_workloads_halt_all_but_a_trial(cluster):
     cluster.until(lambda status: outcomes(status) == {"Failed": 4, "Moved": 3})
 
 
-def test_each_attempt_and_outcome_is_logged_and_the_owner_hears_of_it(cluster):
-    operator = one_on_each(cluster, "web")
+@both_kinds
+def test_each_attempt_and_outcome_is_logged_and_the_owner_hears_of_it(cluster, kind):
+    operator = one_on_each(cluster, "web", kind=kind)
     pod = next(pod for pod in cluster.pods_of("web") if pod.node == "a")
     cluster.apply(TAINTS)
     (eviction,) = cluster.settle()["recentEvictions"]
@@ -94,7 +96,7 @@ def test_each_attempt_and_outcome_is_logged_and_the_owner_hears_of_it(cluster):
         "id": eviction["id"],
         "pod": pod.key,
         "podUID": pod.uid,
-        "owner": "Deployment/web",
+        "owner": f"{kind}/web",
         "policy": "default",
         "generation": 1,
     }
@@ -102,7 +104,7 @@ def test_each_attempt_and_outcome_is_logged_and_the_owner_hears_of_it(cluster):
     assert attempted | shared | {"result": "Accepted"} == attempted
     assert finished | shared | {"outcome": "Moved", "actualNode": "b"} == finished
     assert abs(datetime.fromisoformat(attempted["time"]).timestamp() - time.time()) < 60
-    assert eviction["id"] in cluster.kubectl("describe", "deployment", "web")
+    assert eviction["id"] in cluster.kubectl("describe", kind, "web")
 
 
 def deny_evictions(cluster, code, message):
@@ -149,8 +151,9 @@ def deny_evictions(cluster, code, message):
 
 
 @pytest.mark.parametrize("code", [400, 429, 500])
-def test_a_webhooks_denial_spends_the_limit_and_is_backed_off_from(cluster, code):
-    one_on_each(cluster, "first", "second")
+@both_kinds
+def test_a_webhooks_denial_spends_the_limit_and_is_backed_off_from(cluster, kind, code):
+    one_on_each(cluster, "first", "second", kind=kind)
     uid = next(pod.uid for pod in cluster.pods_of("first") if pod.node == "a")
     seen = deny_evictions(cluster, code, "will be rolled by its operator")
     cluster.apply(TAINTS, interval="1h", maxNoOfPodsToEvictTotal=1)

@@ -13,7 +13,7 @@ from descheduler_operator.kube.api import ApiError
 from descheduler_operator.sandbox.objects import deployment, node
 from descheduler_operator.sandbox.processes import wait_for
 from tests.support import generated
-from tests.support.cluster import nodes, outcomes
+from tests.support.cluster import both_kinds, nodes, outcomes
 from tests.support.shapes import PACKING, STEERING, TAINTS, low, taint
 
 ONLY_FIT = {"score": {"disabled": [{"name": "*"}], "enabled": [{"name": "NodeResourcesFit"}]}}
@@ -111,9 +111,12 @@ def test_a_stateful_sets_pod_is_steered_until_its_replacement_exists(cluster):
     assert outcomes(cluster.settle()) == {"Moved": 1}
 
 
-def test_a_scheduler_set_against_the_forecast_leads_to_longer_and_longer_back_offs(cluster):
+@both_kinds
+def test_a_scheduler_set_against_the_forecast_leads_to_longer_and_longer_back_offs(cluster, kind):
     profiles = [{"schedulerName": "default-scheduler", "plugins": ONLY_FIT, "pluginConfig": [PACKING]}]
-    operator = cluster.begin([*nodes("a", "b"), deployment("web", 6, cpu="500m")], {"web": {"a": 6}}, profiles=profiles)
+    operator = cluster.begin(
+        [*nodes("a", "b"), deployment("web", 6, kind=kind, cpu="500m")], {"web": {"a": 6}}, profiles=profiles
+    )
     cluster.apply(low(), safeguards={"initialBackoff": "5s"})
     cluster.until(lambda status: outcomes(status) == {"Returned": 2})
     backoff = wait_for(
