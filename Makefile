@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WORKERS ?= 3
 
-.PHONY: install demo test lint bench generate
+.PHONY: install demo check test lint bench generate
 
 install: .venv/installed
 
@@ -20,6 +20,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check: lint
+	$(BIN)/pytest --numprocesses 2 tests/unit $(ARGS)
 
 # Each worker has a control plane of its own. The tests mostly wait, so there can be more workers than cores.
 test: lint

@@ -11,16 +11,17 @@ from rich.console import Console
 
 from descheduler_operator.cli import demo, rendering, terminal
 from descheduler_operator.controller.gauges import GAUGES
+from descheduler_operator.engine import cycle
+from descheduler_operator.imports import differences
 from descheduler_operator.planning.history import History
 from descheduler_operator.planning.reasons import Reason
-from descheduler_operator.policy import differences, manifests
+from descheduler_operator.policy import manifests
 from descheduler_operator.policy.arguments import Arguments
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.policy.profiles import PLUGINS, STRATEGIES
 from descheduler_operator.policy.schema import schema_of
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.policy.status import Status
-from descheduler_operator.strategies import cycle
 from tests.support.world import NOW, World
 
 ROOT = Path(__file__).parent.parent

@@ -10,6 +10,7 @@ from descheduler_operator.cli.terminal import heading, out
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.controller.policies import PATH
+from descheduler_operator.engine import cycle
 from descheduler_operator.kube.api import Api, Target
 from descheduler_operator.planning.history import History
 from descheduler_operator.planning.plan import Plan
@@ -19,7 +20,6 @@ from descheduler_operator.sandbox.client import get_text
 from descheduler_operator.sandbox.cluster import Sandbox, install_crd, start_operator
 from descheduler_operator.sandbox.processes import wait_for
 from descheduler_operator.sandbox.programs import path_of
-from descheduler_operator.strategies import cycle
 
 _BALANCE = {"thresholds": {"cpu": 20}, "targetThresholds": {"cpu": 60}}
 POLICY = objects.policy({"LowNodeUtilization": _BALANCE}, interval="3s")

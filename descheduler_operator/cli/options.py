@@ -10,8 +10,8 @@ from typer import Option
 from descheduler_operator.cli.terminal import tell
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.names import NAMESPACE_PATTERN
-from descheduler_operator.policy import loading
-from descheduler_operator.policy.located import MOST_BYTES
+from descheduler_operator.imports import loading
+from descheduler_operator.imports.located import MOST_BYTES
 
 
 def _namespace(name: str | None) -> str | None:

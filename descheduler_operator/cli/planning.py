@@ -18,13 +18,13 @@ from descheduler_operator.cluster import snapshot_file
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.engine import cycle
+from descheduler_operator.engine import explain as explaining
 from descheduler_operator.planning.context import Context, Options
 from descheduler_operator.planning.history import History
 from descheduler_operator.planning.plan import Note, Plan
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.policy.windows import next_opening
-from descheduler_operator.strategies import cycle
-from descheduler_operator.strategies import explain as explaining
 
 
 class Format(StrEnum):

@@ -9,7 +9,7 @@ from typer import Option
 from descheduler_operator.cli import options
 from descheduler_operator.cli.terminal import printable, tell
 from descheduler_operator.cluster import names
-from descheduler_operator.policy.differences import differences
+from descheduler_operator.imports.differences import differences
 
 
 def validate(filename: options.File) -> None:

@@ -1,5 +1,7 @@
 """Guards for the YAML that users give us."""
 
+from typing import Any
+
 import yaml
 
 from descheduler_operator.cluster.errors import BadInput
@@ -38,3 +40,9 @@ def describe_yaml_error(error: yaml.YAMLError, data: bytes | str, source: str, f
         )
         return f"{source}:{first_line + line + 1}: not valid YAML or JSON: {cause}{hint}"
     return f"{source}: not text in UTF-8, or UTF-16 with a byte-order mark: {str(error).splitlines()[0]}"
+
+
+def dig(data: Any, *keys: str) -> Any:
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data

@@ -19,6 +19,7 @@ from descheduler_operator.controller.policies import Policy
 from descheduler_operator.controller.report import CycleReport
 from descheduler_operator.controller.services import Services
 from descheduler_operator.controller.steering import Steering
+from descheduler_operator.engine import cycle
 from descheduler_operator.kube.evictions import Answer, Reply, evict, mark_template, surge_mark
 from descheduler_operator.planning import bookkeeping
 from descheduler_operator.planning.context import Options
@@ -26,7 +27,6 @@ from descheduler_operator.planning.history import Attempt, History, Intent
 from descheduler_operator.planning.plan import Move, Spared
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy.spec import Spec
-from descheduler_operator.strategies import cycle
 
 Result = TypeVar("Result")
 

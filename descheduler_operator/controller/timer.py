@@ -11,12 +11,12 @@ from descheduler_operator.controller.ledger import Ledger, LedgerLost
 from descheduler_operator.controller.policies import Policy, until_set
 from descheduler_operator.controller.report import CycleReport
 from descheduler_operator.controller.services import Services
+from descheduler_operator.engine import cycle
 from descheduler_operator.kube.api import ApiError
 from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.history import Account, Counters
 from descheduler_operator.planning.plan import Note, Plan
 from descheduler_operator.policy.spec import Spec
-from descheduler_operator.strategies import cycle
 
 log = logging.getLogger(__name__)
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from descheduler_operator.cluster.documents import dig
 from descheduler_operator.cluster.names import NAMESPACE_PATTERN
 from descheduler_operator.cluster.selectors import KEY_PATTERN, VALUE_PATTERN
 from descheduler_operator.policy.arguments import Arguments
-from descheduler_operator.policy.located import dig
 
 _FORMS = (
     (

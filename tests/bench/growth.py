@@ -13,10 +13,10 @@ import msgspec
 from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.controller.operator import collect_garbage_seldom
+from descheduler_operator.engine import cycle
 from descheduler_operator.planning.history import History
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox.objects import policy
-from descheduler_operator.strategies import cycle
 from tests.bench.contenders import megabytes
 from tests.bench.population import PLUGINS, SHAPES, Population
 

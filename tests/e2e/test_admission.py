@@ -9,8 +9,8 @@ import yaml
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.controller.policies import PATH
+from descheduler_operator.imports import loading
 from descheduler_operator.kube.api import ApiError
-from descheduler_operator.policy import loading
 from descheduler_operator.sandbox.client import Client
 from descheduler_operator.sandbox.objects import deployment, node, policy
 from descheduler_operator.sandbox.processes import wait_for

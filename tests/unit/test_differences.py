@@ -4,11 +4,11 @@ import re
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.usage import Readings, Sample, Usage
+from descheduler_operator.engine import cycle
+from descheduler_operator.imports import differences
 from descheduler_operator.planning.history import Backoff, History
-from descheduler_operator.policy import differences
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox.objects import node, policy
-from descheduler_operator.strategies import cycle
 from tests.support import shapes
 from tests.support.paths import ROOT
 from tests.support.shapes import ANTI_AFFINITY, NODE_AFFINITY, SPREAD, STEERING, TAINTS, apart, high, low, spread, taint

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from descheduler_operator.cluster.errors import BadInput
-from descheduler_operator.policy import loading
+from descheduler_operator.imports import loading
 from descheduler_operator.sandbox.objects import policy
 from tests.support.paths import CASES
 from tests.support.world import World

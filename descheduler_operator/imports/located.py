@@ -140,11 +140,5 @@ class _Reader:
                 self.report.error(key, "can merge only mappings")
 
 
-def dig(data: Any, *keys: str) -> Any:
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data
-
-
 def mappings(data: Any) -> list[dict[str, Any]]:
     return [item for item in data if isinstance(item, dict)] if isinstance(data, list) else []

@@ -3,8 +3,9 @@
 from itertools import islice, pairwise
 from typing import Any
 
+from descheduler_operator.cluster.documents import dig
 from descheduler_operator.cluster.quantities import seconds
-from descheduler_operator.policy.located import Report, dig, key_in, mappings
+from descheduler_operator.imports.located import Report, key_in, mappings
 from descheduler_operator.policy.windows import firings, five_fields
 
 _LONGEST_WINDOW_MINUTES = 30

@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
-from descheduler_operator.policy import v1alpha1
+from descheduler_operator.cluster.documents import dig
+from descheduler_operator.imports import v1alpha1
+from descheduler_operator.imports.located import Report, Word, key_in, mappings
 from descheduler_operator.policy.faults import nearest
-from descheduler_operator.policy.located import Report, Word, dig, key_in, mappings
 from descheduler_operator.policy.utilization import STANDARD_RESOURCES
 
 V1ALPHA1, V1ALPHA2 = "descheduler/v1alpha1", "descheduler/v1alpha2"

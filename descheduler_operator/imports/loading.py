@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from descheduler_operator.cluster import names
+from descheduler_operator.cluster.documents import dig
 from descheduler_operator.cluster.errors import BadInput
-from descheduler_operator.policy import helm, timing, upstream
+from descheduler_operator.imports import helm, timing, upstream
+from descheduler_operator.imports.located import Report, Word, documents, key_in, mappings, written_at
 from descheduler_operator.policy.arguments import Arguments
 from descheduler_operator.policy.faults import check, unknown_key
-from descheduler_operator.policy.located import Report, Word, dig, documents, key_in, mappings, written_at
 from descheduler_operator.policy.manifests import RESOURCE_KEYS
 from descheduler_operator.policy.profiles import POINTS
 from descheduler_operator.policy.spec import Spec

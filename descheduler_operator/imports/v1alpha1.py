@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from descheduler_operator.imports.located import Report, key_in
 from descheduler_operator.policy.evictor import EVICTOR
 from descheduler_operator.policy.faults import unknown_key
-from descheduler_operator.policy.located import Report, key_in
 from descheduler_operator.policy.profiles import STRATEGIES
 
 _SPEC_KEYS = ("nodeSelector", "maxNoOfPodsToEvictPerNode", "maxNoOfPodsToEvictPerNamespace")

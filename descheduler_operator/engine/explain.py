@@ -7,13 +7,13 @@ import numpy as np
 
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.records import Pod
+from descheduler_operator.engine.cycle import strategies_of
 from descheduler_operator.planning.context import Context
 from descheduler_operator.planning.landing import can_forecast, forecaster_of
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import Plan
 from descheduler_operator.policy.faults import nearest
 from descheduler_operator.scheduler.filters import failures
-from descheduler_operator.strategies.cycle import strategies_of
 
 _BEST = 5
 

@@ -4,12 +4,13 @@ import difflib
 from collections.abc import Iterator
 from typing import Any
 
-from descheduler_operator.policy import upstream
+from descheduler_operator.cluster.documents import dig
+from descheduler_operator.imports import upstream
+from descheduler_operator.imports.located import Report, key_in
+from descheduler_operator.imports.timing import from_interval, from_schedule
 from descheduler_operator.policy.evictor import EVICTOR
 from descheduler_operator.policy.faults import unknown_key
-from descheduler_operator.policy.located import Report, dig, key_in
 from descheduler_operator.policy.profiles import POINTS, STRATEGIES
-from descheduler_operator.policy.timing import from_interval, from_schedule
 
 KEYS = ("deschedulerPolicy", "deschedulerPolicyAPIVersion", "deschedulingInterval", "schedule", "cmdOptions")
 
