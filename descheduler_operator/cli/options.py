@@ -51,8 +51,16 @@ def read(name: str, most: int = -1) -> tuple[bytes, str]:
         raise BadInput(f"{name}: {error.strerror}") from error
 
 
+def read_policies(name: str) -> list[loading.Loaded]:
+    """Every policy in the file, in its order. There is at least one."""
+    return [_with_warnings_told(loaded) for loaded in loading.load_all(*read(name, MOST_BYTES + 1))]
+
+
 def read_policy(name: str) -> loading.Loaded:
-    loaded = loading.load(*read(name, MOST_BYTES + 1))
+    return _with_warnings_told(loading.load(*read(name, MOST_BYTES + 1)))
+
+
+def _with_warnings_told(loaded: loading.Loaded) -> loading.Loaded:
     for warning in loaded.warnings:
         tell("warning", warning)
     return loaded

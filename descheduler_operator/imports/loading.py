@@ -35,21 +35,41 @@ class Loaded:
 
 
 def load(data: bytes, source: str) -> Loaded:
+    """The file's only policy."""
+    found = load_all(data, source)
+    if len(found) > 1:
+        raise BadInput(f"{source}: holds {len(found)} policies; give one at a time")
+    return found[0]
+
+
+def load_all(data: bytes, source: str) -> list[Loaded]:
     """Raises BadInput with every error that the file has."""
     report = Report(source)
     top = mappings(documents(data, report))
     top = [item for document in top for item in mappings(document.get("items")) or [document]]
-    policy = _the_policy(top, report)
-    is_ours = str(policy.get("apiVersion")).startswith(names.GROUP)
-    body = _our_spec(policy, report) if is_ours else _their_spec(policy, top, report)
+    found = [_load(policy, top, Report(source, report.errors)) for policy in _policies(top, report)]
+    report.raise_errors()
+    return [loaded for loaded in found if loaded]
+
+
+def _load(policy: dict[str, Any], top: list[dict[str, Any]], report: Report) -> Loaded | None:
+    body = _our_spec(policy, report) if _is_ours(policy) else _their_spec(policy, top, report)
     written = json.loads(json.dumps(body))
     spec, faults = check(written)
     for fault in faults:
         report.error(written_at(body, fault.path), fault.message)
-    report.raise_errors()
-    assert spec is not None
+    if spec is None:
+        return None
     _warn_of_the_unused(spec, body, report)
-    return Loaded(str(dig(policy, "metadata", "name") or "default"), spec, written, report.warnings, not is_ours)
+    return Loaded(_name(policy), spec, written, report.warnings, not _is_ours(policy))
+
+
+def _name(policy: dict[str, Any]) -> str:
+    return str(dig(policy, "metadata", "name") or "default")
+
+
+def _is_ours(document: dict[str, Any]) -> bool:
+    return str(document.get("apiVersion")).startswith(names.GROUP)
 
 
 def _is_policy(document: dict[str, Any]) -> bool:
@@ -62,7 +82,7 @@ def _is_values(document: dict[str, Any]) -> bool:
     return "apiVersion" not in document and any(key.lower() in known for key in document)
 
 
-def _the_policy(top: list[dict[str, Any]], report: Report) -> dict[str, Any]:
+def _policies(top: list[dict[str, Any]], report: Report) -> list[dict[str, Any]]:
     found = [document for document in top if _is_policy(document) or _is_values(document)]
     found += [document["descheduler"] for document in top if dig(document, "descheduler", "deschedulerPolicy")]
     for document in top:
@@ -70,11 +90,17 @@ def _the_policy(top: list[dict[str, Any]], report: Report) -> dict[str, Any]:
         for key, text in entries.items() if isinstance(entries, dict) else ():
             if isinstance(text, Word) and (key == "policy.yaml" or re.search(r"descheduler/v1alpha[12]", text)):
                 found += filter(_is_policy, mappings(documents(text, report, text.line - (not text.is_block))))
-    if len(found) > 1:
-        raise BadInput(f"{report.source}: holds {len(found)} policies; give one at a time")
+    # Upstream's policies have no names, and take their timing from the rest of the file.
+    if len(found) > 1 and not all(map(_is_ours, found)):
+        raise BadInput(f"{report.source}: holds {len(found)} policies; give upstream's one at a time")
     if not found:
         raise BadInput(f"{report.source}: holds no DeschedulerPolicy, no ConfigMap with one, and no Helm values")
-    return found[0]
+    seen = set()
+    for policy in found:
+        if _name(policy) in seen:
+            report.error(written_at(policy, ("metadata", "name")), "is the name of an earlier policy in this file")
+        seen.add(_name(policy))
+    return found
 
 
 def _check_kind(policy: dict[str, Any], report: Report) -> None:

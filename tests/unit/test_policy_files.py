@@ -23,6 +23,7 @@ profiles:
     plugins:
       balance: {{enabled: [LowNodeUtilization]}}
 """
+TWO_STRATEGIES = ["RemoveDuplicates", "RemoveFailedPods"]
 IN_A_CONFIG_MAP = "apiVersion: v1\nkind: ConfigMap\ndata:\n  policy.yaml: |\n" + "".join(
     f"    {line}\n" for line in CLEAN.splitlines()
 )
@@ -203,3 +204,11 @@ def test_a_rendered_manifest_gives_its_interval_or_schedule():
         "30m",
         [{"schedule": "0 2 * * 1-5", "duration": "30m", "timeZone": "Europe/Paris"}],
     )
+
+
+def test_a_file_may_hold_several_of_our_policies_with_different_names():
+    first, second = (policy({name: {}}) | {"metadata": {"name": name.lower()}} for name in TWO_STRATEGIES)
+    for text in (yaml.safe_dump_all([first, second]), json.dumps({"kind": "List", "items": [first, second]})):
+        loaded = loading.load_all(text.encode(), "p.yaml")
+        assert [step.name for each in loaded for step in each.spec.steps()] == TWO_STRATEGIES
+    assert "is the name of an earlier policy" in errors(yaml.safe_dump_all([first, first]))[0]
