@@ -55,6 +55,7 @@ class Kind:
     plural: str
     shape: type[wire.Object]
     compact: Callable[[Any], Any] = lambda decoded: decoded
+    optional: bool = False  # a cluster may lack it, or an upgraded operator the right to read it
 
     @property
     def path(self) -> str:

@@ -20,6 +20,7 @@ CONFIG_SOURCE = "kubernetes.io/config.source"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
 # All other annotations are dropped on arrival, so they reach neither memory nor a snapshot.
 KEPT_ANNOTATIONS = frozenset(
@@ -35,6 +36,7 @@ KEPT_ANNOTATIONS = frozenset(
         DELETION_COST,
         DO_NOT_DISRUPT,
         SAFE_TO_EVICT,
+        SCALE_DOWN_DISABLED,
     }
 )
 

@@ -167,6 +167,7 @@ class WireNode(wire.Object):
 class Node(Struct, frozen=True, kw_only=True, gc=False):
     name: str
     labels: dict[str, str]
+    annotations: dict[str, str]
     allocatable: dict[str, int]
     taints: tuple[wire.Taint, ...]  # without ours, which planning decides afresh
     steered_until: str | None  # the value of our taint
@@ -182,6 +183,7 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
         return cls(
             name=sys.intern(node.metadata.name),
             labels=shared_text(node.metadata.labels),
+            annotations=node.metadata.annotations,
             allocatable=amounts(status.allocatable or status.capacity),
             taints=shared(tuple(taint for taint in taints if taint.key != names.STEERING_TAINT)),
             steered_until=next((taint.value for taint in taints if taint.key == names.STEERING_TAINT), None),

@@ -16,9 +16,12 @@ from descheduler_operator.cluster.templates import Template
 from descheduler_operator.cluster.usage import Usage
 from descheduler_operator.cluster.workloads import Workloads, controller_of
 
+DEFAULT_MINOR = 34
+
 
 class Snapshot:
-    def __init__(self, records: Records, usage: Usage | None = None) -> None:
+    def __init__(self, records: Records, usage: Usage | None = None, version: int | None = None) -> None:
+        self.version = DEFAULT_MINOR if version is None else version  # the server's minor
         self.usage = usage or Usage()
         self.unreadable: list[Unreadable] = []
         self.records = {kind: self._readable(kind, by_key) for kind, by_key in records.items()}
