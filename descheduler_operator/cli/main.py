@@ -1,17 +1,48 @@
 """The command line. Exit codes: 0 done, 2 bad input, 1 anything else."""
 
 import sys
+from importlib import import_module
 from importlib.util import find_spec
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from descheduler_operator import __version__
-from descheduler_operator.cli import operating, planning, policies
-from descheduler_operator.cli.terminal import tell
+from descheduler_operator.cli.messages import tell
 from descheduler_operator.cluster.errors import BadInput, Failure
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+# Each command's module under `cli`, and its line in --help. The module is imported only when the command is run.
+COMMANDS = {
+    "run": ("operating", "Run the operator."),
+    "plan": ("planning", "Show what one cycle would do."),
+    "explain": ("planning", "Say why a pod is moved or left, or what happens to a node."),
+    "validate": ("policies", "Check a policy."),
+    "convert": ("policies", "Print a policy as our resource, and say what will differ."),
+    "pause": ("pausing", "Stop every policy now, and lift our taints."),
+    "resume": ("pausing", "End a pause."),
+    "cleanup": ("operating", "Remove our taints from every node."),
+    "snapshot": ("planning", "Write the cluster's state for --snapshot."),
+    "demo": ("main", "Show the whole story on a local control plane."),
+}
+_PLAIN: dict[str, Any] = {"add_completion": False, "pretty_exceptions_enable": False, "rich_markup_mode": None}
+
+
+class _Commands(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for name, (_, summary) in COMMANDS.items():
+            self.add_command(TyperCommand(name, short_help=summary))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, _, rest = super().resolve_command(ctx, args)
+        assert name is not None
+        alone = typer.Typer(**_PLAIN)
+        alone.command()(getattr(import_module(f"{__package__}.{COMMANDS[name][0]}"), name))
+        return name, typer.main.get_command(alone), rest
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, **_PLAIN)
 
 
 def _print_version(asked: bool) -> None:
@@ -36,21 +67,6 @@ def demo(
     from descheduler_operator.cli.demo import show
 
     show(keep=keep)
-
-
-for _command in (
-    operating.run,
-    planning.plan,
-    planning.explain,
-    policies.validate,
-    policies.convert,
-    operating.pause,
-    operating.resume,
-    operating.cleanup,
-    planning.snapshot,
-    demo,
-):
-    app.command()(_command)
 
 
 def main() -> None:

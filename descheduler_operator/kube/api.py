@@ -1,27 +1,26 @@
 """Requests to the API server. The client library has no time-outs, retries or rate limit, so they are here."""
 
 import asyncio
-import os
+import math
+import re
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import aiohttp
 import msgspec
-import yaml
-from kubernetes_asyncio import client, config
+from multidict import CIMultiDict
 
-from descheduler_operator import __version__
 from descheduler_operator.cluster.errors import BadInput, Failure
+from descheduler_operator.kube.connection import Connection
+from descheduler_operator.kube.kubeconfig import Target as Target
 
 TIMEOUT_SECONDS = 15
 MERGE_PATCH, JSON_PATCH = "application/merge-patch+json", "application/json-patch+json"
 MOST_REPLY_BYTES = 64 * 2**20
-_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-_CREDENTIALS_LAST_SECONDS = 300
+_BURST_SECONDS = 2
 _TRIES = 3
 
 
@@ -38,35 +37,6 @@ class ApiError(Failure):
         return self.message
 
 
-@dataclass(frozen=True)
-class Target:
-    """Which cluster, found as kubectl finds it."""
-
-    kubeconfig: str | None = None
-    context: str | None = None
-
-    @property
-    def files(self) -> str:
-        return self.kubeconfig or os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
-
-    @property
-    def in_cluster(self) -> bool:
-        has_file = self.kubeconfig or any(Path(name).is_file() for name in self.files.split(os.pathsep))
-        return not has_file and "KUBERNETES_SERVICE_HOST" in os.environ
-
-    async def load(self, configuration: client.Configuration) -> str:
-        """Fill in the server and credentials, and give the namespace that goes with them."""
-        try:
-            if self.in_cluster:
-                config.load_incluster_config(client_configuration=configuration)
-                return (await asyncio.to_thread(_OWN_NAMESPACE.read_text)).strip()
-            loader = await config.load_kube_config(self.files, self.context, configuration, persist_config=False)
-        except (config.ConfigException, OSError, yaml.YAMLError, TypeError, ValueError) as error:
-            cause = "it is not valid YAML" if isinstance(error, yaml.YAMLError) else error  # YAML errors quote the file
-            raise BadInput(f"cannot find a cluster in {self.files}: {cause}") from None
-        return str((loader.current_context or {})["context"].get("namespace") or "default")
-
-
 async def read_at_most(response: aiohttp.ClientResponse, limit: int = MOST_REPLY_BYTES) -> bytes:
     chunks, size = [], 0
     async for chunk in response.content.iter_any():
@@ -76,43 +46,55 @@ async def read_at_most(response: aiohttp.ClientResponse, limit: int = MOST_REPLY
     return b"".join(chunks)
 
 
+def _cause(error: Exception) -> str:
+    """Some of aiohttp's errors quote the request's headers, so only a connection error's own text is used."""
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"the proxy answered {error.status}"
+    return str(error) if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
+
+
 class Api:
-    def __init__(self, target: Target, configuration: client.Configuration, namespace: str, qps: float) -> None:
-        self.configuration, self.namespace, self._target = configuration, namespace, target
-        self._client = client.ApiClient(configuration)
-        self._qps, self._next_turn = qps, 0.0
-        self._credentials_expire = time.monotonic() + _CREDENTIALS_LAST_SECONDS
-        self.compress = True
+    def __init__(self, connection: Connection, namespace: str, qps: float, burst: int | None) -> None:
+        self.connection, self.namespace = connection, namespace
+        self._qps, self._next_turn = qps, -math.inf
+        self._burst_seconds = _BURST_SECONDS if burst is None else burst / qps
+        self.compress = not connection.access.cluster.disable_compression
 
     @classmethod
     @asynccontextmanager
-    async def connect(cls, target: Target, *, namespace: str | None = None, qps: float = 50) -> AsyncIterator["Api"]:
-        configuration = client.Configuration()
-        own_namespace = await target.load(configuration)
+    async def connect(
+        cls, target: Target, *, namespace: str | None = None, qps: float = 50, burst: int | None = None
+    ) -> AsyncIterator["Api"]:
+        """`burst` requests may go at once, and the rest at `qps` a second. By default it is two seconds' worth."""
+        connection = await Connection.open(target)
         try:
-            api = cls(target, configuration, namespace or own_namespace, qps)
-        except OSError as error:
-            raise BadInput(f"cannot use the certificates in {target.files}: {error}") from None
-        try:
-            yield api
+            yield cls(connection, namespace or connection.access.namespace, qps, burst)
         finally:
-            await api._client.close()
+            await connection.client.close()
+
+    @property
+    def cluster(self) -> str:
+        """Such as "context prod at https://10.0.0.1:6443"."""
+        return self.connection.description
+
+    @property
+    def configuration(self) -> Any:
+        return self.connection.client.configuration
+
+    async def headers(self) -> CIMultiDict[str]:
+        try:
+            return await self.connection.headers()
+        except BadInput as error:
+            raise ApiError(401, str(error)) from None
 
     async def authorization(self, *, renew: bool = False) -> str | None:
-        """The library reads a token file or an exec plugin only once, so we ask it again now and then."""
-        if renew or time.monotonic() > self._credentials_expire:
-            self._credentials_expire = time.monotonic() + _CREDENTIALS_LAST_SECONDS
-            try:
-                await self._target.load(self.configuration)
-            except BadInput as error:
-                raise ApiError(401, str(error)) from None
-        header: str | None = await self.configuration.get_api_key_with_prefix("BearerToken")
-        return header.strip() if header else None
+        if renew:
+            self.connection.refused()
+        return (await self.headers()).get("Authorization")
 
     async def _wait_for_turn(self) -> None:
-        """An even rate, after a burst of two seconds' worth."""
         now = time.monotonic()
-        self._next_turn = max(self._next_turn, now - 2) + 1 / self._qps
+        self._next_turn = max(self._next_turn, now - self._burst_seconds) + 1 / self._qps
         if self._next_turn > now:
             await asyncio.sleep(self._next_turn - now)
 
@@ -131,18 +113,13 @@ class Api:
         """One try. An urgent request skips the rate limit's queue."""
         if not urgent:
             await self._wait_for_turn()
-        headers = {
-            "Accept": "application/json",
-            "Accept-Encoding": "gzip" if self.compress else "identity",
-            "Content-Type": content_type,
-            "User-Agent": f"descheduler-operator/{__version__}",
-        }
-        if authorization := await self.authorization():
-            headers["Authorization"] = authorization
+        headers: Any = await self.headers()
+        headers["Accept"], headers["Content-Type"] = "application/json", content_type
+        headers["Accept-Encoding"] = "gzip" if self.compress else "identity"
         try:
-            response: Any = await self._client.rest_client.request(
+            response: Any = await self.connection.client.rest_client.request(
                 method,
-                f"{self.configuration.host}{path}",
+                f"{self.connection.access.server}{path}",
                 query_params=dict(query),
                 headers=headers,
                 body=body,
@@ -154,13 +131,11 @@ class Api:
                     raise await self._refusal(response)
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
-            # Some of aiohttp's errors quote the request's headers, so only a connection error's own text is used.
-            cause = str(error) if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
-            raise ApiError(0, f"no reply from the API server to {method} {path}: {cause}") from None
+            raise ApiError(0, f"no reply from the API server to {method} {path}: {_cause(error)}") from None
 
     async def _refusal(self, response: aiohttp.ClientResponse) -> ApiError:
         if response.status == 401:
-            self._credentials_expire = 0
+            self.connection.refused()
         wait = response.headers.get("Retry-After", "")
         error = ApiError(
             response.status, f"{response.status} {response.reason}", [], min(int(wait), 60) if wait.isdigit() else None
@@ -173,12 +148,12 @@ class Api:
         error.causes = [cause.get("reason", "") for cause in status.details.causes]
         return error
 
-    async def raw(self, method: str, path: str, **options: Any) -> bytes:
+    async def raw(self, method: str, path: str, *, most_bytes: int = MOST_REPLY_BYTES, **options: Any) -> bytes:
         """Tries again when the server did nothing and asks us to."""
         for tries_left in reversed(range(_TRIES)):
             try:
                 async with self.open(method, path, **options) as response:
-                    return await read_at_most(response)
+                    return await read_at_most(response, most_bytes)
             except ApiError as error:
                 if error.status not in (401, 429) or not tries_left:
                     raise
@@ -199,6 +174,12 @@ class Api:
             if error.status == 404:
                 return None
             raise
+
+    async def minor_version(self) -> int | None:
+        """34 for Kubernetes 1.34, or None when the server does not say. Clouds add a plus, as in "34+"."""
+        version = await self.call("GET", "/version")
+        minor = re.match("[0-9]+", version.get("emulationMinor") or version.get("minor") or "")
+        return int(minor[0]) if minor else None
 
     async def may(self, verb: str, group: str, resource: str) -> bool:
         review = {"spec": {"resourceAttributes": {"verb": verb, "group": group, "resource": resource}}}

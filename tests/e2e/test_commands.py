@@ -67,7 +67,7 @@ def test_pause_stops_every_policy_until_resume_or_its_time_is_up(cluster):
     cluster.kubelets.start_seconds = lambda _: 2
     cluster.apply(TAINTS)
     cluster.until(lambda status: status["totals"]["evicted"])
-    assert cluster.command("pause").stdout == f"Paused the operator in {names.PRODUCT} until `resume`.\n"
+    assert f"Paused the operator in {names.PRODUCT} until `resume`, by admin" in cluster.command("pause").stdout
     cluster.condition("Paused", seconds=5)
     evicted = cluster.until(lambda status: not outcomes(status)["InProgress"])["totals"]["evicted"]
     time.sleep(3)
@@ -78,6 +78,6 @@ def test_pause_stops_every_policy_until_resume_or_its_time_is_up(cluster):
     )
     cluster.command("resume")
     cluster.until(lambda status: status["totals"]["evicted"] > evicted)
-    cluster.command("pause", "--for", "4s")
+    cluster.command("pause", "--for", "14s")
     assert "paused until 20" in cluster.condition("Paused")["message"]
-    cluster.condition("Paused", False, seconds=10)
+    cluster.condition("Paused", False, seconds=20)
