@@ -10,7 +10,7 @@ from typer import Option
 from descheduler_operator.cli.terminal import tell
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.names import NAMESPACE_PATTERN
-from descheduler_operator.imports import loading
+from descheduler_operator.imports import loading, releases
 from descheduler_operator.imports.located import MOST_BYTES
 
 
@@ -20,7 +20,16 @@ def _namespace(name: str | None) -> str | None:
     return name
 
 
-_FILE_HELP = "Our resource, an upstream policy, a manifest with one, or Helm values. - is standard input."
+def _minor_of(version: str | None) -> int | None:
+    if version is not None and releases.minor_of(version) is None:
+        raise BadInput(f"--chart-version: {version!r} is not a version of upstream's chart, such as 0.29.0")
+    return releases.minor_of(version)
+
+
+_FILE_HELP = "Our resource, or upstream's policy in any form that people keep it in. - is standard input."
+ChartVersion = Annotated[
+    str | None, Option("--chart-version", help="The version of upstream's chart, for Helm values that name none.")
+]
 File = Annotated[str, Option("--filename", "-f", help=_FILE_HELP)]
 OptionalFile = Annotated[str | None, Option("--filename", "-f", help=_FILE_HELP)]
 PolicyName = Annotated[
@@ -51,13 +60,14 @@ def read(name: str, most: int = -1) -> tuple[bytes, str]:
         raise BadInput(f"{name}: {error.strerror}") from error
 
 
-def read_policies(name: str) -> list[loading.Loaded]:
+def read_policies(name: str, chart_version: str | None = None) -> list[loading.Loaded]:
     """Every policy in the file, in its order. There is at least one."""
-    return [_with_warnings_told(loaded) for loaded in loading.load_all(*read(name, MOST_BYTES + 1))]
+    found = loading.load_all(*read(name, MOST_BYTES + 1), chart=_minor_of(chart_version))
+    return [_with_warnings_told(loaded) for loaded in found]
 
 
-def read_policy(name: str) -> loading.Loaded:
-    return _with_warnings_told(loading.load(*read(name, MOST_BYTES + 1)))
+def read_policy(name: str, chart_version: str | None = None) -> loading.Loaded:
+    return _with_warnings_told(loading.load(*read(name, MOST_BYTES + 1), chart=_minor_of(chart_version)))
 
 
 def _with_warnings_told(loaded: loading.Loaded) -> loading.Loaded:

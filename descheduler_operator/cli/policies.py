@@ -9,13 +9,14 @@ from typer import Option
 from descheduler_operator.cli import options
 from descheduler_operator.cli.terminal import printable, tell
 from descheduler_operator.cluster import names
+from descheduler_operator.imports.deprecated import in_current_form
 from descheduler_operator.imports.differences import differences
 from descheduler_operator.imports.loading import Loaded
 
 
-def validate(filename: options.File) -> None:
+def validate(filename: options.File, chart_version: options.ChartVersion = None) -> None:
     """Check the policies in a file."""
-    policies = options.read_policies(filename)
+    policies = options.read_policies(filename, chart_version)
     for loaded in policies:
         running = ", ".join(step.name for step in loaded.spec.steps()) or "no strategy"
         subject = f"The policy {loaded.name}" if len(policies) > 1 else "The policy"
@@ -23,20 +24,29 @@ def validate(filename: options.File) -> None:
 
 
 def convert(
-    filename: options.File, live: Annotated[bool, Option("--live", help="Evict for real, not as a dry run.")] = False
+    filename: options.File,
+    live: Annotated[bool, Option("--live", help="Evict for real, not as a dry run.")] = False,
+    chart_version: options.ChartVersion = None,
 ) -> None:
     """Print a policy as our resource, and say how it will behave differently here."""
-    policies = options.read_policies(filename)
-    yaml.dump_all([_resource(loaded, live=live) for loaded in policies], sys.stdout, _Dumper, sort_keys=False)
+    policies = options.read_policies(filename, chart_version)
+    resources = [_resource(loaded, live=live) for loaded in policies]
+    yaml.dump_all(resources, sys.stdout.buffer, _Dumper, encoding="utf-8", allow_unicode=True, sort_keys=False)
     for loaded in policies:
-        for difference in differences(loaded.spec) if loaded.from_upstream else ():
-            tell("differs", difference.text)
+        if live and loaded.spec.dry_run:
+            tell("warning", f"{loaded.name} was a dry run, and with --live it evicts.")
+        if loaded.from_upstream:
+            for difference in differences(loaded.spec):
+                tell("differs", difference.text)
+            tell("note", "docs/migration.md lists the smaller differences. `plan` shows the result on your cluster.")
     if not live:
         tell("note", "This is a dry run. Convert with --live, or set spec.dryRun to false, to evict.")
 
 
 def _resource(loaded: Loaded, *, live: bool) -> dict[str, Any]:
-    spec = {"dryRun": not live} | {key: value for key, value in loaded.written.items() if key != "dryRun"}
+    spec = {"dryRun": not live} | {
+        key: value for key, value in in_current_form(loaded.written).items() if key != "dryRun"
+    }
     return {"apiVersion": names.API_VERSION, "kind": names.KIND, "metadata": {"name": loaded.name}, "spec": spec}
 
 

@@ -1,4 +1,4 @@
-"""Every way in which an upstream policy behaves differently here. `convert` and the migration page both list these."""
+"""Every way in which an upstream policy behaves differently here. The migration page lists them all."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,7 +10,8 @@ from descheduler_operator.policy.spec import Spec
 class Difference(NamedTuple):
     name: str
     text: str
-    applies: Callable[[Spec], object] = lambda _: True
+    # Whether it changes what this policy does on an ordinary cluster. Most show only in a rare case, or a close call.
+    matters_to: Callable[[Spec], object] = lambda _: False
 
 
 def _runs(*endings: str, when: Callable[[Any], object] = lambda _: True) -> Callable[[Spec], bool]:
@@ -21,23 +22,39 @@ def _evictor(when: Callable[[DefaultEvictor], object]) -> Callable[[Spec], bool]
     return lambda spec: any(when(profile.evictor) for profile in spec.profiles)
 
 
-_UTILIZATION, _SPREAD, _ANTI = "Utilization", "SpreadConstraint", "AntiAffinity"
+def _evicts_running_pods(spec: Spec) -> bool:
+    return any(step.name != "RemoveFailedPods" for step in spec.steps())
+
+
+_moves_pods = _runs("Utilization", "Duplicates", "SpreadConstraint", "Affinity", "Taints")
 
 WITH_SAFEGUARDS = (
-    Difference("pacing", "At most 25% of a workload is unavailable at once, so a large change takes several cycles."),
-    Difference("last-ready", "A workload's last Ready pod stays, unless safeguards.singleReplica is Evict or Surge."),
     Difference(
-        "forecast", "A pod goes only if its replacement is forecast to land somewhere better, whatever nodeFit says."
+        "pacing",
+        "At most 25% of a workload is unavailable at once, so a large change takes several cycles.",
+        _evicts_running_pods,
     ),
-    Difference("left-alone", "Running batch pods, pods of unknown owners and workloads in a rollout are not moved."),
+    Difference(
+        "last-ready",
+        "A workload's last Ready pod stays, unless safeguards.singleReplica is Evict or Surge.",
+        _evicts_running_pods,
+    ),
+    Difference(
+        "forecast",
+        "A pod goes only if its replacement is forecast to land somewhere better, whatever nodeFit says.",
+        _moves_pods,
+    ),
+    Difference(
+        "left-alone",
+        "Running batch pods, pods of unknown owners and workloads in a rollout are not moved.",
+        _moves_pods,
+    ),
     Difference(
         "back-off", "A workload is left alone for a while after its replacement returns, stays Pending or fails."
     ),
     Difference("unhealthy-nodes", "Moves stop while more than 30% of the nodes are NotReady or cordoned."),
     Difference(
-        "other-actors",
-        "An autoscaler's, shutdown or start-up taint drains nothing unless includedTaints names it.",
-        _runs("Taints"),
+        "other-actors", "An autoscaler's, shutdown or start-up taint drains nothing unless includedTaints names it."
     ),
     Difference(
         "fewest",
@@ -72,47 +89,24 @@ ALWAYS = (
         _evictor(lambda e: "PodsWithoutPDB" in e.protections),
     ),
     Difference(
-        "priority-class",
-        "priorityThreshold.name is looked up in every cycle, and system-node-critical is allowed.",
-        _evictor(lambda e: e.priority_threshold.name),
+        "priority-class", "priorityThreshold.name is looked up in every cycle, and system-node-critical is allowed."
     ),
+    Difference("fit", "The fit test has all of the scheduler's filters, and books room as the plan grows."),
     Difference(
-        "fit",
-        "The fit test has all of the scheduler's filters, and books room as the plan grows.",
-        lambda spec: _evictor(lambda e: e.node_fit)(spec) or _runs("NodeAffinity", _SPREAD, _UTILIZATION)(spec),
-    ),
-    Difference(
-        "fit-scope",
-        "nodeFit counts only nodes within the policy's nodeSelector, and does not hold finished pods.",
-        _evictor(lambda e: e.node_fit),
+        "fit-scope", "nodeFit counts only nodes within the policy's nodeSelector, and does not hold finished pods."
     ),
     Difference(
         "soft-taints",
         "A PreferNoSchedule taint never rules out a destination, and one toleration can cover several taints.",
-        _runs(_UTILIZATION),
     ),
     Difference(
-        "destinations",
-        "A pod goes only if it fits a destination, and is no larger than all their room below target.",
-        _runs(_UTILIZATION),
+        "destinations", "A pod goes only if it fits a destination, and is no larger than all their room below target."
     ),
-    Difference(
-        "source-order", "Sources are ranked by percent over target, not by bytes of memory.", _runs(_UTILIZATION)
-    ),
-    Difference("exact", "At or below a threshold is computed exactly: 550m of 1000m is at 55.", _runs(_UTILIZATION)),
-    Difference(
-        "empty-pool", "A resource that the destinations lack stops only the pods that need it.", _runs(_UTILIZATION)
-    ),
-    Difference(
-        "only-thresholding",
-        "OnlyThresholdingResources sees pod-level requests, and a pods threshold.",
-        _runs("HighNodeUtilization", when=lambda args: args.eviction_modes),
-    ),
-    Difference(
-        "missing-readings",
-        "A node without a fresh reading is left out, and the others are still balanced.",
-        lambda spec: spec.measured,
-    ),
+    Difference("source-order", "Sources are ranked by percent over target, not by bytes of memory."),
+    Difference("exact", "At or below a threshold is computed exactly: 550m of 1000m is at 55."),
+    Difference("empty-pool", "A resource that the destinations lack stops only the pods that need it."),
+    Difference("only-thresholding", "OnlyThresholdingResources sees pod-level requests, and a pods threshold."),
+    Difference("missing-readings", "A node without a fresh reading is left out, and the others are still balanced."),
     Difference(
         "one-per-reading",
         "With Prometheus, one pod leaves a node for each reading, whatever evictionLimits.node allows.",
@@ -131,26 +125,20 @@ ALWAYS = (
     Difference(
         "spread-counts",
         "Topology spread counts pods and domains as the scheduler does, protected pods and minDomains included.",
-        _runs(_SPREAD),
     ),
     Difference(
-        "spread-order",
-        "Topology spread evicts the lowest priority first, and goes on until the constraint holds.",
-        _runs(_SPREAD),
+        "spread-order", "Topology spread evicts the lowest priority first, and goes on until the constraint holds."
     ),
     Difference(
         "anti-affinity",
         "Anti-affinity follows the scheduler: namespaceSelector, namesakes, unlabelled nodes, and peers out of scope.",
-        _runs(_ANTI),
     ),
-    Difference("terminating-peers", "Anti-affinity ignores a peer that is shutting down.", _runs(_ANTI)),
-    Difference(
-        "preferred-fit", "Preferred node affinity evicts a pod only if it fits the better node.", _runs("NodeAffinity")
-    ),
+    Difference("terminating-peers", "Anti-affinity ignores a peer that is shutting down."),
+    Difference("preferred-fit", "Preferred node affinity evicts a pod only if it fits the better node."),
     Difference(
         "cordon",
         "A cordon drains nothing unless includedTaints names it, and an empty includedTaints means all taints.",
-        _runs("Taints"),
+        _runs("Taints", when=lambda args: not args.included_taints),
     ),
     Difference(
         "unscheduled",
@@ -165,4 +153,6 @@ ALWAYS = (
 
 
 def differences(spec: Spec) -> list[Difference]:
-    return [difference for difference in WITH_SAFEGUARDS * spec.safeguards.enabled + ALWAYS if difference.applies(spec)]
+    """The few that change this policy's result."""
+    in_force = WITH_SAFEGUARDS + ALWAYS if spec.safeguards.enabled else ALWAYS
+    return [difference for difference in in_force if difference.matters_to(spec)]

@@ -4,15 +4,24 @@ import difflib
 from collections.abc import Iterator
 from typing import Any
 
-from descheduler_operator.cluster.documents import dig
 from descheduler_operator.imports import upstream
+from descheduler_operator.imports.flags import Flags
 from descheduler_operator.imports.located import Report, key_in
+from descheduler_operator.imports.releases import Release
 from descheduler_operator.imports.timing import from_interval, from_schedule
 from descheduler_operator.policy.evictor import EVICTOR
 from descheduler_operator.policy.faults import unknown_key
-from descheduler_operator.policy.profiles import POINTS, STRATEGIES
 
 KEYS = ("deschedulerPolicy", "deschedulerPolicyAPIVersion", "deschedulingInterval", "schedule", "cmdOptions")
+# The chart ignores these anywhere but under deschedulerPolicy.
+_POLICY_KEYS = (
+    "profiles", "strategies", "maxNoOfPodsToEvictPerNode", "maxNoOfPodsToEvictPerNamespace", "maxNoOfPodsToEvictTotal",
+    "evictLocalStoragePods", "ignorePvcPods", "metricsProviders",
+)  # fmt: skip
+
+# The charts at which the defaults changed, by minor version.
+_SEVEN_STRATEGIES, _PROFILES = 25, 30
+_ADDED_TO_THE_FIRST_FIVE = ("RemovePodsHavingTooManyRestarts", "RemovePodsViolatingTopologySpreadConstraint")
 
 _RESOURCES = ("cpu", "memory", "pods")
 _DEFAULT_ARGUMENTS: dict[str, dict[str, Any]] = {
@@ -33,22 +42,19 @@ _PARAM_GROUPS = {
 }
 
 
-def _current_defaults() -> dict[str, Any]:
+def current_defaults() -> dict[str, Any]:
     evictor = {"podProtections": {"defaultDisabled": ["PodsWithLocalStorage"], "extraEnabled": ["PodsWithPVC"]}}
-    arguments = {EVICTOR: evictor, **_DEFAULT_ARGUMENTS}
-    profile = {
-        "name": "default",
-        "pluginConfig": [{"name": name} | ({"args": args} if args else {}) for name, args in arguments.items()],
-        "plugins": {p: {"enabled": [n for n in _DEFAULT_ARGUMENTS if STRATEGIES[n].point == p]} for p in POINTS},
-    }
-    return {"profiles": [profile]}
+    return {"profiles": [upstream.profile_of("default", {EVICTOR: evictor, **_DEFAULT_ARGUMENTS})]}
 
 
-def _older_defaults() -> dict[str, Any]:
-    strategies: dict[str, Any] = {name: {"enabled": True} for name in _DEFAULT_ARGUMENTS}
+def _defaults(chart: int) -> dict[str, Any]:
+    if chart >= _PROFILES:
+        return current_defaults()
+    strategies: dict[str, Any] = {}
     for name, args in _DEFAULT_ARGUMENTS.items():
-        if args:
-            strategies[name]["params"] = {_PARAM_GROUPS[name]: args} if name in _PARAM_GROUPS else args
+        if chart >= _SEVEN_STRATEGIES or name not in _ADDED_TO_THE_FIRST_FIVE:
+            params = {_PARAM_GROUPS[name]: args} if name in _PARAM_GROUPS else args
+            strategies[name] = {"enabled": True} | ({"params": params} if params else {})
     return {"strategies": strategies}
 
 
@@ -75,11 +81,9 @@ def _strings(data: Any) -> Iterator[str]:
             yield from _strings(item)
 
 
-def to_spec(values: dict[str, Any], report: Report) -> dict[str, Any]:
-    # The chart has many keys that say nothing about the policy. Only a near miss of one that does is an error.
-    for key in values:
-        if key not in KEYS and difflib.get_close_matches(key.lower(), [name.lower() for name in KEYS], cutoff=0.87):
-            report.error(key, unknown_key(key, KEYS))
+def to_spec(release: Release, flags: Flags, report: Report) -> dict[str, Any]:
+    values = release.values
+    _check_keys(values, report)
     given = values.get("deschedulerPolicy", {})
     if not isinstance(given, dict):
         report.error(key_in(values, "deschedulerPolicy"), "holds no policy")
@@ -87,22 +91,46 @@ def to_spec(values: dict[str, Any], report: Report) -> dict[str, Any]:
     for text in _strings(given):
         if "{{" in text:
             report.error(text, "is a Helm template; pass the output of `helm template` instead")
-    version = values.get("deschedulerPolicyAPIVersion")
-    older = version == upstream.V1ALPHA1 or (version is None and given.get("strategies") is not None)
+    chart = release.chart if release.chart is not None else _likely_chart(values, given)
+    charts_own = upstream.V1ALPHA2 if chart >= _PROFILES else upstream.V1ALPHA1
+    version = values.get("deschedulerPolicyAPIVersion") or charts_own
+    # Defaults in the other format are rendered too, but upstream does not read them.
+    defaults = _defaults(chart) if version == charts_own else {}
+    if release.chart is None and version == upstream.V1ALPHA2 and given.get("strategies"):
+        defaults = {}  # only some charts would run their own profile in place of these, so we do not guess
     inherited: list[str] = []
-    defaults = _older_defaults() if older else _current_defaults()
     body = _merge(defaults, upstream.tidy(given, report), "deschedulerPolicy", inherited)
     timing = _timing(values, inherited, report)
     if "deschedulerPolicy.profiles" in inherited:
         inherited.append(f"which runs {', '.join(_DEFAULT_ARGUMENTS)}")
     if inherited:
-        report.warn(f"inherited from {'chart 0.29' if older else 'the current chart'}", ", ".join(inherited))
-    return timing | upstream.to_spec(body, version or (upstream.V1ALPHA1 if older else upstream.V1ALPHA2), report)
+        is_a_guess = release.chart is None
+        source = "the current chart" if is_a_guess and chart >= _PROFILES else f"chart 0.{chart}"
+        advice = "; give --chart-version if yours is another" if is_a_guess else ""
+        report.warn(f"inherited from {source}", ", ".join(inherited) + advice)
+    options = values["cmdOptions"] if isinstance(values.get("cmdOptions"), dict) else {}
+    return timing | upstream.to_spec(body, version, options | flags, report)
+
+
+def _check_keys(values: dict[str, Any], report: Report) -> None:
+    """The chart has many keys that say nothing about the policy. Only a near miss of one that does is an error."""
+    for key in values:
+        if key in _POLICY_KEYS:
+            report.error(key, unknown_key(key, KEYS, "under deschedulerPolicy"))
+        elif key not in KEYS and difflib.get_close_matches(key.lower(), [name.lower() for name in KEYS], cutoff=0.87):
+            report.error(key, unknown_key(key, KEYS))
+
+
+def _likely_chart(values: dict[str, Any], policy: dict[str, Any]) -> int:
+    """The newest chart whose defaults are in the policy's format."""
+    if version := values.get("deschedulerPolicyAPIVersion"):
+        is_older = version == upstream.V1ALPHA1
+    else:
+        is_older = policy.get("strategies") is not None and bool(policy["strategies"] or not policy.get("profiles"))
+    return _PROFILES - 1 if is_older else _PROFILES
 
 
 def _timing(values: dict[str, Any], inherited: list[str], report: Report) -> dict[str, Any]:
-    if "dry-run" in (dig(values, "cmdOptions") or {} if isinstance(values.get("cmdOptions"), dict) else {}):
-        report.warn(key_in(values["cmdOptions"], "dry-run"), "is not carried over: only --live decides that")
     if values.get("kind", "CronJob") not in ("CronJob", "Deployment"):
         report.error(key_in(values, "kind"), "must be CronJob or Deployment")
     if values.get("kind") == "Deployment":

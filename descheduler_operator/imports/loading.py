@@ -2,16 +2,18 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.documents import dig
 from descheduler_operator.cluster.errors import BadInput
-from descheduler_operator.imports import helm, timing, upstream
-from descheduler_operator.imports.located import Report, Word, documents, key_in, mappings, written_at
+from descheduler_operator.imports import flags, helm, openshift, timing, upstream
+from descheduler_operator.imports.located import Report, Word, documents, embedded, key_in, known, mappings, written_at
+from descheduler_operator.imports.releases import Release, releases
 from descheduler_operator.policy.arguments import Arguments
-from descheduler_operator.policy.faults import check, unknown_key
+from descheduler_operator.policy.faults import check
 from descheduler_operator.policy.manifests import RESOURCE_KEYS
 from descheduler_operator.policy.profiles import POINTS
 from descheduler_operator.policy.spec import Spec
@@ -34,26 +36,39 @@ class Loaded:
     from_upstream: bool
 
 
-def load(data: bytes, source: str) -> Loaded:
+def load(data: bytes, source: str, *, chart: int | None = None) -> Loaded:
     """The file's only policy."""
-    found = load_all(data, source)
+    found = load_all(data, source, chart=chart)
     if len(found) > 1:
         raise BadInput(f"{source}: holds {len(found)} policies; give one at a time")
     return found[0]
 
 
-def load_all(data: bytes, source: str) -> list[Loaded]:
-    """Raises BadInput with every error that the file has."""
+def load_all(data: bytes, source: str, *, chart: int | None = None, given: flags.Flags | None = None) -> list[Loaded]:
+    """Raises BadInput with every error that the file has.
+
+    `chart` is the minor version of upstream's chart, for values that name none. `given` is upstream's command line.
+    """
     report = Report(source)
     top = mappings(documents(data, report))
     top = [item for document in top for item in mappings(document.get("items")) or [document]]
-    found = [_load(policy, top, Report(source, report.errors)) for policy in _policies(top, report)]
+    found = []
+    for policy in _policies(top, report):
+        own = Report(source, report.errors)  # so that each has its own warnings
+        if isinstance(policy, Release):
+            release = policy if policy.chart is not None else Release(policy.values, chart)
+            found.append(_checked("default", helm.to_spec(release, given or {}, own), own))
+        elif policy.get("kind") == openshift.KIND:
+            found.append(_checked("default", openshift.to_spec(policy, own), own))
+        elif _is_ours(policy):
+            found.append(_checked(_name(policy), _our_spec(policy, own), own, from_upstream=False))
+        else:
+            found.append(_checked(_name(policy), _their_spec(policy, top, given or {}, own), own))
     report.raise_errors()
     return [loaded for loaded in found if loaded]
 
 
-def _load(policy: dict[str, Any], top: list[dict[str, Any]], report: Report) -> Loaded | None:
-    body = _our_spec(policy, report) if _is_ours(policy) else _their_spec(policy, top, report)
+def _checked(name: str, body: Any, report: Report, *, from_upstream: bool = True) -> Loaded | None:
     written = json.loads(json.dumps(body))
     spec, faults = check(written)
     for fault in faults:
@@ -61,7 +76,7 @@ def _load(policy: dict[str, Any], top: list[dict[str, Any]], report: Report) -> 
     if spec is None:
         return None
     _warn_of_the_unused(spec, body, report)
-    return Loaded(_name(policy), spec, written, report.warnings, not _is_ours(policy))
+    return Loaded(name, spec, written, report.warnings, from_upstream)
 
 
 def _name(policy: dict[str, Any]) -> str:
@@ -73,34 +88,41 @@ def _is_ours(document: dict[str, Any]) -> bool:
 
 
 def _is_policy(document: dict[str, Any]) -> bool:
-    declared = document.get("kind") == names.KIND or str(document.get("apiVersion")).startswith("descheduler")
-    return declared or "profiles" in document or "strategies" in document
+    declared = document.get("kind") in (names.KIND, openshift.KIND)
+    declared = declared or str(document.get("apiVersion")).startswith("descheduler")
+    looks_like_one = "profiles" in document or "strategies" in document
+    return declared or (looks_like_one and document.keys().isdisjoint(helm.KEYS))
 
 
 def _is_values(document: dict[str, Any]) -> bool:
-    known = {key.lower() for key in (*helm.KEYS, "kind", "image", "leaderElection")}
-    return "apiVersion" not in document and any(key.lower() in known for key in document)
+    keys = {key.lower() for key in (*helm.KEYS, "kind", "image", "leaderElection")}
+    return "apiVersion" not in document and any(key.lower() in keys for key in document)
 
 
-def _policies(top: list[dict[str, Any]], report: Report) -> list[dict[str, Any]]:
-    found = [document for document in top if _is_policy(document) or _is_values(document)]
-    found += [document["descheduler"] for document in top if dig(document, "descheduler", "deschedulerPolicy")]
-    for document in top:
-        entries = document.get("data") if document.get("kind") == "ConfigMap" else None
-        for key, text in entries.items() if isinstance(entries, dict) else ():
-            if isinstance(text, Word) and (key == "policy.yaml" or re.search(r"descheduler/v1alpha[12]", text)):
-                found += filter(_is_policy, mappings(documents(text, report, text.line - (not text.is_block))))
-    # Upstream's policies have no names, and take their timing from the rest of the file.
-    if len(found) > 1 and not all(map(_is_ours, found)):
-        raise BadInput(f"{report.source}: holds {len(found)} policies; give upstream's one at a time")
+def _policies(top: list[dict[str, Any]], report: Report) -> list[dict[str, Any] | Release]:
+    policies = [*filter(_is_policy, top), *_in_config_maps(top, report)]
+    installed = [Release(document) for document in top if _is_values(document) and not _is_policy(document)]
+    installed += releases(top, report)
+    found: list[dict[str, Any] | Release] = [*policies, *installed]
     if not found:
         raise BadInput(f"{report.source}: holds no DeschedulerPolicy, no ConfigMap with one, and no Helm values")
+    # Upstream's policies have no names, and take their timing from the rest of the file.
+    if len(found) > 1 and (installed or not all(map(_is_ours, policies))):
+        raise BadInput(f"{report.source}: holds {len(found)} policies; give upstream's one at a time")
     seen = set()
-    for policy in found:
+    for policy in policies:
         if _name(policy) in seen:
             report.error(written_at(policy, ("metadata", "name")), "is the name of an earlier policy in this file")
         seen.add(_name(policy))
     return found
+
+
+def _in_config_maps(top: list[dict[str, Any]], report: Report) -> Iterator[dict[str, Any]]:
+    for document in top:
+        entries = document.get("data") if document.get("kind") == "ConfigMap" else None
+        for key, text in entries.items() if isinstance(entries, dict) else ():
+            if isinstance(text, Word) and (key == "policy.yaml" or re.search(r"descheduler/v1alpha[12]", text)):
+                yield from filter(_is_policy, mappings(embedded(text, report)))
 
 
 def _check_kind(policy: dict[str, Any], report: Report) -> None:
@@ -113,10 +135,8 @@ def _our_spec(policy: dict[str, Any], report: Report) -> Any:
     if policy["apiVersion"] != names.API_VERSION:
         report.error(key_in(policy, "apiVersion"), f"must be {names.API_VERSION}")
     metadata = policy["metadata"] if isinstance(policy.get("metadata"), dict) else {}
-    for part, valid in ((policy, RESOURCE_KEYS), (metadata, _METADATA_KEYS)):
-        for key in part:
-            if key not in valid:
-                report.error(key, unknown_key(key, valid))
+    known(policy, "policy", tuple(RESOURCE_KEYS), report, dict.fromkeys(Spec.keys(), "under spec"))
+    known(metadata, "metadata", _METADATA_KEYS, report)
     if not (isinstance(metadata.get("name"), str) and _NAME.fullmatch(metadata["name"])):
         report.error(written_at(policy, ("metadata", "name")), _NAME_FORM)
     for part_name in ("labels", "annotations"):
@@ -129,9 +149,9 @@ def _our_spec(policy: dict[str, Any], report: Report) -> Any:
     return policy["spec"]
 
 
-def _their_spec(policy: dict[str, Any], top: list[dict[str, Any]], report: Report) -> dict[str, Any]:
-    if not _is_policy(policy):
-        return helm.to_spec(policy, report)
+def _their_spec(
+    policy: dict[str, Any], top: list[dict[str, Any]], given: flags.Flags, report: Report
+) -> dict[str, Any]:
     _check_kind(policy, report)
     version = policy.get("apiVersion")
     if version is None:
@@ -141,7 +161,9 @@ def _their_spec(policy: dict[str, Any], top: list[dict[str, Any]], report: Repor
     if name is not None and not _NAME.fullmatch(str(name)):
         report.error(written_at(policy, ("metadata", "name")), _NAME_FORM)
     body = {key: value for key, value in policy.items() if key not in ("apiVersion", "kind", "metadata")}
-    return timing.from_manifests(top, report) | upstream.to_spec(upstream.tidy(body, report), version, report)
+    workload, its_flags = flags.in_manifests(top)
+    spec = upstream.to_spec(upstream.tidy(body, report), version, its_flags | given, report)
+    return timing.from_workload(workload, its_flags, report) | spec
 
 
 def _warn_of_the_unused(spec: Spec, body: dict[str, Any], report: Report) -> None:

@@ -1,6 +1,8 @@
 """YAML read into plain data whose strings remember where they were written."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -9,10 +11,11 @@ import yaml
 from descheduler_operator.cluster.documents import check_shape, describe_yaml_error
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.policy.base import Path
-from descheduler_operator.policy.faults import dotted
+from descheduler_operator.policy.faults import dotted, unknown_key
 
 MOST_BYTES = 2**20
 MOST_VALUES = 100_000
+_ESCAPE = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\.", re.IGNORECASE)
 _MERGE = "tag:yaml.org,2002:merge"
 _TYPED = tuple(f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float"))
 
@@ -57,6 +60,24 @@ def key_in(mapping: dict[str, Any], name: str) -> str:
     return next((key for key in mapping if key == name), name)
 
 
+def renamed(word: str, text: str) -> str:
+    """Other text, which messages still place where the word was written."""
+    return word.respelled(text) if isinstance(word, Word) else text
+
+
+def known(
+    data: Any, at: str, valid: tuple[str, ...], report: Report, homes: Mapping[str, str] | None = None
+) -> dict[str, Any]:
+    """The mapping's valid keys that have a value. `homes` says where keys of other places belong."""
+    if not isinstance(data, dict | None):
+        report.error(at, "must be a mapping of keys to values")
+        return {}
+    for key in data or {}:
+        if key not in valid:
+            report.error(key, unknown_key(key, valid, (homes or {}).get(key)))
+    return {key: value for key, value in (data or {}).items() if key in valid and value is not None}
+
+
 def written_at(data: Any, path: Path) -> str:
     """The nearest thing on the path that the user wrote."""
     found = dotted(path) or "policy"
@@ -83,7 +104,7 @@ def _extended(word: str, missing: str | int) -> str:
 def documents(data: bytes | str, report: Report, first_line: int = 0) -> list[Any]:
     if len(data) > MOST_BYTES:
         raise BadInput(f"{report.source}: is larger than the limit of 1 MiB")
-    text = data if isinstance(data, bytes) else str(data)
+    text = _without_surrogate_pairs(data if isinstance(data, bytes) else str(data))
     try:
         check_shape(text, report.source, most_values=MOST_VALUES)
         reader = _Reader(report, first_line)
@@ -91,6 +112,27 @@ def documents(data: bytes | str, report: Report, first_line: int = 0) -> list[An
     except yaml.YAMLError as error:
         raise BadInput(describe_yaml_error(error, text, report.source, first_line)) from error
     return [document for document in found if document is not None]
+
+
+def embedded(text: Word, report: Report) -> list[Any]:
+    """The documents in a string value, with the lines of the file around it."""
+    return documents(text, report, text.line - (not text.is_block))
+
+
+def _without_surrogate_pairs(data: bytes | str) -> bytes | str:
+    """JSON escapes an emoji as two halves, which is the one part of JSON that YAML refuses."""
+    try:
+        json.loads(data)
+    except (ValueError, RecursionError):
+        return data
+
+    def joined(escape: re.Match[str]) -> str:
+        if len(escape[0]) == 2:
+            return escape[0]
+        character = json.loads(f'"{escape[0]}"')
+        return f"\\U{ord(character):08x}"
+
+    return _ESCAPE.sub(joined, data.decode(json.detect_encoding(data)) if isinstance(data, bytes) else data)
 
 
 @dataclass

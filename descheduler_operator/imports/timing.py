@@ -3,9 +3,9 @@
 from itertools import islice, pairwise
 from typing import Any
 
-from descheduler_operator.cluster.documents import dig
 from descheduler_operator.cluster.quantities import seconds
-from descheduler_operator.imports.located import Report, key_in, mappings
+from descheduler_operator.imports.flags import Flags
+from descheduler_operator.imports.located import Report, key_in
 from descheduler_operator.policy.windows import firings, five_fields
 
 _LONGEST_WINDOW_MINUTES = 30
@@ -36,18 +36,7 @@ def from_schedule(cron_job: dict[str, Any], report: Report) -> dict[str, Any]:
     return timing | {"interval": length, "windows": [window]}
 
 
-def from_manifests(documents: list[dict[str, Any]], report: Report) -> dict[str, Any]:
-    for document in documents:
-        spec = dig(document, "spec", "jobTemplate", "spec") or document.get("spec")
-        for container in mappings(dig(spec, "template", "spec", "containers")):
-            lines = [container[key] for key in ("command", "args") if isinstance(container.get(key), list)]
-            words = [part for line in lines for word in line for part in str(word).split("=", 1)]
-            if "--policy-config-file" not in words:
-                continue
-            if "--dry-run" in words:
-                report.warn("--dry-run", "is not carried over: only --live decides that")
-            if document.get("kind") == "CronJob":
-                return from_schedule(document["spec"], report)
-            if "--descheduling-interval" in words[:-1]:
-                return from_interval(words[words.index("--descheduling-interval") + 1], report)
-    return {}
+def from_workload(workload: dict[str, Any], flags: Flags, report: Report) -> dict[str, Any]:
+    if workload.get("kind") == "CronJob":
+        return from_schedule(workload["spec"], report)
+    return from_interval(flags.get("descheduling-interval") or "0", report)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from descheduler_operator.imports.located import Report, key_in
+from descheduler_operator.imports.located import Report, key_in, known, renamed
 from descheduler_operator.policy.evictor import EVICTOR
-from descheduler_operator.policy.faults import unknown_key
+from descheduler_operator.policy.faults import is_foreign, unknown_plugin
 from descheduler_operator.policy.profiles import STRATEGIES
 
 _SPEC_KEYS = ("nodeSelector", "maxNoOfPodsToEvictPerNode", "maxNoOfPodsToEvictPerNamespace")
@@ -38,15 +38,15 @@ _PARAMS = {
 _COMMON = (*_PRIORITY, "namespaces")
 _ALL_PARAMS = (*_COMMON, *dict.fromkeys(key for keys in _PARAMS.values() for key in keys))
 
-
-def _known(data: Any, at: str, valid: tuple[str, ...], report: Report) -> dict[str, Any]:
-    if not isinstance(data, dict | None):
-        report.error(at, "must be a mapping of keys to values")
-        return {}
-    for key in data or {}:
-        if key not in valid:
-            report.error(key, unknown_key(key, valid))
-    return {key: value for key, value in (data or {}).items() if key in valid and value is not None}
+_HOMES = {
+    **{key: f"under params.{group}" for group, keys in _GROUPS.items() for key in keys},
+    **dict.fromkeys(("excludeOwnerKinds", "includingInitContainers"), "in the strategy's own group under params"),
+    **dict.fromkeys(_ALL_PARAMS, "directly under a strategy's params"),
+    **dict.fromkeys(_PARAMS, "directly under strategies"),
+    **dict.fromkeys((*_SPEC_KEYS, *_EVICTOR_KEYS), "at the top of the policy, beside strategies"),
+    **dict.fromkeys(("profiles", "maxNoOfPodsToEvictTotal"), "in a policy of descheduler/v1alpha2"),
+    "enabled": "directly under a strategy",
+}
 
 
 def _switch(data: dict[str, Any], key: str, report: Report) -> bool:
@@ -56,18 +56,30 @@ def _switch(data: dict[str, Any], key: str, report: Report) -> bool:
 
 
 def upgrade(body: dict[str, Any], report: Report) -> dict[str, Any]:
-    body = _known(body, "policy", ("strategies", *_SPEC_KEYS, *_EVICTOR_KEYS), report)
+    body = {key: value for key, value in body.items() if key != "profiles" or value}
+    body = known(body, "policy", ("strategies", *_SPEC_KEYS, *_EVICTOR_KEYS), report, _HOMES)
     evictor = {key: value for key, value in body.items() if key in _EVICTOR_KEYS}
     profiles = []
-    for name, entry in _known(body.get("strategies"), key_in(body, "strategies"), tuple(_PARAMS), report).items():
-        strategy = _known(entry, name, ("enabled", "weight", "params"), report)
-        params = _known(strategy.get("params"), key_in(strategy, "params"), _ALL_PARAMS, report)
-        params |= {key: _known(value, key, _GROUPS[key], report) for key, value in params.items() if key in _GROUPS}
+    for name, entry in _strategies(body, report).items():
+        strategy = known(entry, name, ("enabled", "weight", "params"), report, _HOMES)
+        params = known(strategy.get("params"), key_in(strategy, "params"), _ALL_PARAMS, report, _HOMES)
+        for key in params.keys() & _GROUPS:
+            params[key] = known(params[key], key_in(params, key), _GROUPS[key], report, _HOMES)
         if _switch(strategy, "enabled", report):
             profiles.append(_profile(name, params, evictor, report))
         elif "enabled" not in strategy:
             report.warn(name, "does not run, since it lacks enabled: true")
     return {key: value for key, value in body.items() if key in _SPEC_KEYS} | {"profiles": profiles}
+
+
+def _strategies(body: dict[str, Any], report: Report) -> dict[str, Any]:
+    strategies = body.get("strategies")
+    if isinstance(strategies, dict):
+        foreign = [name for name in strategies if name not in _HOMES and is_foreign(name)]
+        for name in foreign:
+            report.error(name, unknown_plugin(name))
+        strategies = {name: entry for name, entry in strategies.items() if name not in foreign}
+    return known(strategies, key_in(body, "strategies"), tuple(_PARAMS), report, _HOMES)
 
 
 def _profile(name: str, params: dict[str, Any], evictor: dict[str, Any], report: Report) -> dict[str, Any]:
@@ -77,7 +89,7 @@ def _profile(name: str, params: dict[str, Any], evictor: dict[str, Any], report:
         if key not in (*_COMMON, *_PARAMS[name]):
             report.warn(key, f"is left out, since upstream ignores it for {name}")
         elif key in _PRIORITY:
-            evictor["priorityThreshold"] = evictor.get("priorityThreshold", {}) | {_renamed(key, _PRIORITY[key]): value}
+            evictor["priorityThreshold"] = evictor.get("priorityThreshold", {}) | {renamed(key, _PRIORITY[key]): value}
         elif key == "nodeFit":
             evictor[key] = value
         else:
@@ -89,10 +101,6 @@ def _profile(name: str, params: dict[str, Any], evictor: dict[str, Any], report:
     }
 
 
-def _renamed(key: Any, name: str) -> str:
-    return str(name) if type(key) is str else key.respelled(name)
-
-
 def _respell(name: str, args: dict[str, Any], report: Report) -> dict[str, Any]:
     if _switch(args, "includeSoftConstraints", report):
         args["constraints"] = ["DoNotSchedule", "ScheduleAnyway"]
@@ -100,10 +108,10 @@ def _respell(name: str, args: dict[str, Any], report: Report) -> dict[str, Any]:
     if "podStatusPhases" in args:
         key, phases, states = (key_in(args, "podStatusPhases"), args.pop("podStatusPhases"), args.pop("states", []))
         both_lists = isinstance(phases, list) and isinstance(states, list)
-        args[_renamed(key, "states")] = phases + states if both_lists else [phases, states]
+        args[renamed(key, "states")] = phases + states if both_lists else [phases, states]
     if _THRESHOLDS in _PARAMS[name] and "namespaces" in args:
         key = key_in(args, "namespaces")
-        args[_renamed(key, "evictableNamespaces")] = args.pop(key)
+        args[renamed(key, "evictableNamespaces")] = args.pop(key)
     if name == "HighNodeUtilization":
         for key in [key for key in args if key in ("targetThresholds", "useDeviationThresholds")]:
             report.warn(key, f"is left out, since upstream ignores it for {name}")

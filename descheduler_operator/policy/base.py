@@ -139,6 +139,8 @@ class Choice(Model):
     """Only these. Empty means no restriction."""
     exclude: Texts = []
     """All but these."""
+    exclude_prefixes: list[Name] = Field([], max_length=32)
+    """None whose name starts with one of these, such as openshift-."""
 
     rules = (
         Rule(
@@ -150,4 +152,6 @@ class Choice(Model):
     )
 
     def admits(self, *names: str) -> bool:
+        if any(name.startswith(prefix) for name in names for prefix in self.exclude_prefixes):
+            return False
         return any(n in self.include for n in names) if self.include else all(n not in self.exclude for n in names)

@@ -24,7 +24,7 @@ SYSTEM_PRIORITY = 2_000_000_000
 DefaultProtection = Literal["SystemCriticalPods", "FailedBarePods", "PodsWithLocalStorage", "DaemonSetPods"]
 ExtraProtection = Literal["PodsWithPVC", "PodsWithoutPDB", "PodsWithResourceClaims"]
 # Each older flag, and the protection that it switches away from its default.
-_FLAGS = {
+OLDER_FLAGS = {
     "evict_system_critical_pods": "SystemCriticalPods",
     "evict_failed_bare_pods": "FailedBarePods",
     "evict_local_storage_pods": "PodsWithLocalStorage",
@@ -32,7 +32,7 @@ _FLAGS = {
     "ignore_pvc_pods": "PodsWithPVC",
     "ignore_pods_without_pdb": "PodsWithoutPDB",
 }
-_ANY_FLAG = " || ".join(is_true(to_camel(flag).replace("Pdb", "PDB")) for flag in _FLAGS)
+_ANY_FLAG = " || ".join(is_true(to_camel(flag).replace("Pdb", "PDB")) for flag in OLDER_FLAGS)
 
 
 class PriorityThreshold(Model):
@@ -138,7 +138,7 @@ class DefaultEvictor(Model):
 
     @property
     def flagged(self) -> set[str]:
-        return {protection for flag, protection in _FLAGS.items() if getattr(self, flag)}
+        return {protection for flag, protection in OLDER_FLAGS.items() if getattr(self, flag)}
 
     @property
     def listed(self) -> set[str]:

@@ -93,7 +93,7 @@ def test_lines_inside_a_config_map_are_the_files_own():
         (CLEAN.replace("name: p", "name: é").encode("latin-1"), "not text in UTF-8"),
         (CLEAN.removeprefix("apiVersion: descheduler/v1alpha2\n"), "apiVersion: is missing"),
         (CLEAN.replace("v1alpha2", "v1alpha3"), "is unknown"),
-        (f"{HEAD}strategies: {{}}", "belongs to descheduler/v1alpha1"),
+        (f"{HEAD}strategies: {{RemoveDuplicates: {{enabled: true}}}}", "belongs to descheduler/v1alpha1"),
         (f"{HEAD}profiles: 3", "profiles: must be a valid list"),
         (f"{HEAD}#" + "x" * 2**20, "limit of 1 MiB"),
         ("a: " + "[" * 41 + "]" * 41, "limit of 40 levels"),
