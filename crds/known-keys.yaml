@@ -103,24 +103,24 @@ spec:
       !(k in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].args.podProtections.config.PodsWithLocalStorage.''
       + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
       n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]
-      : '''') : '''') : '''') + (''namespaces'' in pluginConfig[''args''] ? [[''include'', ''exclude'']].map(v,
+      : '''') : '''') : '''') + (''namespaces'' in pluginConfig[''args''] ? [[''include'', ''exclude'', ''excludePrefixes'']].map(v,
       pluginConfig[''args''][''namespaces''].filter(k, !(k in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name
       + ''].args.namespaces.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii()))
       > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('',
-      '')) + ''. '').join(''''))[0] : '''') + (''ownerKinds'' in pluginConfig[''args''] ? [[''include'', ''exclude'']].map(v,
-      pluginConfig[''args''][''ownerKinds''].filter(k, !(k in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name
-      + ''].args.ownerKinds.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii()))
-      > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('',
-      '')) + ''. '').join(''''))[0] : '''') + (''evictableNamespaces'' in pluginConfig[''args''] ? [[''include'',
-      ''exclude'']].map(v, pluginConfig[''args''][''evictableNamespaces''].filter(k, !(k in v)).map(k, ''spec.profiles[].pluginConfig[''
-      + pluginConfig.name + ''].args.evictableNamespaces.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii()
+      '')) + ''. '').join(''''))[0] : '''') + (''ownerKinds'' in pluginConfig[''args''] ? [[''include'', ''exclude'',
+      ''excludePrefixes'']].map(v, pluginConfig[''args''][''ownerKinds''].filter(k, !(k in v)).map(k, ''spec.profiles[].pluginConfig[''
+      + pluginConfig.name + ''].args.ownerKinds.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii()
       == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys
-      are '' + v.join('', '')) + ''. '').join(''''))[0] : '''') + (''evictionLimits'' in pluginConfig[''args'']
-      ? [[''node'']].map(v, pluginConfig[''args''][''evictionLimits''].filter(k, !(k in v)).map(k, ''spec.profiles[].pluginConfig[''
-      + pluginConfig.name + ''].args.evictionLimits.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii()
-      == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys
-      are '' + v.join('', '')) + ''. '').join(''''))[0] : '''') + (''metricsUtilization'' in pluginConfig[''args'']
-      ? [[''source'', ''metricsServer'', ''prometheus'']].map(v, pluginConfig[''args''][''metricsUtilization''].filter(k,
+      are '' + v.join('', '')) + ''. '').join(''''))[0] : '''') + (''evictableNamespaces'' in pluginConfig[''args'']
+      ? [[''include'', ''exclude'']].map(v, pluginConfig[''args''][''evictableNamespaces''].filter(k, !(k in v)).map(k,
+      ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].args.evictableNamespaces.'' + k + '' is unknown
+      here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii()
+      == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] : '''') + (''evictionLimits''
+      in pluginConfig[''args''] ? [[''node'']].map(v, pluginConfig[''args''][''evictionLimits''].filter(k, !(k in
+      v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].args.evictionLimits.'' + k + '' is
+      unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii()
+      == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] : '''') + (''metricsUtilization''
+      in pluginConfig[''args''] ? [[''source'', ''metricsServer'', ''prometheus'']].map(v, pluginConfig[''args''][''metricsUtilization''].filter(k,
       !(k in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].args.metricsUtilization.'' +
       k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
       n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]

@@ -350,6 +350,14 @@ spec:
                                       type: string
                                     maxItems: 512
                                     type: array
+                                  excludePrefixes:
+                                    description: None whose name starts with one of these, such as openshift-.
+                                    items:
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    maxItems: 32
+                                    type: array
                                 x-kubernetes-preserve-unknown-fields: true
                                 x-kubernetes-validations:
                                 - rule: '!((has(self.include) && size(self.include) > 0) && (has(self.exclude) &&
@@ -373,6 +381,14 @@ spec:
                                       maxLength: 320
                                       type: string
                                     maxItems: 512
+                                    type: array
+                                  excludePrefixes:
+                                    description: None whose name starts with one of these, such as openshift-.
+                                    items:
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    maxItems: 32
                                     type: array
                                 x-kubernetes-preserve-unknown-fields: true
                                 x-kubernetes-validations:
