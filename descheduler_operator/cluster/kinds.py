@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from descheduler_operator.cluster import names, objects, wire
+from descheduler_operator.cluster import controllers, names, objects, wire
 from descheduler_operator.cluster.records import Node, Pod, WireNode
 from descheduler_operator.cluster.templates import Template
 
@@ -64,9 +64,10 @@ class Kind:
     def decode(self, raw: bytes | msgspec.Raw) -> wire.Object:
         decoded = msgspec.json.decode(raw, type=self.shape)
         _keep_known_annotations(decoded.metadata)
-        if isinstance(decoded, objects.Controller):
+        if isinstance(decoded, controllers.Controller):
             _keep_known_annotations(decoded.spec.template.metadata)
-            decoded.spec.template.metadata.labels = decoded.metadata.labels = {}
+            decoded.spec.template.metadata.labels = {}
+            decoded.metadata.labels = {k: v for k, v in decoded.metadata.labels.items() if k == names.KUEUE_QUEUE}
         return decoded
 
     def read(self, raw: bytes | msgspec.Raw) -> tuple[str, Any]:
@@ -93,12 +94,20 @@ class Kind:
 
 _STORAGE = "storage.k8s.io/v1"
 CONTROLLERS = (
-    Kind("Deployment", "apps/v1", "deployments", objects.Controller),
-    Kind("ReplicaSet", "apps/v1", "replicasets", objects.Controller),
-    Kind("StatefulSet", "apps/v1", "statefulsets", objects.Controller),
-    Kind("DaemonSet", "apps/v1", "daemonsets", objects.Controller),
-    Kind("ReplicationController", "v1", "replicationcontrollers", objects.Controller),
-    Kind("Job", "batch/v1", "jobs", objects.Controller),
+    Kind("Deployment", "apps/v1", "deployments", controllers.Controller, controllers.compact),
+    Kind("ReplicaSet", "apps/v1", "replicasets", controllers.Controller, controllers.compact),
+    Kind("StatefulSet", "apps/v1", "statefulsets", controllers.StatefulSet, controllers.compact),
+    Kind("DaemonSet", "apps/v1", "daemonsets", controllers.Controller, controllers.compact),
+    Kind("ReplicationController", "v1", "replicationcontrollers", controllers.Controller, controllers.compact),
+    Kind("Job", "batch/v1", "jobs", controllers.Job, controllers.compact),
+)
+OPTIONAL_KINDS = tuple(
+    Kind(name, api_version, f"{name.lower()}s", shape, optional=True)
+    for name, api_version, shape in (
+        ("CronJob", "batch/v1", controllers.CronJob),
+        ("PodGroup", "scheduling.volcano.sh/v1beta1", controllers.PodGroup),
+        ("VirtualMachineInstance", "kubevirt.io/v1", controllers.VirtualMachineInstance),
+    )
 )
 KINDS = {
     kind.name: kind

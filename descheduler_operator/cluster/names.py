@@ -22,6 +22,15 @@ DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
+INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
+DAEMON_SET_GENERATION = "deprecated.daemonset.template.generation"
+DEFAULT_CLASS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+LEADER_WORKER_SIZE = "leaderworkerset.sigs.k8s.io/size"
+KUEUE_GROUP_SIZE = "kueue.x-k8s.io/pod-group-total-count"
+POD_GROUP = "scheduling.k8s.io/group-name"
+VOLCANO_GROUP = "scheduling.volcano.sh/group-name"
+VOLCANO_GROUP_SIZE = "scheduling.volcano.sh/group-min-member"
+
 # All other annotations are dropped on arrival, so they reach neither memory nor a snapshot.
 KEPT_ANNOTATIONS = frozenset(
     {
@@ -37,6 +46,14 @@ KEPT_ANNOTATIONS = frozenset(
         DO_NOT_DISRUPT,
         SAFE_TO_EVICT,
         SCALE_DOWN_DISABLED,
+        INDEX_FAILURES,
+        DAEMON_SET_GENERATION,
+        *DEFAULT_CLASS,
+        LEADER_WORKER_SIZE,
+        KUEUE_GROUP_SIZE,
+        POD_GROUP,
+        VOLCANO_GROUP,
+        VOLCANO_GROUP_SIZE,
     }
 )
 
@@ -45,6 +62,15 @@ ZONE = "topology.kubernetes.io/zone"
 REGION = "topology.kubernetes.io/region"
 TEMPLATE_HASH = "pod-template-hash"
 REVISION_HASH = "controller-revision-hash"
+DAEMON_POD_GENERATION = "pod-template-generation"
+MACHINE_UID = "kubevirt.io/created-by"
+LEADER_WORKER_SET = "leaderworkerset.sigs.k8s.io/name"
+JOB_SET = "jobset.sigs.k8s.io/jobset-name"
+JOB_SET_JOBS = "jobset.sigs.k8s.io/global-replicas"
+KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
+KUEUE_POD_SET = "kueue.x-k8s.io/podset"
+KUEUE_GROUP = "kueue.x-k8s.io/pod-group-name"
+COSCHEDULING_GROUP = "scheduling.x-k8s.io/pod-group"
 
 UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable"
 DELETION_CANDIDATE_TAINT = "DeletionCandidateOfClusterAutoscaler"

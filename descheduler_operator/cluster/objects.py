@@ -3,6 +3,8 @@
 from msgspec import field
 
 from descheduler_operator.cluster import selectors, wire
+from descheduler_operator.cluster.controllers import Controller as Controller
+from descheduler_operator.cluster.controllers import DeploymentStrategy as DeploymentStrategy
 from descheduler_operator.cluster.quantities import amounts
 
 
@@ -20,51 +22,6 @@ class _ServiceSpec(wire.Wire):
 
 class Service(wire.Object):
     spec: _ServiceSpec = field(default_factory=_ServiceSpec)
-
-
-class _RollingUpdate(wire.Wire):
-    max_unavailable: int | str = "25%"
-    max_surge: int | str = "25%"
-
-
-class DeploymentStrategy(wire.Wire):
-    type: str = "RollingUpdate"
-    rolling_update: _RollingUpdate = field(default_factory=_RollingUpdate)
-
-
-class _Placement(wire.Wire):
-    node_name: str = ""
-
-
-class _PodTemplate(wire.Wire):
-    metadata: wire.Metadata = field(default_factory=wire.Metadata)
-    spec: _Placement = field(default_factory=_Placement)
-
-
-class _ControllerSpec(wire.Wire):
-    replicas: int | None = None
-    selector: wire.LabelSelector | None = None
-    template: _PodTemplate = field(default_factory=_PodTemplate)
-    strategy: DeploymentStrategy | None = None
-    paused: bool = False
-
-
-class _ControllerStatus(wire.Wire):
-    desired_number_scheduled: int | None = None
-
-
-class Controller(wire.Object):
-    """A Deployment, ReplicaSet, StatefulSet, ReplicationController, DaemonSet or Job."""
-
-    spec: _ControllerSpec = field(default_factory=_ControllerSpec)
-    status: _ControllerStatus = field(default_factory=_ControllerStatus)
-
-    def __post_init__(self) -> None:
-        wire.selector_of(self.spec.selector)
-
-    @property
-    def desired(self) -> int | None:
-        return self.spec.replicas if self.spec.replicas is not None else self.status.desired_number_scheduled
 
 
 class _BudgetSpec(wire.Wire):
@@ -102,7 +59,7 @@ class _Csi(wire.Wire):
     driver: str = ""
 
 
-class _VolumeSpec(wire.Wire):
+class _VolumeSpec(wire.InTreeDisk):
     node_affinity: _VolumeAffinity = field(default_factory=_VolumeAffinity)
     csi: _Csi | None = None
     claim_ref: wire.Named | None = None

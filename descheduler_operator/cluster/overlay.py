@@ -1,7 +1,8 @@
 """The snapshot as a plan would leave it.
 
-A replacement is the image of the pod that it replaces, so it needs no record of its own: each slot says where
-its pod is staying or leaving, and where its replacement is arriving. Selectors' matches then never change.
+A replacement has the labels of the pod that it replaces, so it needs no record of its own: each slot says where
+its pod is staying or leaving, and where its replacement is arriving, and at what size. Selectors' matches then never
+change.
 """
 
 from collections.abc import Callable, Hashable
@@ -12,7 +13,9 @@ import numpy as np
 
 from descheduler_operator.cluster.nodes import Figures, Indices
 from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.requests import Amounts
 from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.cluster.templates import Template
 
 EVERY_NODE = slice(None)
 _MOST_KEPT = 128
@@ -37,6 +40,7 @@ class Overlay:
                 self._node[Layer.LEAVING, slot] = pods.node_of[slot]
         self._kept: dict[Hashable, tuple[Figures, int]] = {}
         self._totals: dict[str, Figures] = {}
+        self._arriving: dict[int, Amounts] = {}  # by slot, what each booked replacement asks
         self._journal: list[Callable[[], object]] = []
         self.touched: list[int] = []  # the node of every change so far, rollbacks included
 
@@ -44,7 +48,8 @@ class Overlay:
         """By node. The caller may change the array."""
         if resource not in self._totals:
             held = self.snapshot.pods.column(lambda template: template.holds.get(resource, 0))
-            asked = self.snapshot.pods.column(lambda template: template.asks.get(resource, 0))
+            asked = np.zeros_like(held)
+            asked[list(self._arriving)] = [asks.get(resource, 0) for asks in self._arriving.values()]
             sums = [
                 np.bincount(nodes, size, self.nowhere + 1)
                 for nodes, size in zip(self._node, (held, held, asked), strict=True)
@@ -94,17 +99,24 @@ class Overlay:
             self._change(Layer.LEAVING, slot, int(self._node[Layer.STAYING, slot]))
             self._change(Layer.STAYING, slot, self.nowhere)
 
-    def land(self, pod: Pod, node: int) -> None:
-        """Book room for the pod's replacement, or for the pod itself when it is still unscheduled."""
-        self._change(Layer.ARRIVING, self.snapshot.pods.slot[pod.uid], node)
+    def land(self, pod: Pod, node: int, template: Template | None = None) -> None:
+        """Book room for the pod's replacement, made from `template`, or for the pod itself while it is unscheduled."""
+        slot = self.snapshot.pods.slot[pod.uid]
+        self.on_rollback(partial(self._book, slot, int(self._node[Layer.ARRIVING, slot]), self._arriving.get(slot, {})))
+        self._book(slot, node, (template or pod.template).asks)
+
+    def _book(self, slot: int, node: int, asks: Amounts) -> None:
+        self._put(Layer.ARRIVING, slot, self.nowhere)
+        self._arriving[slot] = asks
+        self._put(Layer.ARRIVING, slot, node)
 
     def _change(self, layer: Layer, slot: int, node: int) -> None:
         self.on_rollback(partial(self._put, layer, slot, int(self._node[layer, slot])))
         self._put(layer, slot, node)
 
     def _put(self, layer: Layer, slot: int, node: int) -> None:
-        template = self.snapshot.pods.records[slot].template
-        size = template.asks if layer is Layer.ARRIVING else template.holds
+        holds = self.snapshot.pods.records[slot].template.holds
+        size = self._arriving.get(slot, {}) if layer is Layer.ARRIVING else holds
         for resource, totals in self._totals.items():
             totals[layer, self._node[layer, slot]] -= size.get(resource, 0)
             totals[layer, node] += size.get(resource, 0)

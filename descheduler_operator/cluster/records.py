@@ -43,6 +43,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
     phase: str = "Running"
     ready: bool = False
     terminating: bool = False
+    edited: bool = False  # its spec has changed since admission, as by a resize in place
     created: float = 0
     started: float | None = None
     nominated_node: str = ""
@@ -66,6 +67,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
             phase=sys.intern(status.phase),
             ready=any(c.type == "Ready" and c.status == "True" for c in status.conditions),
             terminating=metadata.deletion_timestamp is not None,
+            edited=metadata.generation > (2 if metadata.deletion_timestamp else 1),  # deletion counts as a change
             created=wire.epoch(metadata.creation_timestamp) or 0,
             started=wire.epoch(status.start_time),
             nominated_node=status.nominated_node_name,

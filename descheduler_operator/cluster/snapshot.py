@@ -1,13 +1,15 @@
 """The cluster at one instant, with the indexes that planning needs. Each is built on first use."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from descheduler_operator.cluster import selectors, wire
+from descheduler_operator.cluster.controllers import Controller
 from descheduler_operator.cluster.kinds import Records, Unreadable
 from descheduler_operator.cluster.nodes import NodeTable
-from descheduler_operator.cluster.objects import Budget, Controller, Namespace
+from descheduler_operator.cluster.objects import Budget, Namespace
 from descheduler_operator.cluster.pods import PodTable, TermIndex
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.selectors import Selector
@@ -17,6 +19,7 @@ from descheduler_operator.cluster.usage import Usage
 from descheduler_operator.cluster.workloads import Workloads, controller_of
 
 DEFAULT_MINOR = 34
+Result = TypeVar("Result")
 
 
 class Snapshot:
@@ -32,6 +35,13 @@ class Snapshot:
         self.workloads = Workloads(self.records, self.pods)
         self.storage = Storage(self.records, self.nodes, self.pods)
         self.budgets_of = cache(self._budgets_of)
+        self._derived: dict[object, Any] = {}
+
+    def derived(self, build: Callable[["Snapshot"], Result]) -> Result:
+        """An index that a higher package builds, kept for as long as this snapshot lives."""
+        if build not in self._derived:
+            self._derived[build] = build(self)
+        return cast(Result, self._derived[build])
 
     def _readable(self, kind: str, by_key: dict[str, Any]) -> dict[str, Any]:
         if kind == "Pod":

@@ -1,8 +1,10 @@
 """Where a pod's volumes let it run, and which volumes each node already has."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache, cached_property
 
+import msgspec
 import numpy as np
 
 from descheduler_operator.cluster import names, selectors, wire
@@ -19,6 +21,23 @@ _ZONE_LABELS = {
     "failure-domain.beta.kubernetes.io/zone": names.ZONE,
     "failure-domain.beta.kubernetes.io/region": names.REGION,
 }
+
+# The in-tree plugins that the scheduler counts against a CSI driver's limit: field, provisioner and driver.
+_MIGRATED = (
+    ("aws_elastic_block_store", "kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
+    ("gce_persistent_disk", "kubernetes.io/gce-pd", "pd.csi.storage.gke.io"),
+    ("azure_disk", "kubernetes.io/azure-disk", "disk.csi.azure.com"),
+    ("cinder", "kubernetes.io/cinder", "cinder.csi.openstack.org"),
+    ("portworx_volume", "kubernetes.io/portworx-volume", "pxd.portworx.com"),
+)
+_DRIVER_OF_PROVISIONER = {provisioner: driver for _, provisioner, driver in _MIGRATED}
+
+
+def _in_tree(volume: wire.InTreeDisk) -> Iterator[tuple[str, str]]:
+    """The driver that attaches the disk, and the disk's name."""
+    for field, _, driver in _MIGRATED:
+        if disk := getattr(volume, field):
+            yield driver, f"disk/{disk.pd_name}{disk.volume_id}{disk.disk_uri}"
 
 
 def inline_disks(template: Template) -> list[tuple[str, bool]]:
@@ -47,12 +66,31 @@ class Storage:
         claim = self._records.get("PersistentVolumeClaim", {}).get(f"{template.namespace}/{name}")
         return claim.spec if claim else None
 
-    def claims(self, template: Template) -> list[wire.ClaimSpec | None]:
-        """A replacement's claims, None where one is not found. An ephemeral volume's is made anew."""
-        fresh = [volume.ephemeral.volume_claim_template.spec for volume in template.volumes if volume.ephemeral]
-        return [*(self.claim(template, name) for name in template.claims), *fresh]
+    @cached_property
+    def _default_class(self) -> str:
+        """Of several, admission takes the newest, then the first by name."""
+        marked = [
+            (-(wire.epoch(each.metadata.creation_timestamp) or 0), name)
+            for name, each in self._classes.items()
+            if any(each.metadata.annotations.get(key) == "true" for key in names.DEFAULT_CLASS)
+        ]
+        return min(marked)[1] if marked else ""
 
-    def reachable_from(self, claim: wire.ClaimSpec | None) -> Mask:
+    def _fresh_claim(self, volume: wire.EphemeralVolume) -> wire.ClaimSpec:
+        claim = volume.volume_claim_template.spec
+        if claim.storage_class_name is None:
+            return msgspec.structs.replace(claim, storage_class_name=self._default_class)
+        return claim
+
+    def placements(self, template: Template) -> Iterator[Mask]:
+        """For each volume of a new pod, the nodes on which it can have it. An ephemeral one is made afresh."""
+        for name in template.claims:
+            yield self._reachable_from(self.claim(template, name))
+        for volume in template.volumes:
+            if volume.ephemeral:
+                yield self._reachable_from(self._fresh_claim(volume.ephemeral), fresh=True)
+
+    def _reachable_from(self, claim: wire.ClaimSpec | None, *, fresh: bool = False) -> Mask:
         # A snapshot file may lack these kinds. Its volumes then pin nothing.
         if claim is None:
             return self._nodes.nowhere if "PersistentVolumeClaim" in self._records else self._nodes.everywhere
@@ -61,12 +99,14 @@ class Storage:
         if claim.volume_name:
             volume = self._volumes.get(claim.volume_name)
             return self._affinity(volume) & self._zone(volume) if volume else self._nodes.nowhere
-        storage_class = self._classes.get(claim.storage_class_name or "")
-        if storage_class is None or storage_class.volume_binding_mode != "WaitForFirstConsumer":
+        class_name = claim.storage_class_name or ""
+        storage_class = self._classes.get(class_name)
+        # A claim that should have bound at once, and has not, is stuck. One that is yet to be made has its chance.
+        if not fresh and (storage_class is None or storage_class.volume_binding_mode != "WaitForFirstConsumer"):
             return self._nodes.nowhere
         size = amount("storage", claim.resources.requests.get("storage", 0) if claim.resources else 0)
-        reachable = self._provisionable(storage_class, size)
-        for volume in self._free_volumes.get(storage_class.metadata.name, ()):
+        reachable = self._provisionable(storage_class, size) if storage_class else self._nodes.nowhere
+        for volume in self._free_volumes.get(class_name, ()):
             if _satisfies(volume, claim, size):
                 reachable = reachable | self._affinity(volume)
         return reachable
@@ -108,15 +148,32 @@ class Storage:
         )
         return allowed & self._nodes.obeying(NodeRule(terms=roomy))
 
-    def attachments(self, template: Template) -> dict[str, set[str]]:
-        """By CSI driver, the volumes that the pod needs attached."""
+    def attachments(self, template: Template, pod_name: str | None = None) -> dict[str, set[str]]:
+        """By CSI driver, the volumes that a new pod needs attached, or that the pod of this name has."""
         needed = defaultdict(set)
-        for number, claim in enumerate(self.claims(template)):
-            if claim and (volume := self._volumes.get(claim.volume_name)) and volume.spec.csi:
-                needed[volume.spec.csi.driver].add(claim.volume_name)
-            elif claim and not claim.volume_name and claim.storage_class_name in self._classes:
-                needed[self._classes[claim.storage_class_name].provisioner].add(f"new/{id(template)}/{number}")
+        for volume in template.volumes:
+            found = list(_in_tree(volume))
+            if volume.persistent_volume_claim:
+                name = volume.persistent_volume_claim.claim_name
+                found += self._claimed(self.claim(template, name), f"{template.namespace}/{name}")
+            elif volume.ephemeral:
+                name = f"{pod_name or ''}-{volume.name}"
+                claim = self.claim(template, name) or self._fresh_claim(volume.ephemeral)
+                found += self._claimed(claim, f"{template.namespace}/{name}")
+            for driver, handle in found:
+                needed[driver].add(handle)
         return needed
+
+    def _claimed(self, claim: wire.ClaimSpec | None, key: str) -> Iterator[tuple[str, str]]:
+        if claim and claim.volume_name in self._volumes:
+            yield from self._persistent(claim.volume_name)
+        elif claim and claim.storage_class_name in self._classes:
+            provisioner = self._classes[claim.storage_class_name].provisioner
+            yield _DRIVER_OF_PROVISIONER.get(provisioner, provisioner), f"claim/{key}"
+
+    def _persistent(self, name: str) -> Iterator[tuple[str, str]]:
+        spec = self._volumes[name].spec
+        yield from [(spec.csi.driver, name)] if spec.csi else _in_tree(spec)
 
     @cached_property
     def attached(self) -> dict[str, dict[str, set[int]]]:
@@ -124,13 +181,15 @@ class Storage:
         attached: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         for pod in self._pods.having(lambda template: template.volumes):
             if pod.node in self._nodes.index and not pod.finished:
-                for driver, volumes in self.attachments(pod.template).items():
+                for driver, volumes in self.attachments(pod.template, pod.name).items():
                     for volume in volumes:
-                        name = f"{volume}/{pod.uid}" if volume.startswith("new/") else volume
-                        attached[driver][name].add(self._nodes.index[pod.node])
+                        attached[driver][volume].add(self._nodes.index[pod.node])
         for attachment in self._records.get("VolumeAttachment", {}).values():
-            if (node := self._nodes.index.get(attachment.spec.node_name)) is not None:
-                attached[attachment.spec.attacher][attachment.spec.source.persistent_volume_name].add(node)
+            name, node = attachment.spec.source.persistent_volume_name, self._nodes.index.get(attachment.spec.node_name)
+            if name and node is not None:  # an inline disk's has no name, and was counted with its pod
+                known = self._persistent(name) if name in self._volumes else [(attachment.spec.attacher, name)]
+                for driver, volume in known:
+                    attached[driver][volume].add(node)
         return attached
 
     def _limit(self, driver: str) -> tuple[Figures, Figures]:

@@ -48,9 +48,10 @@ class Template:
     namespace: str
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
-    asks: Amounts = field(default_factory=lambda: {"pods": 1})  # what a replacement would request
+    asks: Amounts = field(default_factory=lambda: {"pods": 1})  # what its spec requests
     holds: Amounts = field(default_factory=lambda: {"pods": 1})  # more than that during a resize
     scored_as: Amounts = field(default_factory=dict)  # the fit score overlooks the new pod's pod-level requests
+    packed_sizes: bytes = msgspec.msgpack.encode({})  # a PodSpec with only the sizes, container by container
     listed_requests: frozenset[str] = frozenset()  # explicit zeros included
     qos: str = "BestEffort"
     priority: int | None = None
@@ -135,11 +136,11 @@ def template_of(pod: wire.Pod) -> Template:
     key = _encode((metadata.namespace, metadata.labels, metadata.annotations, spec, resized))
     template = _templates.get(key)
     if template is None:
-        template = _templates[key] = _build(metadata, spec, resized)
+        template = _templates[key] = build_template(metadata, spec, resized)
     return template
 
 
-def _build(metadata: wire.Metadata, spec: wire.PodSpec, resized: dict[str, Amounts]) -> Template:
+def build_template(metadata: wire.Metadata, spec: wire.PodSpec, resized: dict[str, Amounts]) -> Template:
     affinity = spec.affinity or wire.Affinity()
     nodes = affinity.node_affinity or wire.NodeAffinity()
     near, apart = (affinity.pod_affinity or wire.PodAffinity(), affinity.pod_anti_affinity or wire.PodAffinity())
@@ -154,6 +155,7 @@ def _build(metadata: wire.Metadata, spec: wire.PodSpec, resized: dict[str, Amoun
         holds=pod_requests(spec, resized) if resized else asks,
         scored_as=pod_requests(msgspec.structs.replace(spec, resources=None), {}) if spec.resources else asks,
         listed_requests=shared(frozenset(listed.union(spec.resources.requests if spec.resources else ()))),
+        packed_sizes=shared(_encode(_sizes(spec))),
         qos=qos_class(spec),
         priority=spec.priority,
         images=shared(tuple(sorted(container.image for container in spec.containers))),
@@ -176,6 +178,14 @@ def _build(metadata: wire.Metadata, spec: wire.PodSpec, resized: dict[str, Amoun
         is_batch=spec.restart_policy != "Always",
         grace_seconds=spec.termination_grace_period_seconds,
     )
+
+
+def _sizes(spec: wire.PodSpec) -> wire.PodSpec:
+    main, init = (
+        [wire.Container(c.name, resources=c.resources, restart_policy=c.restart_policy) for c in containers]
+        for containers in (spec.containers, spec.init_containers)
+    )
+    return wire.PodSpec(containers=main, init_containers=init, resources=spec.resources, overhead=spec.overhead)
 
 
 def node_terms(selector: wire.NodeSelector | None) -> tuple[Selector, ...] | None:

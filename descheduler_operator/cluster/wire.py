@@ -172,6 +172,7 @@ class VolumeSource(Wire):
     read_only: bool = False
     pd_name: str = ""
     volume_id: str = field(default="", name="volumeID")
+    disk_uri: str = field(default="", name="diskURI")
     iqn: str = ""
     pool: str = ""
     image: str = ""
@@ -193,14 +194,22 @@ class EphemeralVolume(Wire):
     volume_claim_template: ClaimTemplate
 
 
-class Volume(Wire):
+class InTreeDisk(Wire, kw_only=True):
+    """The disks that a CSI driver now attaches, as both a pod's volume and a PersistentVolume name them."""
+
+    gce_persistent_disk: VolumeSource | None = None
+    aws_elastic_block_store: VolumeSource | None = None
+    azure_disk: VolumeSource | None = None
+    cinder: VolumeSource | None = None
+    portworx_volume: VolumeSource | None = None
+
+
+class Volume(InTreeDisk):
     name: str = ""
     empty_dir: VolumeSource | None = None
     host_path: VolumeSource | None = None
     persistent_volume_claim: VolumeSource | None = None
     ephemeral: EphemeralVolume | None = None
-    gce_persistent_disk: VolumeSource | None = None
-    aws_elastic_block_store: VolumeSource | None = None
     iscsi: VolumeSource | None = None
     rbd: VolumeSource | None = None
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from descheduler_operator.cluster import names
+from descheduler_operator.cluster.controllers import Controller
 from descheduler_operator.cluster.kinds import Records
-from descheduler_operator.cluster.objects import Controller
 from descheduler_operator.cluster.pods import PodTable
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.wire import OwnerReference

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.kube.api import Api, ApiError, Target
+from descheduler_operator.kube.api import MERGE_PATCH, Api, ApiError, Target
 from descheduler_operator.kube.informers import Informer, Store
 from descheduler_operator.policy.status import timestamp
+from descheduler_operator.sandbox.objects import Object
 
 
 class Kubelets:
@@ -60,8 +61,18 @@ class Kubelets:
         started = {"metadata": {"uid": pod.uid}, "status": {"phase": "Running", "startTime": now, "conditions": ready}}
         with suppress(ApiError):  # tried again after another delay
             if pod.terminating:
+                if pod.template.is_batch and not pod.finished:  # a Job may wait for this, and judge by the exit code
+                    await api.call("PATCH", f"{path}/status", _killed(pod, now), content_type=MERGE_PATCH)
                 await api.call("DELETE", path, {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid}})
             else:
                 await api.call(
                     "PATCH", f"{path}/status", started, content_type="application/strategic-merge-patch+json"
                 )
+
+
+def _killed(pod: Pod, now: str) -> Object:
+    """The status of a pod whose container ended on SIGTERM."""
+    state = {"terminated": {"exitCode": 143, "reason": "Error", "finishedAt": now}}
+    container = {"name": "app", "image": pod.template.images[0], "imageID": "", "ready": False, "restartCount": 0}
+    status = {"phase": "Failed", "containerStatuses": [container | {"state": state}]}
+    return {"metadata": {"uid": pod.uid}, "status": status}

@@ -58,12 +58,20 @@ def deployment(
 ) -> Object:
     """Or, with `kind`, a StatefulSet or ReplicaSet."""
     body = {"replicas": replicas, "selector": {"matchLabels": {"app": app}}, "template": pod_template(app, **template)}
-    body |= {"podManagementPolicy": "Parallel"} if kind == "StatefulSet" else {}
     return {
         "apiVersion": "apps/v1",
         "kind": kind,
         "metadata": {"name": app, "namespace": namespace},
         "spec": body | dict(spec),
+    }
+
+
+def job(app: str, *, namespace: str = "default", spec: Mapping[str, Any] = {}, **template: Any) -> Object:
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": app, "namespace": namespace},
+        "spec": {"template": pod_template(app, **{"restartPolicy": "Never", **template}), **spec},
     }
 
 

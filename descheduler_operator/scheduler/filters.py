@@ -83,8 +83,7 @@ def volume_limits(moment: Moment) -> Masks:
 
 
 def volume_placement(moment: Moment) -> Masks:
-    storage = moment.snapshot.storage
-    yield from map(storage.reachable_from, storage.claims(moment.template))
+    return moment.snapshot.storage.placements(moment.template)
 
 
 def pod_anti_affinity(moment: Moment) -> Masks:

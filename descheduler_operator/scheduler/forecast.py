@@ -8,6 +8,8 @@ import numpy as np
 from descheduler_operator.cluster.nodes import Figures, Indices, Mask
 from descheduler_operator.cluster.overlay import Layer, Overlay
 from descheduler_operator.cluster.records import Pod
+from descheduler_operator.owners.base import When
+from descheduler_operator.owners.model import succession_in
 from descheduler_operator.scheduler.filters import fit
 from descheduler_operator.scheduler.moment import Moment
 from descheduler_operator.scheduler.samples import Samples, samples_of
@@ -87,15 +89,16 @@ class Forecaster:
     def __init__(
         self, overlay: Overlay, pod: Pod, *, packing: bool = False, grace: int | None = None, surge: bool = False
     ) -> None:
-        template = pod.template.next_revision() if surge else pod.template
-        grace = template.grace_seconds if grace is None else grace
-        waits = pod.owner is None or pod.owner.kind in ("StatefulSet", "DaemonSet")
-        may_be_held = surge or not waits
-        is_held = surge or (may_be_held and grace > _SHORT_GRACE_SECONDS)
+        succession = succession_in(overlay.snapshot, pod)
+        template = succession.template.next_revision() if surge else succession.template
+        grace = pod.template.grace_seconds if grace is None else grace
+        overlaps = surge or succession.when is When.BEFORE_EXIT
+        may_be_held = overlaps or succession.when is When.AT_ONCE
+        is_held = overlaps or (may_be_held and grace > _SHORT_GRACE_SECONDS and not succession.delay)
         others_leaving = bool(overlay.requested("pods", Layer.LEAVING).any())
         moments = dict.fromkeys([(may_be_held, others_leaving), (is_held, False)])
         self.placements = [
-            Placement(Moment(overlay, pod, template, own, others, overlaps=surge), packing=packing)
+            Placement(Moment(overlay, pod, template, own, others, overlaps=overlaps), packing=packing)
             for own, others in moments
         ]
         self.feasible: Mask = np.logical_and.reduce([placement.feasible for placement in self.placements])

@@ -28,7 +28,7 @@ class Moment:
     template: Template  # of the pod to be placed
     own_room_held: bool = False  # the old pod is still shutting down
     others_held: bool = False  # so are all other terminating pods
-    overlaps: bool = False  # the old pod is not even terminating, as in a surge
+    overlaps: bool = False  # the old pod is not even terminating, as in a surge or a live migration
 
     def __post_init__(self) -> None:
         self.snapshot: Snapshot = self.overlay.snapshot

@@ -1,0 +1,98 @@
+"""The answers that every kind of owner gives, and what is assumed of an owner that we cannot read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
+
+from descheduler_operator.cluster import replacements, wire
+from descheduler_operator.cluster.controllers import Controller
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.templates import Template
+
+Record = TypeVar("Record", bound=wire.Object, covariant=True)
+
+
+class Due(Enum):
+    YES = auto()
+    NO = auto()  # the owner wants no replacement, so its absence is no failure
+    HELD_UP = auto()  # the owner wants one, but waits for something that may never happen
+    UNKNOWN = auto()  # we do not model the owner, or cannot read it
+
+
+class Outlook(NamedTuple):
+    due: Due
+    why: str = ""
+
+
+class When(Enum):
+    AT_ONCE = auto()  # as soon as the old pod is terminating, while it still holds its room
+    AFTER_EXIT = auto()  # once the old pod has stopped and freed its room
+    BEFORE_EXIT = auto()  # the old pod runs on until the new one has taken over
+
+
+class Harm(Enum):
+    FAILS_JOB = auto()
+    CHANGES_REVISION = auto()
+    STOPS_GANG = auto()
+    STOPS_MACHINE = auto()
+
+
+class Cost(NamedTuple):
+    harm: Harm
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Succession:
+    """What follows if a pod is evicted now."""
+
+    outlook: Outlook
+    template: Template  # of the replacement
+    when: When = When.AT_ONCE
+    delay: float = 0  # about how many seconds the owner waits on top of that
+    keeps_name: bool = False
+    in_order: bool = False  # the owner starts one pod at a time, so a second eviction would wait on the first
+    retries_left: int | None = None  # before this eviction, where it spends one
+    costs: tuple[Cost, ...] = ()
+
+    @property
+    def due(self) -> Due:
+        return self.outlook.due
+
+
+class Owner:
+    """One owner and its present pods. This base class stands for an owner that we cannot look into."""
+
+    def __init__(self, kind: str, pods: Sequence[Pod], outlook: Outlook) -> None:
+        self.kind, self.pods, self._outlook = kind, pods, outlook
+
+    def outlook(self, name: str) -> Outlook:
+        """Whether the owner will replace the pod of this name, taking that pod as gone."""
+        return self._outlook
+
+    def succession(self, pod: Pod) -> Succession:
+        waits = self.kind in ("", "StatefulSet", "DaemonSet")
+        when = When.AFTER_EXIT if waits else When.AT_ONCE
+        return Succession(self.outlook(pod.name), pod.template, when, keeps_name=self.kind == "StatefulSet")
+
+
+class KnownOwner(Owner, Generic[Record]):
+    def __init__(self, kind: str, pods: Sequence[Pod], record: Record) -> None:
+        super().__init__(kind, pods, Outlook(Due.YES))
+        self.record = record
+
+    @cached_property
+    def _live(self) -> set[str]:
+        return {pod.name for pod in self.pods if pod.live}
+
+    def live_besides(self, name: str) -> int:
+        return len(self._live) - (name in self._live)
+
+
+def template_from(controller: Controller, pod: Pod, *, revised: bool = False) -> Template:
+    """A pod that was never edited shows what admission makes of its owner's template, which we cannot work out."""
+    if revised:
+        return replacements.revised(pod.template, controller.packed_pod_spec)
+    return replacements.resized_back(pod.template, controller.packed_pod_spec) if pod.edited else pod.template
