@@ -8,8 +8,9 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
+from itertools import chain, count
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -17,12 +18,13 @@ from descheduler_operator.cli import options, rendering, terminal
 from descheduler_operator.cluster import snapshot_file
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.kinds import KINDS
+from descheduler_operator.cluster.names import API_VERSION, PLURAL
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.engine import cycle
 from descheduler_operator.engine import explain as explaining
-from descheduler_operator.planning.context import Context, Options
 from descheduler_operator.planning.history import History
 from descheduler_operator.planning.plan import Note, Plan
+from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.policy.windows import next_opening
 
@@ -37,10 +39,34 @@ class Subject(StrEnum):
     NODE = "node"
 
 
+Files = Annotated[
+    list[str] | None,
+    Option(
+        "--filename",
+        "-f",
+        help="Our resources, or upstream's policy in any form that people keep it in. - is standard input. Repeatable.",
+    ),
+]
+PolicyNames = Annotated[
+    list[str] | None,
+    Option("--policy", help="A policy in the cluster, in place of -f. Repeatable. By default, all of them."),
+]
+Policies = list[tuple[str, Spec]]
+
+
+class Gathered(NamedTuple):
+    snapshot: Snapshot
+    policies: Policies  # at least one, and no name twice
+    history: History
+    now: float
+
+
 @dataclass
 class Inputs:
-    filename: str | None
-    policy: str | None
+    """The options that `plan`, `explain` and `simulate` share."""
+
+    filenames: list[str] | None
+    policy_names: list[str] | None
     snapshot: str | None
     now: str | None
     no_safeguards: bool
@@ -48,20 +74,21 @@ class Inputs:
     context: str | None
     namespace: str | None
     send_token_to: list[str] | None
+    chart_version: str | None = None
 
-    def gather(self) -> Context:
-        if self.filename and self.policy:
+    def gather(self) -> Gathered:
+        if self.filenames and self.policy_names:
             raise BadInput("give -f or --policy, not both")
-        if self.filename == self.snapshot == "-":
+        if [*(self.filenames or ()), self.snapshot].count("-") > 1:
             raise BadInput("only one of -f and --snapshot can be standard input")
-        now, loaded = self._time(), options.read_policy(self.filename) if self.filename else None
+        now, policies, history = self._time(), self._from_files(), History()
         gc.disable()  # loading makes millions of objects and no garbage
         snapshot, taken = snapshot_file.load(*options.read(self.snapshot)) if self.snapshot else (None, None)
-        name, spec, history = (loaded.name, loaded.spec, History()) if loaded else ("", None, History())
-        if spec is None or snapshot is None:
-            name, spec, snapshot, history = asyncio.run(self._from_cluster(name, spec, snapshot))
-        spec = spec.without_safeguards() if self.no_safeguards else spec
-        return Context(snapshot, spec, history, now or taken or time.time(), Options(policy=name))
+        if not policies or snapshot is None:
+            policies, snapshot, history = asyncio.run(self._from_cluster(policies, snapshot))
+        if self.no_safeguards:
+            policies = [(name, spec.without_safeguards()) for name, spec in policies]
+        return Gathered(snapshot, policies, history, now or taken or time.time())
 
     def _time(self) -> float | None:
         try:
@@ -70,43 +97,70 @@ class Inputs:
             raise BadInput(f"--now: {self.now!r} is not a time such as 2026-01-31T12:00:00Z") from error
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None
 
-    async def _from_cluster(
-        self, name: str, spec: Spec | None, snapshot: Snapshot | None
-    ) -> tuple[str, Spec, Snapshot, History]:
+    def _from_files(self) -> Policies:
+        """Upstream's files carry no name, so a name that is taken gets a number."""
+        policies: dict[str, Spec] = {}
+        for filename in dict.fromkeys(self.filenames or ()):
+            for loaded in options.read_policies(filename, self.chart_version):
+                names = chain([loaded.name], (f"{loaded.name}-{number}" for number in count(2)))
+                policies[next(name for name in names if name not in policies)] = loaded.spec
+        return list(policies.items())
+
+    async def _from_cluster(self, policies: Policies, snapshot: Snapshot | None) -> tuple[Policies, Snapshot, History]:
         # The client library takes a second to import, which planning from files does without.
         from descheduler_operator.cli import live
         from descheduler_operator.kube.api import Api, Target
 
         async with Api.connect(Target(self.kubeconfig, self.context), namespace=self.namespace) as api:
             history = History()
-            if spec is None:
-                name, spec = await live.policy(api, self.policy)
+            if not policies:
+                found = await api.find(f"/apis/{API_VERSION}/{PLURAL}")
+                policies = _chosen(found["items"] if found else [], self.policy_names or [])
                 history = history if snapshot else await live.history(api)
             if snapshot is None:
-                records = await live.records(api)
-                usage = await live.usage(api, [spec], records, self.send_token_to or (), with_pods=bool(spec.measured))
+                records, specs = await live.records(api), [spec for _, spec in policies]
+                with_pods = any(spec.measured for spec in specs)
+                usage = await live.usage(api, specs, records, self.send_token_to or (), with_pods=with_pods)
                 snapshot = Snapshot(records, usage)
-        return name, spec, snapshot, history
+        return policies, snapshot, history
 
 
-def _plan(context: Context) -> Plan:
-    result = cycle.plan(context.snapshot, context.spec, context.history, context.now, context.options)
-    if missing := [kind.plural for name, kind in KINDS.items() if name not in context.snapshot.records]:
+def _chosen(resources: list[dict[str, Any]], names: list[str]) -> Policies:
+    """The named policies, or else all that the operator can run. Those that really evict have their turn first."""
+    by_name = {resource["metadata"]["name"]: resource for resource in resources}
+    if not by_name or not by_name.keys() >= set(names):
+        known = ", ".join(by_name) or "none"
+        raise BadInput(f"give -f FILE, or --policy with the name of a policy in the cluster (it has {known})")
+    if names or len(by_name) == 1:
+        return [(name, read_resource(by_name[name])) for name in dict.fromkeys(names or by_name)]
+    policies = []
+    for name, resource in by_name.items():
+        try:
+            policies.append((name, read_resource(resource)))
+        except BadInput as error:
+            terminal.tell("warning", f"policy {name} is left out, since it is invalid: {error.args[0]}")
+    if not policies:
+        raise BadInput("no policy in the cluster is valid")
+    return sorted(policies, key=lambda policy: (policy[1].suspend or policy[1].dry_run, policy[0]))
+
+
+def _plan(gathered: Gathered, traced: str | None = None) -> Plan:
+    snapshot, policies, history, now = gathered
+    result = cycle.plan_in_turn(snapshot, policies, history, now, traced)
+    if missing := [kind.plural for name, kind in KINDS.items() if name not in snapshot.records]:
         effect = "Without its owner, a workload's size is its number of pods."
-        result.notes.append(Note("KindsMissing", f"The input has no {', '.join(missing)}. {effect}"))
-    if context.spec.suspend or next_opening(context.spec.windows, context.now) > context.now:
-        result.notes.append(
-            Note(
-                "NotNow",
-                "The policy is suspended or outside its windows, so the operator would not run this cycle now.",
-            )
-        )
+        result.note(Note("KindsMissing", f"The input has no {', '.join(missing)}. {effect}"))
+    for name, spec in policies:
+        if spec.suspend or next_opening(spec.windows, now) > now:
+            which = "The policy" if len(policies) == 1 else f"Policy {name}"
+            text = f"{which} is suspended or outside its windows, so the operator would not run this cycle now."
+            result.note(Note("NotNow", text))
     return result
 
 
 def plan(
-    filename: options.OptionalFile = None,
-    policy: options.PolicyName = None,
+    filename: Files = None,
+    policy: PolicyNames = None,
     snapshot: options.SnapshotFile = None,
     now: options.Now = None,
     no_safeguards: options.NoSafeguards = False,
@@ -115,9 +169,12 @@ def plan(
     context: options.KubeContext = None,
     namespace: options.Namespace = None,
     send_token_to: options.SendTokenTo = None,
+    chart_version: options.ChartVersion = None,
 ) -> None:
-    """Show what one cycle would do. Needs read access only."""
-    inputs = Inputs(filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to)
+    """Show what one cycle of each policy would do. Needs read access only."""
+    inputs = Inputs(
+        filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to, chart_version
+    )
     result = _plan(inputs.gather())
     if output is Format.JSON:
         print(json.dumps(rendering.as_json(result), indent=2))
@@ -128,8 +185,8 @@ def plan(
 def explain(
     subject: Subject,
     name: Annotated[str, Argument(help="NAMESPACE/NAME of a pod, or the name of a node.")],
-    filename: options.OptionalFile = None,
-    policy: options.PolicyName = None,
+    filename: Files = None,
+    policy: PolicyNames = None,
     snapshot: options.SnapshotFile = None,
     now: options.Now = None,
     no_safeguards: options.NoSafeguards = False,
@@ -137,14 +194,21 @@ def explain(
     context: options.KubeContext = None,
     namespace: options.Namespace = None,
     send_token_to: options.SendTokenTo = None,
+    chart_version: options.ChartVersion = None,
 ) -> None:
     """Say why one pod is moved or left, or what happens to one node."""
     if subject is Subject.POD and "/" not in name:
         raise BadInput(f"name the pod as NAMESPACE/NAME, such as default/{name}")
-    inputs = Inputs(filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to)
+    inputs = Inputs(
+        filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to, chart_version
+    )
     gathered = inputs.gather()
-    walk = explaining.pod if subject is Subject.POD else explaining.node
-    for section in walk(gathered, _plan(gathered), name):
+    if subject is Subject.POD:
+        pod = explaining.find_pod(gathered.snapshot, name)
+        sections = explaining.pod(gathered.snapshot, _plan(gathered, traced=pod.uid), pod)
+    else:
+        sections = explaining.node(gathered.snapshot, _plan(gathered), name)
+    for section in sections:
         terminal.heading(section.heading)
         for line in section.lines:
             terminal.indented(line)
@@ -162,12 +226,13 @@ def snapshot(
     context: options.KubeContext = None,
     namespace: options.Namespace = None,
     send_token_to: options.SendTokenTo = None,
+    chart_version: options.ChartVersion = None,
 ) -> None:
     """Write the cluster's state for --snapshot, without env values, args or unrelated annotations."""
     from descheduler_operator.cli import live
     from descheduler_operator.kube.api import Api, Target
 
-    given = [options.read_policy(filename).spec] if filename else []
+    given = [loaded.spec for loaded in options.read_policies(filename, chart_version)] if filename else []
 
     async def capture() -> bytes:
         async with Api.connect(Target(kubeconfig, context), namespace=namespace) as api:

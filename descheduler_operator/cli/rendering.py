@@ -8,7 +8,7 @@ from rich.text import Text
 from descheduler_operator.cli.terminal import heading, indented, out, plain
 from descheduler_operator.planning.history import Intent
 from descheduler_operator.planning.phrases import count, listing
-from descheduler_operator.planning.plan import Move, NodeClass, NodeReport, Plan
+from descheduler_operator.planning.plan import Move, NodeClass, NodeReport, Plan, Spared
 from descheduler_operator.planning.reports import by_reason
 
 _MOST_NODES, _MOST_MOVES, _BAR = 12, 20, 10
@@ -21,36 +21,40 @@ _CLASSES = {
 }
 
 
+def eviction_as_json(move: Move) -> dict[str, Any]:
+    return {
+        "namespace": move.pod.namespace,
+        "pod": move.pod.name,
+        "node": move.pod.node,
+        "policy": move.policy,
+        "profile": move.profile,
+        "strategy": move.strategy,
+        "reason": move.reason,
+        "expectedNodes": list(move.expected),
+        "steeredNodes": list(move.steered),
+        "intent": move.intent.value,
+        "surge": move.surge,
+    }
+
+
+def spared_as_json(spared: Spared) -> dict[str, Any]:
+    return {
+        "namespace": spared.pod.namespace,
+        "pod": spared.pod.name,
+        "node": spared.pod.node,
+        "policy": spared.policy,
+        "strategy": spared.strategy,
+        "reason": spared.refusal.reason.value,
+        "message": spared.refusal.message,
+        "hint": spared.refusal.reason.hint,
+    }
+
+
 def as_json(plan: Plan) -> dict[str, Any]:
     return {
         "summary": plan.summary,
-        "evictions": [
-            {
-                "namespace": move.pod.namespace,
-                "pod": move.pod.name,
-                "node": move.pod.node,
-                "profile": move.profile,
-                "strategy": move.strategy,
-                "reason": move.reason,
-                "expectedNodes": list(move.expected),
-                "steeredNodes": list(move.steered),
-                "intent": move.intent.value,
-                "surge": move.surge,
-            }
-            for move in plan.moves
-        ],
-        "spared": [
-            {
-                "namespace": spared.pod.namespace,
-                "pod": spared.pod.name,
-                "node": spared.pod.node,
-                "strategy": spared.strategy,
-                "reason": spared.refusal.reason.value,
-                "message": spared.refusal.message,
-                "hint": spared.refusal.reason.hint,
-            }
-            for spared in plan.spared
-        ],
+        "evictions": [eviction_as_json(move) for move in plan.moves],
+        "spared": [spared_as_json(spared) for spared in plan.spared],
         "nodes": [
             {
                 "name": node.name,
@@ -64,7 +68,8 @@ def as_json(plan: Plan) -> dict[str, Any]:
             for node in plan.nodes
         ],
         "strategies": [
-            {"profile": r.profile, "name": r.name, "evicted": r.evicted, "summary": r.summary} for r in plan.strategies
+            {"policy": r.policy, "profile": r.profile, "name": r.name, "evicted": r.evicted, "summary": r.summary}
+            for r in plan.strategies
         ],
         "notes": [note.message for note in plan.notes],
     }
@@ -76,7 +81,7 @@ def show(plan: Plan) -> None:
         heading(f"Evictions ({len(plan.moves):,})")
         for move in plan.moves[:_MOST_MOVES]:
             indented(f"{move.pod.key}: {move.pod.node or 'unscheduled'} -> {_destination(move)}")
-            indented(f"{move.strategy}: {move.reason}", "dim", 4)
+            indented(f"{plan.name_of(move)}: {move.reason}", "dim", 4)
         _more(len(plan.moves) - _MOST_MOVES, "eviction")
     if plan.spared:
         heading("Spared")
@@ -87,7 +92,7 @@ def show(plan: Plan) -> None:
         out.print()
     heading("Strategies")
     for result in plan.strategies:
-        indented(f"{result.name}: {result.summary}")
+        indented(f"{plan.name_of(result)}: {result.summary}")
     for note in plan.notes:
         indented(f"Note: {note.message}", "yellow")
     out.print()
@@ -106,7 +111,9 @@ def _destination(move: Move) -> str:
     if not move.expected:
         return "a new node" if move.provisioning else "not forecast"
     where = " or ".join(move.expected) if len(move.expected) <= 3 else f"one of {listing(move.expected, 2)}"
-    return where + f", steering {listing(move.steered, 3)}" * bool(move.steered) + ", by a surge" * move.surge
+    if move.steered:
+        where += f", steering {listing(move.steered, 3)}"
+    return f"{where}, by a surge" if move.surge else where
 
 
 def _bar(percent: float, style: str) -> Text:
@@ -115,7 +122,9 @@ def _bar(percent: float, style: str) -> Text:
 
 
 def show_nodes(nodes: list[NodeReport], *, with_after: bool = True) -> None:
-    table = Table("Node", "", "Load", "Now", *["After"] * with_after, box=None, pad_edge=False, padding=(0, 1, 0, 0))
+    table = Table("Node", "", "Load", "Now", box=None, pad_edge=False, padding=(0, 1, 0, 0))
+    if with_after:
+        table.add_column("After")
     table.columns[0].overflow = "fold"
     for column in table.columns[1:]:
         column.no_wrap = True
@@ -126,6 +135,7 @@ def show_nodes(nodes: list[NodeReport], *, with_after: bool = True) -> None:
         rows += [(f"{name} used", now, node.used_after[name]) for name, now in node.used.items()]
         for number, (figure, now, after) in enumerate(rows):
             first = [plain(node.name), Text(label, style)] if number == 0 else [Text(), Text()]
-            table.add_row(*first, plain(figure[-22:]), _bar(now, style), *[_bar(after, "")] * with_after)
+            bars = [_bar(now, style), _bar(after, "")] if with_after else [_bar(now, style)]
+            table.add_row(*first, plain(figure[-22:]), *bars)
     out.print(table)
     _more(len(nodes) - _MOST_NODES, "node")

@@ -1,19 +1,26 @@
-"""Plans one cycle. The operator, a dry run, `plan` and `explain` all come through here."""
+"""Plans one cycle. The operator, a dry run, `plan`, `explain` and `simulate` all come through here."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
-from descheduler_operator.planning import reports
+from descheduler_operator.engine.rules import rules_of
+from descheduler_operator.planning import reports, tracing
 from descheduler_operator.planning.allowances import Allowances
-from descheduler_operator.planning.context import Context, Options
+from descheduler_operator.planning.case import Turn
+from descheduler_operator.planning.combining import combine
+from descheduler_operator.planning.context import Options
+from descheduler_operator.planning.draft import Draft
 from descheduler_operator.planning.history import History
-from descheduler_operator.planning.plan import Move, Plan, StrategyResult
+from descheduler_operator.planning.in_flight import InFlight
+from descheduler_operator.planning.plan import Move, Plan, StepTrace, StrategyResult
 from descheduler_operator.planning.planner import Enough, Planner
+from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.strategies.base import Strategy
 
@@ -27,55 +34,105 @@ def plan(
     stopwatch: Callable[[], float] = float,
 ) -> Plan:
     """Raises BadInput when the policy names something that the cluster lacks."""
-    context = Context(snapshot, spec, history, now, options or Options())
-    result, strategies = context.plan, strategies_of(context)
-    nodes = reports.NodeReports(context, [strategy.bands for strategy in strategies if strategy.bands])
-    findings = []
-    for strategy in strategies:
-        before, started = len(result.moves), stopwatch()
-        findings.append((strategy.run(), len(result.moves) - before, stopwatch() - started))
-    moved = {move.pod.uid for move in result.moves}
-    for strategy, (finding, evicted, seconds) in zip(strategies, findings, strict=True):
-        step = strategy.planner.step
-        spared = [entry for uid, entry in strategy.planner.spared.items() if uid not in moved]
-        summary = reports.strategy_summary(finding, evicted, spared)
-        result.spared += spared
-        result.strategies.append(
-            StrategyResult(
-                profile=step.profile.name,
-                name=step.name,
-                step=step.key,
-                evicted=evicted,
-                summary=summary,
-                seconds=seconds,
-            )
-        )
-    result.nodes = nodes.finish()
-    reports.note_the_unusual(context)
-    result.summary = reports.cycle_summary(result)
-    return result
+    return _Cycle(snapshot, spec, history, now, options or Options()).run(stopwatch)
+
+
+def plan_in_turn(
+    snapshot: Snapshot, policies: Sequence[tuple[str, Spec]], history: History, now: float, traced: str | None = None
+) -> Plan:
+    """One cycle of each named policy, as one plan. A later policy takes the moves of the earlier ones as in flight."""
+    plans: list[Plan] = []
+    for name, spec in policies:
+        plans.append(_Cycle(snapshot, spec, history, now, Options(policy=name, traced=traced), plans).run(float))
+    return combine(plans)
 
 
 def recheck(snapshot: Snapshot, spec: Spec, history: History, now: float, options: Options) -> list[Move]:
     """The first moves among `options.among` that are still worth making."""
-    context = Context(snapshot, spec, history, now, options)
+    cycle = _Cycle(snapshot, spec, history, now, options)
     with suppress(Enough):
-        for strategy in strategies_of(context):
+        for strategy in cycle.strategies:
             strategy.run()
-    return context.plan.moves
+    return cycle.plan.moves
 
 
-def strategies_of(context: Context) -> list[Strategy[Any]]:
-    """Every profile's deschedule plugins, then the balance plugins. All share one set of allowances."""
-    allowances = Allowances(context)
-    strategies: list[Strategy[Any]] = []
+class _Cycle:
+    """Every profile's deschedule plugins, then the balance plugins. All book into one draft."""
 
-    def objections(asker: str, pod: Pod) -> Iterator[tuple[str, Mask]]:
-        for other in strategies:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        spec: Spec,
+        history: History,
+        now: float,
+        options: Options,
+        earlier: Sequence[Plan] = (),
+    ) -> None:
+        rules, draft = rules_of(spec), Draft(snapshot, InFlight(history, earlier, now))
+        self.view, self.plan = rules.view(draft, spec, history, now, options), draft.plan
+        allowances = Allowances(self.view, draft)
+        self.strategies: list[Strategy[Any]] = []
+        for step in spec.steps():
+            turn = Turn(self.view, step, partial(self._objections, step.key))
+            planner = Planner(turn, rules.checks, draft, allowances)
+            self.strategies.append(rules.strategies[step.name](planner, step.args))
+
+    def _objections(self, asker: str, pod: Pod) -> Iterator[tuple[str, Mask]]:
+        for other in self.strategies:
             if other.planner.step.key != asker and (unwanted := other.wants_back(pod)) is not None:
                 yield other.planner.step.name, unwanted
 
-    for step in context.spec.steps():
-        planner = Planner(context, allowances, step, partial(objections, step.key))
-        strategies.append(Strategy.by_name[step.name](planner, step.args))
-    return strategies
+    def run(self, stopwatch: Callable[[], float]) -> Plan:
+        view, result = self.view, self.plan
+        nodes = reports.NodeReports(view, result, [strategy.bands for strategy in self.strategies if strategy.bands])
+        for pod in view.find([view.options.traced] if view.options.traced else []):
+            self._begin_trace(pod)
+        findings = []
+        for strategy in self.strategies:
+            before, started = len(result.moves), stopwatch()
+            findings.append((strategy.run(), len(result.moves) - before, stopwatch() - started))
+        self._spare_the_stranded()
+        moved = {move.pod.uid for move in result.moves}
+        for strategy, finding in zip(self.strategies, findings, strict=True):
+            self._sum_up(strategy.planner, moved, *finding)
+        result.nodes = nodes.finish()
+        reports.say_which_nodes_are_left_out(view, result)
+        reports.note_the_unusual(view, result)
+        result.summary = reports.cycle_summary(result)
+        return result
+
+    def _begin_trace(self, pod: Pod) -> None:
+        tracing.record_start(self.plan, self.view, pod)
+        for strategy in self.strategies:
+            planner = strategy.planner
+            self.plan.trace.steps[self.view.options.policy, planner.step.key] = (
+                StepTrace(held=planner.may_move(pod).refusal)
+                if strategy.looks_at(pod)
+                else StepTrace(unseen=planner.scope.why_not_covered(pod))
+            )
+
+    def _spare_the_stranded(self) -> None:
+        """No strategy sees a running pod on a lost node. The first that would have looked at it accounts for it."""
+        for pod in sorted(self.view.stranded, key=lambda pod: pod.key):
+            first = next((strategy for strategy in self.strategies if pod in strategy.scope.stranded), None)
+            if first and not pod.finished:
+                first.planner.spare(pod, Refusal(Reason.NODE_LOST, first.scope.why_not_covered(pod)))
+
+    def _sum_up(self, planner: Planner, moved: set[str], finding: str, evicted: int, seconds: float) -> None:
+        step, options, steps = planner.step, self.view.options, self.plan.trace.steps
+        for entry in planner.spared if options.traced else ():
+            if entry.pod.uid == options.traced:
+                steps[options.policy, step.key] = replace(steps[options.policy, step.key], spared=entry.refusal)
+        spared = [entry for entry in planner.spared if entry.pod.uid not in moved]
+        self.plan.spared += spared
+        self.plan.strategies.append(
+            StrategyResult(
+                policy=options.policy,
+                profile=step.profile.name,
+                name=step.name,
+                step=step.key,
+                evicted=evicted,
+                summary=reports.strategy_summary(finding, evicted, spared),
+                seconds=seconds,
+            )
+        )

@@ -1,21 +1,15 @@
-"""Walks through the checks for one pod or one node."""
+"""Puts into words what a plan records about one pod or one node. It decides nothing itself."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.engine.cycle import strategies_of
-from descheduler_operator.planning.context import Context
-from descheduler_operator.planning.landing import can_forecast, forecaster_of
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.planning.history import Intent
 from descheduler_operator.planning.phrases import count, listing
-from descheduler_operator.planning.plan import Plan
+from descheduler_operator.planning.plan import Move, Plan, StrategyResult, Trace, WaitingPod
 from descheduler_operator.policy.faults import nearest
-from descheduler_operator.scheduler.filters import failures
-
-_BEST = 5
 
 
 class Section(NamedTuple):
@@ -23,107 +17,145 @@ class Section(NamedTuple):
     lines: list[str]
 
 
-def pod(context: Context, plan: Plan, key: str) -> list[Section]:
-    """`context` is a fresh one, so the filters and scores are of the cluster before any planned move."""
-    pods = context.snapshot.of_kind("Pod")
+def find_pod(snapshot: Snapshot, key: str) -> Pod:
+    pods: dict[str, Pod] = snapshot.of_kind("Pod")
     if key not in pods:
         namesakes = [known for known in pods if known.startswith(key.split("/")[0] + "/")][:2000]
         raise BadInput(f"there is no pod {key}" + (f"; the nearest is {nearest(key, namesakes)}" if namesakes else ""))
-    subject: Pod = pods[key]
-    workload = context.snapshot.workloads.of(subject)
+    return pods[key]
+
+
+def pod(snapshot: Snapshot, plan: Plan, subject: Pod) -> list[Section]:
+    """The plan must have been made with the pod traced."""
+    workload = snapshot.workloads.of(subject)
     facts = [
         f"{subject.phase}, {'Ready' if subject.ready else 'not Ready'}, on {subject.node or 'no node'}",
         f"{workload.owner.kind} {workload.owner.name} has {workload.available} of {workload.desired} pods available",
         f"Verdict: {_verdict(plan, subject)}",
     ]
-    sections = [Section(f"Pod {key}", facts), Section("Strategies", list(_by_strategy(context, plan, subject)))]
-    return sections if subject.finished or subject.unreadable else sections + _placement(context, subject)
+    steps = [f"{_title(plan, result)}: {_at_step(plan, result, subject)}" for result in plan.strategies]
+    return [Section(f"Pod {subject.key}", facts), Section("Strategies", steps), *_weighing(plan.trace, subject)]
 
 
 def _verdict(plan: Plan, subject: Pod) -> str:
     for move in plan.moves:
         if move.pod is subject:
-            destination = f"; expected on {listing(move.expected)}" * bool(move.expected)
-            steering = f", with {listing(move.steered)} steered" * bool(move.steered)
-            return f"evicted by {move.strategy}, since {move.reason}{destination}{steering}"
-    spared = next((spared for spared in plan.spared if spared.pod is subject), None)
-    return f"stays; it {spared.refusal.message}" if spared else "stays; no strategy needs it to go"
+            return f"{'surged' if move.surge else 'evicted'} by {move.strategy}, since {move.reason}{_sequel(move)}"
+    for waiting in plan.waiting_pods:
+        if waiting.pod == subject.key and not subject.node:
+            return f"waits; {_prospect(waiting)}"
+    for spared in plan.spared:
+        if spared.pod is subject:
+            return f"stays; it {spared.refusal.message}"
+    return "stays; no strategy needs it to go"
 
 
-def _by_strategy(context: Context, plan: Plan, subject: Pod) -> Iterator[str]:
-    for strategy, result in zip(strategies_of(context), plan.strategies, strict=True):
-        step = strategy.planner.step
-        name = f"{step.name} (profile {step.profile.name})" if step.profile.name else step.name
-        mine = (s for s in plan.spared if s.pod is subject and (s.profile, s.strategy) == (result.profile, result.name))
-        if move := next((move for move in plan.moves if move.pod is subject and move.step == step.key), None):
-            yield f"{name}: evicts it, since {move.reason}. It passes every protection, limit and safeguard."
-        elif spared := next(mine, None):
-            yield f"{name}: {spared.refusal.reason}: it {spared.refusal.message}. {spared.refusal.reason.hint}"
-        elif not strategy.looks_at(subject):
-            yield f"{name}: does not look at it: its node is not ready, or it is outside the selectors."
-        else:
-            refusal = strategy.planner.objection(subject)
-            held = f", and could not have it: it {refusal.message}" if refusal else ""
-            yield f"{name}: does not need it to go{held}."
+def _sequel(move: Move) -> str:
+    parts = []
+    if move.surge:
+        parts.append("; its Deployment starts the new pod first")
+    if move.expected:
+        parts.append(f"; expected on {listing(move.expected)}")
+    elif move.provisioning:
+        parts.append("; its replacement waits for a new node")
+    elif move.intent is Intent.CLEAN_UP:
+        parts.append("; it needs no replacement")
+    if move.steered:
+        parts.append(f", with {listing(move.steered)} steered")
+    return "".join(parts)
 
 
-def _placement(context: Context, subject: Pod) -> list[Section]:
-    nodes, placement = context.nodes, forecaster_of(context, subject).placements[0]
-    lines = [
-        f"{name}: {listing(nodes.names_of(mask), 10)}"
-        for name, mask in failures(placement.moment, nodes.everywhere).items()
-    ]
-    lines.append(f"fits: {listing(nodes.names_of(placement.feasible), 10) or 'no node'}")
-    sections = [Section("Filters for its replacement", lines)]
-    if not can_forecast(context, subject):
-        return [*sections, Section("Scores", ["Its scheduler or its resource claims cannot be forecast."])]
-    if not placement.feasible.any():
-        return sections
-    scores = placement.scores(context.steered)
-    totals = np.nan_to_num(np.add.reduce(list(scores.values())), nan=-1)
-    best = [node for node in np.argsort(-totals, kind="stable")[:_BEST].tolist() if placement.feasible[node]]
-    lines = [
-        f"{nodes.names[node]}{' (its own)' * (nodes.names[node] == subject.node)}: {totals[node]:.0f} = "
-        + " + ".join(f"{name} {score[node]:.0f}" for name, score in scores.items() if score[node])
-        for node in best
-    ]
-    return [*sections, Section("Scores of the best nodes, unsteered", lines)]
+def _prospect(waiting: WaitingPod) -> str:
+    if waiting.node:
+        return f"room is being made for it on {waiting.node}: {waiting.message}"
+    return f"no room can be made for it: {waiting.message}"
 
 
-def node(context: Context, plan: Plan, name: str) -> list[Section]:
-    if name not in context.nodes.index:
-        raise BadInput(f"there is no node {name}; the nearest is {nearest(name, context.nodes.names)}")
-    index, report = context.nodes.index[name], next(report for report in plan.nodes if report.name == name)
-    record = context.nodes.records[index]
-    facts = [f"{report.node_class}" + f", judged by what is {report.judged_by}" * bool(report.judged_by)]
-    for label, before, after in (
-        ("requested", report.requested, report.requested_after),
-        ("used", report.used, report.used_after),
-    ):
-        figures = (f"{r} {p:g}%" + f" -> {after[r]:g}%" * (after[r] != p) for r, p in before.items())
-        facts.append(f"{label}: {', '.join(figures) or 'not measured'}")
-    facts += [
-        text
-        for holds, text in (
-            (
-                not context.cycle_nodes[index],
-                "It is NotReady or outside spec.nodeSelector, so its pods are left alone.",
-            ),
-            (record.cordoned, "It is cordoned."),
-            (
-                record.ready and not context.receivers[index],
-                "It is no destination: it is, or may soon be, being removed.",
-            ),
-            (record.taints, f"Taints: {', '.join(map(str, record.taints))}"),
-        )
-        if holds
-    ]
-    arriving = [f"{move.pod.key} from {move.pod.node}" for move in plan.moves if move.booked == name]
-    facts += [f"Held by {held.pod}, which {held.refusal.message}" for held in plan.held_nodes if held.node == name]
-    pods = sorted(context.snapshot.pods.on_node(index), key=lambda pod: pod.key)
+def _title(plan: Plan, result: StrategyResult) -> str:
+    where = [f"policy {result.policy}"] if plan.has_several_policies else []
+    if result.profile:
+        where.append(f"profile {result.profile}")
+    return f"{result.name} ({', '.join(where)})" if where else result.name
+
+
+def _at_step(plan: Plan, result: StrategyResult, subject: Pod) -> str:
+    key = result.policy, result.step
+    trace = plan.trace.steps[key]
+    passed = f" It passes: {', '.join(trace.passed)}." if trace.passed else ""
+    move = next((move for move in plan.moves if move.pod is subject), None)
+    if move and (move.policy, move.step) == key:
+        return f"{'surges' if move.surge else 'evicts'} it, since {move.reason}.{passed}"
+    for waiting in plan.waiting_pods:
+        if waiting.pod == subject.key and (waiting.policy, waiting.step) == key and not subject.node:
+            return f"{_prospect(waiting)}."
+    if trace.spared is not None:
+        return f"{trace.spared.reason}: it {trace.spared.message}. {trace.spared.reason.hint}{passed}"
+    if trace.unseen:
+        return f"does not look at it: {trace.unseen}."
+    if move:
+        return f"leaves it to {move.strategy}."
+    if trace.held is not None:
+        return f"does not need it to go, and could not have it: it {trace.held.message}."
+    return "does not need it to go."
+
+
+def _weighing(trace: Trace, subject: Pod) -> Iterator[Section]:
+    weighing = trace.weighing
+    if weighing is None:
+        return
+    lines = [f"{name}: {listing(nodes, 10)}" for name, nodes in weighing.failed.items()]
+    lines.append(f"fits: {listing(weighing.feasible, 10) or 'no node'}")
+    when = "when it was proposed" if trace.was_forecast else "before any move"
+    yield Section(f"Filters for {'its replacement' if subject.node else 'it'}, {when}", lines)
+    if weighing.scores is None:
+        yield Section("Scores", ["Its scheduler or its resource claims cannot be forecast."])
+    elif weighing.scores:
+        lines = [
+            f"{node}{' (its own)' if node == subject.node else ''}: {sum(scores.values()):.0f} = "
+            + " + ".join(f"{plugin} {score:.0f}" for plugin, score in scores.items())
+            for node, scores in weighing.scores.items()
+        ]
+        steering = f"with {listing(weighing.steered)} steered" if weighing.steered else "unsteered"
+        yield Section(f"Scores of the best nodes, {steering}", lines)
+
+
+def node(snapshot: Snapshot, plan: Plan, name: str) -> list[Section]:
+    nodes = snapshot.nodes
+    if name in nodes.index:
+        pods, facts = snapshot.pods.on_node(nodes.index[name]), list(_about_node(snapshot, plan, name))
+    else:
+        pods = [pod for pod in snapshot.pods.on_node(nodes.size) if pod.node and pod.node == name]
+        facts = ["It no longer exists, but these pods still name it."]
+        if not pods:
+            raise BadInput(f"there is no node {name}; the nearest is {nearest(name, nodes.names)}")
+    arriving = [f"{move.pod.key} from {move.pod.node or 'no node'}" for move in plan.moves if move.booked == name]
+    arriving += [f"{waiting.pod}: {waiting.message}" for waiting in plan.waiting_pods if waiting.node == name]
+    verdicts = [f"{pod.key}: {_verdict(plan, pod)}" for pod in sorted(pods, key=lambda pod: pod.key)]
     return [
         Section(f"Node {name}", facts),
-        Section("Strategies", [f"{result.name}: {result.summary}" for result in plan.strategies]),
-        Section(f"Its {count(len(pods), 'pod')}", [f"{pod.key}: {_verdict(plan, pod)}" for pod in pods]),
+        Section("Strategies", [f"{plan.name_of(result)}: {result.summary}" for result in plan.strategies]),
+        Section(f"Its {count(len(pods), 'pod')}", verdicts),
         Section("Expected to arrive", arriving or ["none"]),
     ]
+
+
+def _about_node(snapshot: Snapshot, plan: Plan, name: str) -> Iterator[str]:
+    report = next(report for report in plan.nodes if report.name == name)
+    yield f"{report.node_class}, judged by what is {report.judged_by}" if report.judged_by else str(report.node_class)
+    yield f"requested: {_change(report.requested, report.requested_after)}"
+    yield f"used: {_change(report.used, report.used_after)}"
+    if name in plan.unseen_nodes:
+        yield f"Its running pods are left alone: {plan.unseen_nodes[name]}."
+    if name in plan.closed_nodes:
+        yield f"It is no destination: {plan.closed_nodes[name]}."
+    if taints := snapshot.nodes.records[snapshot.nodes.index[name]].taints:
+        yield f"Taints: {', '.join(map(str, taints))}"
+    yield from (f"Held by {held.pod}, which {held.refusal.message}" for held in plan.held_nodes if held.node == name)
+
+
+def _change(before: dict[str, float], after: dict[str, float]) -> str:
+    figures = (
+        f"{name} {percent:g}%" if after[name] == percent else f"{name} {percent:g}% -> {after[name]:g}%"
+        for name, percent in before.items()
+    )
+    return ", ".join(figures) or "not measured"

@@ -3,42 +3,91 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 from descheduler_operator.cluster.kinds import key_of
 from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.workloads import Workload
-from descheduler_operator.planning.context import Context
+from descheduler_operator.planning.case import Case, Charge
+from descheduler_operator.planning.draft import Draft
 from descheduler_operator.planning.history import Counters
 from descheduler_operator.planning.reasons import Reason, Refusal
+from descheduler_operator.planning.safeguards import may_be_last
+from descheduler_operator.planning.view import View
 from descheduler_operator.policy.base import share_of
-from descheduler_operator.policy.spec import Step
 from descheduler_operator.policy.utilization import LowNodeUtilization
 
-Key = tuple[str, str]
 
-
-class Charge(NamedTuple):
-    key: Key
-    allowed: int | None
-    refusal: Refusal
-
-
-def alone(what: str) -> Charge:
+def _alone(what: str) -> Charge:
     """For moves that must not overlap with another of their kind."""
     return Charge(("alone", what), 1, Refusal(Reason.ONE_AT_A_TIME, what))
 
 
-BLIND = alone("its placement cannot be forecast")
-PROVISIONING = alone("it has no place until a node is added")
+BLIND = _alone("its placement cannot be forecast")
+PROVISIONING = _alone("it has no place until a node is added")
 TRIAL = Charge(("alone", "trial"), 1, Refusal(Reason.HALTED, "a trial move is under way"))
 
 
+def limits(case: Case) -> Iterator[Charge]:
+    spec, step, pod = case.view.spec, case.turn.step, case.pod
+    yield Charge(("total", ""), spec.max_no_of_pods_to_evict_total, Refusal(Reason.TOTAL_LIMIT))
+    yield Charge(("node", pod.node), spec.max_no_of_pods_to_evict_per_node, Refusal(Reason.NODE_LIMIT))
+    if isinstance(step.args, LowNodeUtilization):
+        yield Charge(("step", f"{step.key} {pod.node}"), step.args.eviction_limits.node, Refusal(Reason.NODE_LIMIT))
+    limit = spec.max_no_of_pods_to_evict_per_namespace
+    yield Charge(("namespace", pod.namespace), limit, Refusal(Reason.NAMESPACE_LIMIT))
+
+
+def availability(case: Case) -> Iterator[Charge]:
+    if case.surge:
+        return
+    workload = case.workload
+    allowed = max(1, share_of(case.view.safeguards.max_unavailable_per_workload, workload.desired))
+    if not case.pod.ready:
+        yield Charge(("unready", workload.key), allowed, Refusal(Reason.MAX_UNAVAILABLE, f"{allowed} unready a cycle"))
+        return
+    must_stay = 0 if may_be_last(case) else 1
+    spare = min(allowed - (workload.desired - workload.available), workload.available - must_stay)
+    detail = f"{allowed} of {workload.desired} may be unavailable"
+    yield Charge(("available", workload.key), spare, Refusal(Reason.MAX_UNAVAILABLE, detail))
+
+
+def disruption_budgets(case: Case) -> Iterator[Charge]:
+    if not case.surge:
+        yield from _budgets(case.view.snapshot, case.pod)
+
+
+def _budgets(snapshot: Snapshot, pod: Pod) -> Iterator[Charge]:
+    """The Eviction API's own rules."""
+    budgets = [] if pod.phase == "Pending" else snapshot.budgets_of(pod.template)
+    if len(budgets) > 1:
+        yield Charge(("budget", ""), 0, Refusal(Reason.DISRUPTION_BUDGET, "more than one selects it"))
+    for budget in budgets:
+        status, name = budget.status, key_of(budget.metadata)
+        lenient = budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
+        if pod.ready or not (lenient or status.current_healthy >= status.desired_healthy > 0):
+            yield Charge(("budget", name), status.disruptions_allowed, Refusal(Reason.DISRUPTION_BUDGET, name))
+
+
+def trial(case: Case) -> Iterator[Charge]:
+    if case.pod.ready and case.view.history.next_trial is not None:
+        yield TRIAL
+
+
+def one_at_a_time(case: Case) -> Iterator[Charge]:
+    if case.landing.blind:
+        yield BLIND
+    if case.landing.provisioning:
+        yield PROVISIONING
+
+
 class Allowances:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        counters = context.account.counters or Counters(started=context.now)
-        self._spent: Counter[Key] = Counter({("total", ""): counters.total})
+    """How much of each has been spent, by the running cycle and by the moves that are in flight."""
+
+    def __init__(self, view: View, draft: Draft) -> None:
+        self._overlay = draft.overlay
+        counters = view.account.counters or Counters(started=view.now)
+        self._spent: Counter[tuple[str, str]] = Counter({("total", ""): counters.total})
         for kind, counts in (
             ("node", counters.by_node),
             ("namespace", counters.by_namespace),
@@ -46,77 +95,34 @@ class Allowances:
             ("unready", counters.unready_by_workload),
         ):
             self._spent.update({(kind, name): count for name, count in counts.items()})
-        self._count_what_is_in_flight(counters)
+        self._count_what_is_in_flight(view, draft, counters)
         self._at_start = self._spent.copy()
 
-    def _count_what_is_in_flight(self, counters: Counters) -> None:
-        context = self._context
-        attempts = context.open_attempts
-        for attempt in attempts:
-            for charge, applies in (
-                (BLIND, attempt.blind),
-                (PROVISIONING, attempt.provisioning),
-                (TRIAL, attempt.trial),
-            ):
-                self._spent[charge.key] += applies
+    def _count_what_is_in_flight(self, view: View, draft: Draft, counters: Counters) -> None:
+        flights = view.in_flight.open
+        self._spent[BLIND.key] = sum(flight.blind for flight in flights)
+        self._spent[PROVISIONING.key] = sum(flight.provisioning for flight in flights)
+        self._spent[TRIAL.key] = sum(flight.trial for flight in flights)
         # The caches may not yet show these pods as terminating, nor their budgets as charged.
-        for pod in context.find(context.evicted):
+        for pod in view.find(draft.evicted):
             if pod.available:
-                self._spent["available", context.snapshot.workloads.of(pod).key] += 1
-                self._spent.update(charge.key for charge in self._budgets(pod))
-        counted = {a.pod_uid for a in attempts if a.policy == context.options.policy and a.started >= counters.started}
-        background = {a.pod_uid for a in attempts if a.background} | {pod.uid for pod in context.in_background}
-        for pod in context.find(background - counted):
+                self._spent["available", view.snapshot.workloads.of(pod).key] += 1
+                self._spent.update(charge.key for charge in _budgets(view.snapshot, pod))
+        counted = {f.pod_uid for f in flights if f.policy == view.options.policy and f.started >= counters.started}
+        background = {f.pod_uid for f in flights if f.background} | {pod.uid for pod in draft.in_background}
+        for pod in view.find(background - counted):
             if pod.live:
                 self._spent.update([("total", ""), ("node", pod.node), ("namespace", pod.namespace)])
 
-    def charges(self, pod: Pod, workload: Workload, step: Step, *, surge: bool, may_be_last: bool) -> list[Charge]:
-        charges = list(self._limits(pod, step))
-        if self._context.guarded and not pod.finished and not surge:
-            charges += [self._availability(pod, workload, may_be_last=may_be_last), *self._budgets(pod)]
-        return charges
-
-    def _limits(self, pod: Pod, step: Step) -> Iterator[Charge]:
-        spec = self._context.spec
-        yield Charge(("total", ""), spec.max_no_of_pods_to_evict_total, Refusal(Reason.TOTAL_LIMIT))
-        yield Charge(("node", pod.node), spec.max_no_of_pods_to_evict_per_node, Refusal(Reason.NODE_LIMIT))
-        if isinstance(step.args, LowNodeUtilization):
-            yield Charge(("step", f"{step.key} {pod.node}"), step.args.eviction_limits.node, Refusal(Reason.NODE_LIMIT))
-        limit = spec.max_no_of_pods_to_evict_per_namespace
-        yield Charge(("namespace", pod.namespace), limit, Refusal(Reason.NAMESPACE_LIMIT))
-
-    def _availability(self, pod: Pod, workload: Workload, *, may_be_last: bool) -> Charge:
-        allowed = max(1, share_of(self._context.safeguards.max_unavailable_per_workload, workload.desired))
-        if not pod.ready:
-            return Charge(
-                ("unready", workload.key), allowed, Refusal(Reason.MAX_UNAVAILABLE, f"{allowed} unready a cycle")
-            )
-        spare = min(allowed - (workload.desired - workload.available), workload.available - (not may_be_last))
-        detail = f"{allowed} of {workload.desired} may be unavailable"
-        return Charge(("available", workload.key), spare, Refusal(Reason.MAX_UNAVAILABLE, detail))
-
-    def _budgets(self, pod: Pod) -> Iterator[Charge]:
-        """The Eviction API's own rules."""
-        budgets = [] if pod.phase == "Pending" else self._context.snapshot.budgets_of(pod.template)
-        if len(budgets) > 1:
-            yield Charge(("budget", ""), 0, Refusal(Reason.DISRUPTION_BUDGET, "more than one selects it"))
-        for budget in budgets:
-            status, name = budget.status, key_of(budget.metadata)
-            lenient = budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
-            if pod.ready or not (lenient or status.current_healthy >= status.desired_healthy > 0):
-                yield Charge(("budget", name), status.disruptions_allowed, Refusal(Reason.DISRUPTION_BUDGET, name))
-
-    def refusal(self, charges: list[Charge], *, unspent: bool = False) -> Refusal | None:
+    def affords(self, charge: Charge, *, unspent: bool) -> bool:
         """With `unspent`, as if the plan had made no move yet: whether the pod could ever have its turn."""
         spent = self._at_start if unspent else self._spent
-        return next((c.refusal for c in charges if c.allowed is not None and spent[c.key] >= c.allowed), None)
+        return charge.allowed is None or spent[charge.key] < charge.allowed
 
     def spend(self, charges: list[Charge]) -> None:
         keys = [charge.key for charge in charges]
         self._spent.update(keys)
-        self._context.overlay.on_rollback(partial(self._spent.subtract, keys))
+        self._overlay.on_rollback(partial(self._spent.subtract, keys))
 
-    def is_moving(self, workload: Workload) -> bool:
-        """Whether the workload waits only for moves of ours, which will end."""
-        in_flight = any(attempt.workload == workload.key for attempt in self._context.open_attempts)
-        return in_flight or self._spent["available", workload.key] > 0
+    def has_spent_on(self, workload: Workload) -> bool:
+        return self._spent["available", workload.key] > 0

@@ -7,6 +7,7 @@ import numpy as np
 from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.planning.load import Load
 from descheduler_operator.planning.phrases import listing
+from descheduler_operator.planning.plan import Note
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.policy.faults import nearest
 
@@ -25,8 +26,8 @@ class Bands:
         deviation: bool = False,
     ) -> None:
         self.load, self._planner = load, planner
-        self.scope: Mask = planner.nodes
-        self.judged: Mask = planner.nodes & load.known
+        self.scope: Mask = planner.scope.nodes
+        self.judged: Mask = planner.scope.nodes & load.known
         self.resources = [name for name in low if load.capacity(name).any()]
         self._absent = [name for name in low if name not in self.resources]
         self.low = {name: low[name] for name in self.resources}
@@ -77,7 +78,7 @@ class Bands:
         capacity, usage = self.load.capacity, self.load.usage
         percent = {name: 100 * float(usage(name)[node]) / max(float(capacity(name)[node]), 1) for name in bounds}
         worst = max(bounds, key=lambda name: percent[name] - bounds[name])
-        phrase = f"{self._planner.context.nodes.names[node]} has {percent[worst]:.3g}% of its {worst} {self.load.label}"
+        phrase = f"{self._planner.view.nodes.names[node]} has {percent[worst]:.3g}% of its {worst} {self.load.label}"
         return (
             worst,
             phrase,
@@ -93,22 +94,28 @@ class Bands:
             f"{self.low[resource]:.3g}%; change thresholds.{resource} to count it"
         )
 
-    def obstacle(self) -> str | None:
-        """Report what is missing, and say why nothing can be judged if that is so."""
-        context, step = self._planner.context, self._planner.step
-        for name in self._absent if context.nodes.size else ():
-            known = {resource for node in context.nodes.records for resource in node.allocatable}
+    @property
+    def can_judge(self) -> bool:
+        return bool(self.resources) and bool(self.judged.any())
+
+    def why_it_cannot_judge(self) -> str:
+        if self.judged.any():
+            return "No node has a resource that the thresholds name"
+        if self.load.error:
+            return f"Measured load is unavailable: {self.load.error}"
+        return "No ready node that its selectors pick has a figure"
+
+    def report_what_is_missing(self) -> None:
+        view, step = self._planner.view, self._planner.step
+        for name in self._absent if view.nodes.size else ():
+            known = {resource for node in view.nodes.records for resource in node.allocatable}
             message = (
                 f"{step.name} has a threshold on {name}, which no node has; the nearest is {nearest(name, known)}."
             )
-            context.note("UnknownResource", message, degraded=True)
-        unmeasured = context.nodes.names_of(self.scope & ~self.load.known)
+            self._planner.report(Note("UnknownResource", message, degraded=True))
+        unmeasured = view.nodes.names_of(self.scope & ~self.load.known)
         if self.load.error and not self.judged.any():
-            context.note("UsageSourceDown", f"{step.name} cannot run: {self.load.error}.", degraded=True)
-            return f"Measured load is unavailable: {self.load.error}"
-        if unmeasured:
+            self._planner.report(Note("UsageSourceDown", f"{step.name} cannot run: {self.load.error}.", degraded=True))
+        elif unmeasured:
             message = f"{step.name} leaves out {listing(unmeasured)}, for lack of a fresh reading."
-            context.note("ReadingsMissing", message, degraded=True)
-        if not self.judged.any():
-            return "No ready node that its selectors pick has a figure"
-        return None if self.resources else "No node has a resource that the thresholds name"
+            self._planner.report(Note("ReadingsMissing", message, degraded=True))

@@ -1,32 +1,60 @@
 """Whether a proposed pod's replacement will land well, and what steering that takes."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
 
 import numpy as np
 
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.planning.context import Context
-from descheduler_operator.planning.proposal import Proposal
+from descheduler_operator.planning.case import Case, Landing
+from descheduler_operator.planning.history import Intent
 from descheduler_operator.planning.reasons import Reason, Refusal
+from descheduler_operator.planning.view import View
 from descheduler_operator.scheduler.filters import fit, why_unfit
 from descheduler_operator.scheduler.forecast import Forecast, Forecaster
 from descheduler_operator.scheduler.moment import Moment
 
 _MOST_STEERING_ROUNDS = 4
-Objections = Callable[[Pod], Iterable[tuple[str, Mask]]]
 
 
-@dataclass(frozen=True, slots=True)
-class Landing:
-    booked: int | None = None
-    expected: tuple[int, ...] = ()
-    wanted: Mask | None = None
-    steered: tuple[str, ...] = ()
-    blind: bool = False
-    provisioning: bool = False
+def forecast(case: Case) -> Iterator[Refusal]:
+    """The check of where the replacement lands. It leaves its finding in `case.landing`."""
+    turn = case.turn
+    if case.intent is Intent.CLEAN_UP:
+        return
+    if not turn.has_time_for(case.pod):
+        yield Refusal(Reason.NOT_EXAMINED)
+        return
+    case.forecaster = case.view.forecaster(case.pod, surge=case.surge)
+    approach = _Approach(case, case.forecaster)
+    found = approach.move() if case.intent is Intent.MOVE else approach.restart()
+    if isinstance(found, Landing) and turn.node_fit and not _passes_node_fit(case, found):
+        found = Refusal(Reason.NO_PLACE, "nodeFit finds none among the policy's and DefaultEvictor's nodes")
+    turn.count_forecast(paid_off=isinstance(found, Landing))
+    yield from _conclude(case, found)
+
+
+def fit_alone(case: Case) -> Iterator[Refusal]:
+    """Upstream's check, which asks only whether the pod fits somewhere."""
+    view, proposal = case.view, case.proposal
+    if proposal.intent is Intent.MOVE and np.count_nonzero(view.cycle_nodes) < 2:
+        yield Refusal(Reason.NO_PLACE, "the policy has only one ready node")
+    elif needs := [mask for mask in (proposal.must_fit, *case.turn.node_fit) if mask is not None]:
+        yield from _conclude(case, by_fit_alone(view, case.pod, needs))
+
+
+def _conclude(case: Case, found: Landing | Refusal) -> Iterator[Refusal]:
+    if isinstance(found, Landing):
+        case.landing = found
+    else:
+        yield found
+
+
+def _passes_node_fit(case: Case, landing: Landing) -> bool:
+    booked, node_fit = landing.booked, case.turn.node_fit
+    if booked is not None and node_fit[0][booked] and case.view.nodes.names[booked] != case.pod.node:
+        return True
+    return isinstance(by_fit_alone(case.view, case.pod, node_fit), Landing)
 
 
 def roomiest(moment: Moment, among: Mask) -> int:
@@ -36,23 +64,14 @@ def roomiest(moment: Moment, among: Mask) -> int:
     return int(np.argmin(np.where(among, np.max(shares, axis=0), np.inf)))
 
 
-def elsewhere(context: Context, pod: Pod) -> Mask:
-    return context.receivers & ~context.nodes.named([pod.node])
+def elsewhere(view: View, pod: Pod) -> Mask:
+    return view.receivers & ~view.nodes.named([pod.node])
 
 
-def can_forecast(context: Context, pod: Pod) -> bool:
-    return context.spec.scoring(pod.template.scheduler_name) is not None and not pod.template.has_resource_claims
-
-
-def forecaster_of(context: Context, pod: Pod, *, surge: bool = False) -> Forecaster:
-    packing = context.spec.scoring(pod.template.scheduler_name) == "Packing"
-    return Forecaster(context.overlay, pod, packing=packing, grace=context.spec.grace_period_seconds, surge=surge)
-
-
-def by_fit_alone(context: Context, pod: Pod, needs: list[Mask]) -> Landing | Refusal:
-    """With safeguards off: the pod must fit another node in each of `needs`."""
-    moment = Moment(context.overlay, pod, pod.template, others_held=True)
-    others = elsewhere(context, pod)
+def by_fit_alone(view: View, pod: Pod, needs: list[Mask]) -> Landing | Refusal:
+    """The pod must fit another node in each of `needs`."""
+    moment = view.moment(pod, others_held=True)
+    others = elsewhere(view, pod)
     feasible = fit(moment) & others
     for nodes in needs:
         if not (feasible & nodes).any():
@@ -60,39 +79,36 @@ def by_fit_alone(context: Context, pod: Pod, needs: list[Mask]) -> Landing | Ref
     return Landing(booked=roomiest(moment, feasible & needs[0]))
 
 
-class Approach:
+class _Approach:
     """One proposal under the safeguards."""
 
-    def __init__(self, context: Context, proposal: Proposal, *, surge: bool) -> None:
-        self._context, self._proposal, self._pod, self._surge = context, proposal, proposal.pod, surge
-        self._blind = not can_forecast(context, self._pod)
-
-    @cached_property
-    def _forecaster(self) -> Forecaster:
-        return forecaster_of(self._context, self._pod, surge=self._surge)
+    def __init__(self, case: Case, forecaster: Forecaster) -> None:
+        self._case, self._forecaster = case, forecaster
+        self._view, self._proposal, self._pod = case.view, case.proposal, case.pod
+        self._blind = not case.view.can_forecast(case.pod)
 
     def restart(self) -> Landing | Refusal:
-        context, forecaster = self._context, self._forecaster
+        view, forecaster = self._view, self._forecaster
         if forecaster.feasible.any():
             if self._blind:
                 return Landing(roomiest(forecaster.placements[0].moment, forecaster.feasible))
-            expected = forecaster.forecast(context.steered).nodes
+            expected = forecaster.forecast(view.steered).nodes
             return Landing(expected[0], tuple(expected))
         # It may have to wait for the room that it leaves.
-        moment = Moment(context.overlay, self._pod, self._pod.template)
-        if not self._surge and (feasible := fit(moment)).any():
+        moment = view.moment(self._pod)
+        if not self._case.surge and (feasible := fit(moment)).any():
             return Landing(roomiest(moment, feasible))
-        return Refusal(Reason.NO_PLACE, why_unfit(forecaster.placements[0].moment, context.nodes.everywhere))
+        return Refusal(Reason.NO_PLACE, why_unfit(forecaster.placements[0].moment, view.nodes.everywhere))
 
-    def move(self, objections: Objections) -> Landing | Refusal:
-        context, proposal = self._context, self._proposal
-        others = elsewhere(context, self._pod) & ~context.reserved
+    def move(self) -> Landing | Refusal:
+        view, proposal = self._view, self._proposal
+        others = elsewhere(view, self._pod) & ~view.reserved
         gain = others if proposal.gain is None else others & proposal.gain
         needed = gain if proposal.must_fit is None else gain & proposal.must_fit
         if not (needed & self._forecaster.feasible).any():
             return self._without_a_place(others, needed)
         wanted, feasible = gain, self._forecaster.feasible
-        for strategy, unwanted in () if proposal.breaks_hard_rule else objections(self._pod):
+        for strategy, unwanted in () if proposal.breaks_hard_rule else self._case.turn.objections(self._pod):
             wanted = wanted & ~unwanted
             if not (wanted & feasible).any():
                 return Refusal(Reason.CONFLICT, strategy)
@@ -105,39 +121,45 @@ class Approach:
     def _without_a_place(self, others: Mask, needed: Mask) -> Landing | Refusal:
         placements = self._forecaster.placements
         strays = any((placement.feasible & ~needed).any() for placement in placements)
-        if self._proposal.breaks_hard_rule and self._context.safeguards.assume_node_provisioning and not strays:
+        if self._proposal.breaks_hard_rule and self._view.safeguards.assume_node_provisioning and not strays:
             return Landing(provisioning=True)
         moment = placements[0].moment
         if (others & self._forecaster.feasible).any():
             return Refusal(Reason.NO_GAIN, why_unfit(moment, needed))
-        closed = ~others & ~self._context.nodes.named([self._pod.node])
-        return Refusal(Reason.NO_PLACE, why_unfit(moment, others) or self._context.why_closed(closed))
+        closed = ~others & ~self._view.nodes.named([self._pod.node])
+        return Refusal(Reason.NO_PLACE, why_unfit(moment, others) or self._view.why_closed(closed))
 
     def _forecast(self, wanted: Mask) -> Landing | Refusal:
-        context, hold = self._context, self._proposal.hold
-        held = context.steered if hold is None else context.steered | hold
-        base = held if context.steers else context.steered
+        view, hold = self._view, self._proposal.hold
+        held = view.steered if hold is None else view.steered | hold
+        base = held if view.steers else view.steered
         forecast = self._forecaster.forecast(base)
         if forecast.lands_in(wanted):
             return self._landing(forecast, wanted, ())
         steering = self._steer(wanted, held)
-        too_many = steering and np.count_nonzero(steering[1] & ~held) > context.spec.steering.max_nodes
-        if steering and context.steers and not too_many:
-            return self._landing(steering[0], wanted, tuple(context.nodes.names_of(steering[1] & ~held)))
+        too_many = steering and np.count_nonzero(steering[1] & ~held) > view.spec.steering.max_nodes
+        if steering and view.steers and not too_many:
+            return self._landing(steering[0], wanted, tuple(view.nodes.names_of(steering[1] & ~held)))
         winner = next(node for node in forecast.nodes if not wanted[node])
         why = self._forecaster.why_preferred(winner, wanted, base)
         if steering and not too_many:
-            lacks_right = context.spec.steering.mode == "SoftTaint"
-            return Refusal(Reason.NEEDS_STEERING, why + "; steering needs deploy/steering applied" * lacks_right)
+            if view.spec.steering.mode == "SoftTaint":
+                why += "; steering needs deploy/steering applied"
+            return Refusal(Reason.NEEDS_STEERING, why)
         if too_many:
             why += "; steering.maxNodes is too low to fix it"
-        elif context.steers or "TaintToleration" in why:
+        elif view.steers or self._avoids_for_a_taint(winner, wanted):
             why += "; steering would not fix it"
-        return Refusal(Reason.WOULD_RETURN if winner == context.node_of(self._pod) else Reason.WOULD_LAND_BADLY, why)
+        return Refusal(Reason.WOULD_RETURN if winner == view.node_of(self._pod) else Reason.WOULD_LAND_BADLY, why)
+
+    def _avoids_for_a_taint(self, winner: int, wanted: Mask) -> bool:
+        """Whether each wanted node has more soft taints against the pod than the winner has."""
+        against = self._view.nodes.untolerated(self._pod.template.tolerations, "PreferNoSchedule")
+        return bool(against[wanted & self._forecaster.feasible].min() > against[winner])
 
     def _steer(self, wanted: Mask, held: Mask) -> tuple[Forecast, Mask] | None:
         """Taint the source, then each unwanted node that still wins, until the forecast is good."""
-        steered = held | self._context.nodes.named([self._pod.node])
+        steered = held | self._view.nodes.named([self._pod.node])
         for _ in range(_MOST_STEERING_ROUNDS):
             forecast = self._forecaster.forecast(steered)
             if forecast.lands_in(wanted):

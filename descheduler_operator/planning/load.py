@@ -2,18 +2,16 @@
 
 import math
 from collections.abc import Iterable
-from functools import cached_property
 from statistics import median_low
 
 import numpy as np
 
 from descheduler_operator.cluster.nodes import Figures, Mask
-from descheduler_operator.cluster.overlay import Layer
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.usage import METRIC_RESOURCE, Readings, Sample
-from descheduler_operator.planning.context import Context
-from descheduler_operator.planning.history import Attempt
+from descheduler_operator.planning.in_flight import Flight
 from descheduler_operator.planning.plan import Move
+from descheduler_operator.planning.view import View
 
 STALE_SECONDS = 180
 
@@ -25,25 +23,18 @@ class Load:
     error = ""
     sizes_pods = True
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self.known: Mask = context.nodes.everywhere
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self.known: Mask = view.nodes.everywhere
         # Nodes that lately lost or gained a pod, which their readings may or may not show yet.
-        self.lost: Mask = context.nodes.nowhere
-        self.gained: Mask = context.nodes.nowhere
+        self.lost: Mask = view.nodes.nowhere
+        self.gained: Mask = view.nodes.nowhere
 
     def capacity(self, resource: str) -> Figures:
-        return self._context.nodes.allocatable(resource)
+        return self._view.nodes.allocatable(resource)
 
     def usage(self, resource: str) -> Figures:
-        overlay = self._context.overlay
-        if self._context.guarded:
-            return overlay.requested(resource, Layer.STAYING, Layer.ARRIVING)
-        # Upstream counts pods that were terminating already, and sees no replacement arrive.
-        usage = overlay.requested(resource, Layer.STAYING)
-        for pod in self._terminating:
-            usage[self._context.node_of(pod)] += pod.template.holds.get(resource, 0)
-        return usage
+        return self._view.requested(resource)
 
     def percent(self, resource: str) -> Figures:
         capacity = self.capacity(resource)
@@ -52,11 +43,6 @@ class Load:
     def size(self, pod: Pod, resource: str) -> float | None:
         return pod.template.holds.get(resource, 0)
 
-    @cached_property
-    def _terminating(self) -> list[Pod]:
-        pods, nodes = self._context.snapshot.pods.records, self._context.nodes.index
-        return [pod for pod in pods if pod.terminating and not pod.finished and pod.node in nodes]
-
 
 class MeasuredLoad(Load):
     """From metrics.k8s.io: the median of the last few readings, so that one spike counts for nothing."""
@@ -64,54 +50,52 @@ class MeasuredLoad(Load):
     label = "used"
     resources: tuple[str, ...] = ("cpu", "memory")
 
-    def __init__(self, context: Context, readings: Readings) -> None:
-        super().__init__(context)
+    def __init__(self, view: View, readings: Readings) -> None:
+        super().__init__(view)
         self._readings, self.error = readings, readings.error
         self._applied: list[Move] = []
-        nodes = context.nodes
-        moves: dict[str, list[tuple[int, Attempt]]] = {}
-        for attempt in context.history.attempts:
-            moves.setdefault(attempt.source, []).append((-1, attempt))
-            moves.setdefault(attempt.landed or attempt.booked, []).append((1, attempt))
+        nodes = view.nodes
+        moves: dict[str, list[tuple[int, Flight]]] = {}
+        for flight in view.in_flight.recent:
+            moves.setdefault(flight.source, []).append((-1, flight))
+            moves.setdefault(flight.destination, []).append((1, flight))
         self._usage = {resource: np.zeros(nodes.size) for resource in self.resources}
         self.known, self.lost, self.gained = (nodes.nowhere.copy() for _ in range(3))
         for name, samples in readings.nodes.items():
-            if name in nodes.index and samples and samples[-1].time >= context.now - STALE_SECONDS:
+            if name in nodes.index and samples and samples[-1].time >= view.now - STALE_SECONDS:
                 self._read(nodes.index[name], samples, moves.get(name, []))
-        ours = {attempt.pod_uid for attempt in context.history.attempts}
-        for pod in self._terminating if context.guarded else ():
-            if pod.uid not in ours:
-                self._shift(pod.node, readings.pods.get(pod.key, {}), -1)
+        for pod in view.departing():
+            self._shift(pod.node, readings.pods.get(pod.key, {}), -1)
 
-    def _read(self, node: int, samples: tuple[Sample, ...], moves: list[tuple[int, Attempt]]) -> None:
-        def uncovered(sample: Sample) -> list[tuple[int, Attempt]]:
-            return [(sign, attempt) for sign, attempt in moves if sample.since < (attempt.closed or math.inf)]
+    def _read(self, node: int, samples: tuple[Sample, ...], moves: list[tuple[int, Flight]]) -> None:
+        def uncovered(sample: Sample) -> list[tuple[int, Flight]]:
+            return [(sign, flight) for sign, flight in moves if sample.since < (flight.closed or math.inf)]
 
         self.known[node] = True
         for sign, _ in uncovered(samples[0]):
             (self.lost if sign < 0 else self.gained)[node] = True
         for resource, usage in self._usage.items():
             usage[node] = median_low(
-                sample.usage.get(resource, 0) + sum(sign * a.usage.get(resource, 0) for sign, a in uncovered(sample))
+                sample.usage.get(resource, 0) + sum(sign * f.usage.get(resource, 0) for sign, f in uncovered(sample))
                 if moves
                 else sample.usage.get(resource, 0)
                 for sample in samples
             )
 
     def _shift(self, node: str, usage: dict[str, float], sign: int) -> None:
-        if (index := self._context.nodes.index.get(node)) is not None:
+        if (index := self._view.nodes.index.get(node)) is not None:
             for resource, totals in self._usage.items():
                 totals[index] += sign * usage.get(resource, 0)
 
     def _apply(self, moves: Iterable[Move], sign: int) -> None:
         for move in moves:
             self._shift(move.pod.node, move.usage, -sign)
-            self._shift(move.booked if self._context.guarded else "", move.usage, sign)
+            self._shift(self._view.loaded_by(move), move.usage, sign)
 
     def usage(self, resource: str) -> Figures:
         if resource not in self._usage:
             return super().usage(resource)
-        planned, applied = self._context.plan.moves, self._applied
+        planned, applied = self._view.moves, self._applied
         while applied and (len(applied) > len(planned) or applied[-1] is not planned[len(applied) - 1]):
             self._apply([applied.pop()], -1)
         self._apply(planned[len(applied) :], 1)
@@ -131,7 +115,7 @@ class QueriedLoad(MeasuredLoad):
     sizes_pods = False
 
     def capacity(self, resource: str) -> Figures:
-        return np.full(self._context.nodes.size, 100.0)
+        return np.full(self._view.nodes.size, 100.0)
 
     def size(self, pod: Pod, resource: str) -> float | None:
         return 0

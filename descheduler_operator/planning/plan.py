@@ -16,6 +16,7 @@ class Move:
 
     pod: Pod
     workload: Workload
+    policy: str = ""
     profile: str
     strategy: str
     step: str
@@ -43,10 +44,12 @@ class Spared:
     profile: str
     strategy: str
     refusal: Refusal
+    policy: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StrategyResult:
+    policy: str = ""
     profile: str
     name: str
     step: str
@@ -103,6 +106,37 @@ class WaitingPod:
     state: str  # MakingRoom, Running or OutOfReach
     node: str
     message: str
+    policy: str = ""
+    step: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Weighing:
+    """How the scheduler would weigh the nodes for a pod's replacement."""
+
+    failed: dict[str, list[str]]  # the nodes, by the first filter that each fails
+    feasible: list[str]
+    scores: dict[str, dict[str, float]] | None  # of the best nodes, by plugin; None when it cannot be forecast
+    steered: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StepTrace:
+    """What one step of a policy made of the traced pod."""
+
+    unseen: str = ""  # why it does not look at the pod
+    held: Refusal | None = None  # what would hold the pod, were it wanted
+    passed: tuple[str, ...] = ()  # the checks that its last proposal passed
+    spared: Refusal | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Trace:
+    """The planner's record of the pod that `Options.traced` names."""
+
+    steps: dict[tuple[str, str], StepTrace] = field(default_factory=dict)  # by policy and step
+    weighing: Weighing | None = None
+    was_forecast: bool = False  # the weighing is a proposal's, after the moves before it; else it is before any move
 
 
 @dataclass(slots=True, kw_only=True)
@@ -117,3 +151,19 @@ class Plan:
     freed_nodes: list[str] = field(default_factory=list)
     held_nodes: list[HeldNode] = field(default_factory=list)
     waiting_pods: list[WaitingPod] = field(default_factory=list)
+    closed_nodes: dict[str, str] = field(default_factory=dict)  # why each is no destination
+    unseen_nodes: dict[str, str] = field(default_factory=dict)  # why no strategy looks at each one's running pods
+    trace: Trace = field(default_factory=Trace)
+
+    @property
+    def has_several_policies(self) -> bool:
+        return len({result.policy for result in self.strategies}) > 1
+
+    def name_of(self, part: Move | StrategyResult) -> str:
+        """Its strategy, and its policy where there are several."""
+        name = part.strategy if isinstance(part, Move) else part.name
+        return f"{name} (policy {part.policy})" if self.has_several_policies else name
+
+    def note(self, note: Note) -> None:
+        if note not in self.notes:
+            self.notes.append(note)

@@ -1,16 +1,17 @@
-"""Which pods a strategy may have at all: its own scope, and its profile's DefaultEvictor."""
+"""Which pods a strategy may have at all: opt-outs, and its profile's DefaultEvictor."""
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 
 from descheduler_operator.cluster import names, selectors
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.templates import Template
-from descheduler_operator.cluster.workloads import top_owner
-from descheduler_operator.planning.context import Context
 from descheduler_operator.planning.reasons import Reason, Refusal
+from descheduler_operator.planning.scope import Scope
+from descheduler_operator.planning.view import View
 from descheduler_operator.policy.evictor import SYSTEM_PRIORITY
 from descheduler_operator.policy.spec import Step
 
@@ -31,15 +32,13 @@ def eviction_order(pod: Pod) -> tuple[float, int, int, bool, str]:
 
 
 class Protections:
-    def __init__(self, context: Context, step: Step) -> None:
-        self._context, self._snapshot = context, context.snapshot
-        self._args, self._evictor = step.args, step.profile.evictor
+    def __init__(self, view: View, step: Step, scope: Scope) -> None:
+        self._view, self._snapshot = view, view.snapshot
+        self._scope, self._evictor = scope, step.profile.evictor
         self._in_force = self._evictor.protections
         self._threshold = self._priority_threshold(step)
-        self._scope_selector = step.args.label_selector.selector
         self._evictor_selector = self._evictor.label_selector.selector
-        self._template_in_scope = cache(self._scope_admits)
-        self._template_refusal = cache(lambda template: next(self._refusals_of(template), None))
+        self._template_refusals = cache(lambda template: tuple(islice(self._refusals_of(template), 1)))
         self._unreadable_budgets = {
             odd.namespace for odd in self._snapshot.unreadable if odd.kind == "PodDisruptionBudget"
         }
@@ -56,47 +55,29 @@ class Protections:
         path = f"{step.path}.pluginConfig[{index}].args.priorityThreshold.name"
         raise BadInput(f"{path}: there is no PriorityClass named {threshold.name!r}")
 
-    def _scope_admits(self, template: Template) -> bool:
-        listed = self._args.namespaces.admits(template.namespace)
-        return listed and selectors.matches(self._scope_selector, template.labels)
-
-    def in_scope(self, pod: Pod) -> bool:
-        if not self._template_in_scope(pod.template):
-            return False
-        kinds = self._args.owner_kinds
-        if not (kinds.include or kinds.exclude):
-            return True
-        top = [top_owner(self._snapshot.records, pod)] if pod.owners else []
-        return kinds.admits(*(owner.kind for owner in (*pod.owners, *top)))
-
-    def refusal(self, pod: Pod) -> Refusal | None:
-        """The first protection that holds the pod."""
+    def refusals(self, pod: Pod) -> Iterator[Refusal]:
+        """The protections that hold the pod, the weightiest first."""
         if pod.unreadable:
-            return Refusal(Reason.UNREADABLE, pod.unreadable)
+            yield Refusal(Reason.UNREADABLE, pod.unreadable)
         if pod.is_static:
-            return Refusal(Reason.MIRROR_POD)
-        if pod.terminating or pod.uid in self._context.evicted:
-            return Refusal(Reason.TERMINATING)
-        if not self.in_scope(pod):
-            return Refusal(Reason.NOT_SELECTED, "the strategy's")
+            yield Refusal(Reason.MIRROR_POD)
+        if pod.terminating or self._view.is_evicted(pod):
+            yield Refusal(Reason.TERMINATING)
+        if not self._scope.selects(pod):
+            yield Refusal(Reason.NOT_SELECTED, "the strategy's")
         if asks_for_eviction(pod.template):
-            return self._template_refusal(pod.template)
-        return self._by_owner(pod) or self._template_refusal(pod.template) or self._by_count_or_age(pod)
-
-    def _by_owner(self, pod: Pod) -> Refusal | None:
+            yield from self._template_refusals(pod.template)
+            return
         if not pod.owners and ("FailedBarePods" in self._in_force or pod.phase != "Failed"):
-            return Refusal(Reason.BARE_POD)
+            yield Refusal(Reason.BARE_POD)
         if "DaemonSetPods" in self._in_force and pod.is_daemon:
-            return Refusal(Reason.DAEMON_SET)
-        return None
-
-    def _by_count_or_age(self, pod: Pod) -> Refusal | None:
+            yield Refusal(Reason.DAEMON_SET)
+        yield from self._template_refusals(pod.template)
         least, min_age = self._evictor.min_replicas, self._evictor.min_pod_age
         if least > 1 and len(pod.owners) == 1 and len(self._snapshot.pods.by_owner[pod.owners[0].uid]) < least:
-            return Refusal(Reason.MIN_REPLICAS, f"fewer than {least}")
-        if min_age is not None and (pod.started is None or self._context.now - pod.started < seconds(min_age)):
-            return Refusal(Reason.MIN_POD_AGE, f"under {min_age}")
-        return None
+            yield Refusal(Reason.MIN_REPLICAS, f"fewer than {least}")
+        if min_age is not None and (pod.started is None or self._view.now - pod.started < seconds(min_age)):
+            yield Refusal(Reason.MIN_POD_AGE, f"under {min_age}")
 
     def _refusals_of(self, template: Template) -> Iterator[Refusal]:
         namespace = self._snapshot.namespaces.get(template.namespace)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Self
+from typing import NoReturn, Self
 
 EVICTOR = "DefaultEvictor's"
 
@@ -65,6 +65,11 @@ class Reason(StrEnum):
     NAMESPACE_LIMIT = ("NamespaceLimit", "is past its namespace's limit", "Raise maxNoOfPodsToEvictPerNamespace.")
 
     # Safeguards
+    NODE_LOST = (
+        "NodeLost",
+        "is on a lost node, where no kubelet can confirm that it has stopped",
+        "Repair or delete the node, and Kubernetes removes its pods. We never force a deletion.",
+    )
     BATCH_WORK = "BatchWork", "is batch work that would lose its progress", "Set safeguards.moveBatchPods."
     UNKNOWN_OWNER = (
         "UnknownOwner",
@@ -192,6 +197,9 @@ class Refusal:
 
     reason: Reason
     detail: str = ""
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a Refusal is neither true nor false: compare it with None, or ask its Decision")
 
     @property
     def message(self) -> str:

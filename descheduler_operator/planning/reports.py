@@ -8,11 +8,11 @@ import numpy as np
 
 from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.planning.bands import Bands
-from descheduler_operator.planning.context import Context
 from descheduler_operator.planning.load import Load, MeasuredLoad
 from descheduler_operator.planning.phrases import count, listing
-from descheduler_operator.planning.plan import NodeClass, NodeReport, Plan, Spared
+from descheduler_operator.planning.plan import NodeClass, NodeReport, Note, Plan, Spared
 from descheduler_operator.planning.reasons import Reason
+from descheduler_operator.planning.view import View
 from descheduler_operator.policy.unmatchable import unmatchable
 
 _HOT_PERCENT = 85
@@ -31,14 +31,14 @@ class _Figures:
 class NodeReports:
     """Made before the first move, so that it has the loads both before and after."""
 
-    def __init__(self, context: Context, judges: list[Bands]) -> None:
-        self._context = context
-        nodes = context.nodes
+    def __init__(self, view: View, plan: Plan, judges: list[Bands]) -> None:
+        self._view, self._plan = view, plan
+        nodes = view.nodes
         named = [name for bands in judges if bands.load.label == "requested" for name in bands.resources]
         self._resources = list(dict.fromkeys(["cpu", "memory", "pods", *named]))
-        self._requests = Load(context)
+        self._requests = Load(view)
         self._measured = [bands.load for bands in judges if isinstance(bands.load, MeasuredLoad)]
-        self._measured.append(MeasuredLoad(context, context.snapshot.usage.kubernetes))
+        self._measured.append(MeasuredLoad(view, view.snapshot.usage.kubernetes))
         self._before = self._figures()
         self._classes = np.full(nodes.size, NodeClass.UNJUDGED, object)
         self._judged_by = np.full(nodes.size, "", object)
@@ -73,7 +73,7 @@ class NodeReports:
     def finish(self) -> list[NodeReport]:
         """The most extreme first, overloaded and idle nodes in turn."""
         self._compare_requests_with_usage()
-        after, names = self._figures(), self._context.nodes.names
+        after, names = self._figures(), self._view.nodes.names
         columns = (self._before.requested, self._before.used, after.requested, after.used)
         requested, used, requested_after, used_after = (_rows(part, len(names)) for part in columns)
         order = np.argsort(-self._extremity, kind="stable")
@@ -105,12 +105,14 @@ class NodeReports:
             for reason, nodes, gap in (("HiddenLoad", hot, used), ("RequestsExceedUsage", idle, requested - used)):
                 if nodes.any():
                     node, others = int(np.argmax(np.where(nodes, gap, -1))), int(nodes.sum()) - 1
+                    likewise = f" (likewise {others} more)" if others else ""
+                    so = ", so the node counts as fine" if nodes is hot else ""
                     text = (
-                        f"Node {self._context.nodes.names[node]} has {requested[node]:.0f}% of its {name} requested "
-                        f"and {used[node]:.0f}% used{f' (likewise {others} more)' * (others > 0)}. This policy judges "
-                        f"requested{', so the node counts as fine' * (nodes is hot)}; kubectl top shows used. {advice}"
+                        f"Node {self._view.nodes.names[node]} has {requested[node]:.0f}% of its {name} requested "
+                        f"and {used[node]:.0f}% used{likewise}. This policy judges "
+                        f"requested{so}; kubectl top shows used. {advice}"
                     )
-                    self._context.note(reason, text, warning=nodes is hot)
+                    self._plan.note(Note(reason, text, warning=nodes is hot))
 
 
 def _rows(columns: Columns, size: int) -> list[dict[str, float]]:
@@ -118,18 +120,26 @@ def _rows(columns: Columns, size: int) -> list[dict[str, float]]:
     return [{name: values[node] for name, values in lists.items() if values[node] >= 0} for node in range(size)]
 
 
-def note_the_unusual(context: Context) -> None:
-    snapshot = context.snapshot
+def say_which_nodes_are_left_out(view: View, plan: Plan) -> None:
+    nodes = view.nodes
+    for node in np.flatnonzero(nodes.cordoned | ~view.receivers | view.reserved).tolist():
+        plan.closed_nodes[nodes.names[node]] = view.closure(node)
+    plan.unseen_nodes = dict.fromkeys(nodes.names_of(~nodes.ready), "it is NotReady")
+    plan.unseen_nodes |= dict.fromkeys(nodes.names_of(~view.selected_nodes), "it is outside spec.nodeSelector")
+
+
+def note_the_unusual(view: View, plan: Plan) -> None:
+    snapshot = view.snapshot
     if snapshot.unreadable:
         text = listing([str(odd) for odd in snapshot.unreadable], 3)
-        context.note("UnreadableObjects", f"Left out, since we cannot read them: {text}.", degraded=True)
-    if typos := [message for step in context.spec.steps() for message in unmatchable(step.args)]:
-        context.note("NeverMatches", f"{listing(typos, 3)}.")
-    if blind := [move.pod.key for move in context.plan.moves if move.blind]:
+        plan.note(Note("UnreadableObjects", f"Left out, since we cannot read them: {text}.", degraded=True))
+    if typos := [message for step in view.spec.steps() for message in unmatchable(step.args)]:
+        plan.note(Note("NeverMatches", f"{listing(typos, 3)}."))
+    if blind := [move.pod.key for move in plan.moves if move.blind]:
         text = f"{listing(blind)} has another scheduler or resource claims, so its placement cannot be forecast."
-        context.note("NotForecast", f"{text} Such pods move one at a time, judged by their outcome.", warning=False)
-    if undone := [spared for spared in context.plan.spared if spared.refusal.reason is Reason.MOVES_UNDONE]:
-        context.note("MovesUndone", f"{undone[0].pod.key} {undone[0].refusal.message}. {Reason.MOVES_UNDONE.hint}")
+        plan.note(Note("NotForecast", f"{text} Such pods move one at a time, judged by their outcome.", warning=False))
+    if undone := [spared for spared in plan.spared if spared.refusal.reason is Reason.MOVES_UNDONE]:
+        plan.note(Note("MovesUndone", f"{undone[0].pod.key} {undone[0].refusal.message}. {Reason.MOVES_UNDONE.hint}"))
 
 
 def by_reason(spared: Sequence[Spared]) -> list[list[Spared]]:
@@ -142,7 +152,7 @@ def by_reason(spared: Sequence[Spared]) -> list[list[Spared]]:
 
 
 def strategy_summary(finding: str, evicted: int, spared: Sequence[Spared]) -> str:
-    parts = [finding, *[f"{count(evicted, 'pod')} to evict"] * (evicted > 0)]
+    parts = [finding, f"{count(evicted, 'pod')} to evict"] if evicted else [finding]
     if groups := by_reason(spared):
         counts = listing([f"{len(group):,} {group[0].refusal.reason}" for group in groups], 4)
         example = groups[0][0]
@@ -162,5 +172,5 @@ def cycle_summary(plan: Plan) -> str:
     telling = by_reason(plan.spared)[0][0].strategy if plan.spared else None
     result = max(plan.strategies, key=lambda result: (result.name == telling, result.name.endswith("Utilization")))
     others = len(plan.strategies) - 1
-    rest = f"; nor did the other {'strategy' if others == 1 else f'{others} strategies'} find a move" * (others > 0)
+    rest = f"; nor did the other {'strategy' if others == 1 else f'{others} strategies'} find a move" if others else ""
     return f"Nothing to evict ({result.name}): {result.summary[0].lower()}{result.summary[1:-1]}{rest}."

@@ -1,4 +1,4 @@
-"""The safeguards that need no counting: what kind of pod this is, and how its past evictions went."""
+"""The checks that need no counting: what kind of pod this is, and how its past evictions went."""
 
 from collections.abc import Iterator
 
@@ -6,74 +6,97 @@ from descheduler_operator.cluster.objects import DeploymentStrategy
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.storage import inline_disks
 from descheduler_operator.cluster.workloads import Workload, is_built_in
-from descheduler_operator.planning.context import Context
+from descheduler_operator.planning.case import Case
 from descheduler_operator.planning.history import Intent
 from descheduler_operator.planning.protections import asks_for_eviction
 from descheduler_operator.planning.reasons import Reason, Refusal
+from descheduler_operator.planning.view import View
 from descheduler_operator.policy.status import timestamp
 
 DENIED = "Denied"
 
 
-def may_be_last(context: Context, pod: Pod, intent: Intent) -> bool:
+def may_be_last(case: Case) -> bool:
     """Batch work serves nobody, so a lifetime or restart rule may end its only pod."""
-    return context.safeguards.single_replica == "Evict" or (pod.template.is_batch and intent is not Intent.MOVE)
+    ends_batch_work = case.pod.template.is_batch and case.proposal.intent is not Intent.MOVE
+    return case.view.safeguards.single_replica == "Evict" or ends_batch_work
 
 
-def needs_surge(context: Context, pod: Pod, workload: Workload, intent: Intent) -> bool:
-    alone = pod.available and workload.desired <= 1 and not may_be_last(context, pod, intent)
-    return alone and context.guarded and context.safeguards.single_replica == "Surge"
+def backoff(case: Case) -> Iterator[Refusal]:
+    entry = case.view.history.backoffs.get(case.workload.key)
+    if entry and entry.until > case.view.now:
+        reason = Reason.ADMISSION_DENIED if entry.cause == DENIED else Reason.BACKED_OFF
+        yield Refusal(reason, f"{entry.cause}; left alone until {timestamp(entry.until)}")
 
 
-def backoff(context: Context, workload: Workload) -> Refusal | None:
+def backoff_from_denial(case: Case) -> Iterator[Refusal]:
     """With safeguards off, only a webhook's denial is backed off from."""
-    entry = context.history.backoffs.get(workload.key)
-    if entry is None or entry.until <= context.now or not (context.guarded or entry.cause == DENIED):
-        return None
-    reason = Reason.ADMISSION_DENIED if entry.cause == DENIED else Reason.BACKED_OFF
-    return Refusal(reason, f"{entry.cause}; left alone until {timestamp(entry.until)}")
+    return (refusal for refusal in backoff(case) if refusal.reason is Reason.ADMISSION_DENIED)
 
 
-def refusals(context: Context, pod: Pod, workload: Workload, intent: Intent) -> Iterator[Refusal]:
-    settings = context.safeguards
-    if not asks_for_eviction(pod.template):
-        if pod.template.is_batch and intent is Intent.MOVE and not settings.move_batch_pods:
-            yield Refusal(Reason.BATCH_WORK)
-        if pod.owner and not is_built_in(pod.owner) and pod.owner.kind not in settings.extra_owner_kinds:
-            yield Refusal(Reason.UNKNOWN_OWNER, pod.owner.kind)
-    if workload.in_rollout and not settings.move_during_rollouts:
+def batch_work(case: Case) -> Iterator[Refusal]:
+    template = case.pod.template
+    loses_progress = template.is_batch and case.proposal.intent is Intent.MOVE
+    if loses_progress and not case.view.safeguards.move_batch_pods and not asks_for_eviction(template):
+        yield Refusal(Reason.BATCH_WORK)
+
+
+def unknown_owner(case: Case) -> Iterator[Refusal]:
+    owner = case.pod.owner
+    if owner is None or is_built_in(owner) or owner.kind in case.view.safeguards.extra_owner_kinds:
+        return
+    if not asks_for_eviction(case.pod.template):
+        yield Refusal(Reason.UNKNOWN_OWNER, owner.kind)
+
+
+def rollout(case: Case) -> Iterator[Refusal]:
+    if case.workload.in_rollout and not case.view.safeguards.move_during_rollouts:
         yield Refusal(Reason.ROLLOUT)
-    if needs_surge(context, pod, workload, intent):
-        yield from (Refusal(Reason.SURGE_UNSAFE, why) for why in _against_surging(context, pod, workload))
-    elif pod.available and max(workload.desired, workload.available) <= 1 and not may_be_last(context, pod, intent):
+
+
+def last_ready_pod(case: Case) -> Iterator[Refusal]:
+    """A workload's only pod stays, or goes by a surge."""
+    workload = case.workload
+    if workload.desired > 1 or not case.pod.available or may_be_last(case):
+        return
+    if case.view.safeguards.single_replica == "Surge":
+        case.surge = True
+        yield from (Refusal(Reason.SURGE_UNSAFE, why) for why in _against_surging(case.view, case.pod, workload))
+    elif workload.available <= 1:
         yield Refusal(Reason.LAST_READY_POD)
-    yield from _about_the_moment(context, pod, intent)
 
 
-def _about_the_moment(context: Context, pod: Pod, intent: Intent) -> Iterator[Refusal]:
-    if (pod.ready or intent is Intent.MOVE) and context.nodes_unsettled:
+def unhealthy_nodes(case: Case) -> Iterator[Refusal]:
+    if case.view.nodes_unsettled and (case.pod.ready or case.proposal.intent is Intent.MOVE):
         yield Refusal(Reason.NODES_UNHEALTHY)
-    trial = context.history.next_trial
-    if pod.ready and trial is not None and context.now < trial:
+
+
+def halt(case: Case) -> Iterator[Refusal]:
+    trial = case.view.history.next_trial
+    if case.pod.ready and trial is not None and case.view.now < trial:
         yield Refusal(Reason.HALTED, f"the next trial move is at {timestamp(trial)}")
-    if any(attempt.replacement_uid == pod.uid for attempt in context.open_attempts):
+
+
+def starting_replacement(case: Case) -> Iterator[Refusal]:
+    if case.pod.uid in case.view.in_flight.starting_uids:
         yield Refusal(Reason.ONE_AT_A_TIME, "it is itself a replacement that is starting")
 
 
-def recurrence(context: Context, workload: Workload, problems: dict[str, float]) -> Refusal | None:
-    most = context.safeguards.max_recurrences
-    for key, severity in problems.items():
-        known = context.history.problems.get(key)
-        if known and known.expires > context.now and known.recurrences >= most and severity >= known.severity:
-            return Refusal(Reason.MOVES_UNDONE, f"back {known.recurrences + 1} times; until {timestamp(known.expires)}")
+def recurrence(case: Case) -> Iterator[Refusal]:
+    if case.intent is not Intent.MOVE:
+        return
+    view, workload, most = case.view, case.workload, case.view.safeguards.max_recurrences
+    for key, severity in case.problems.items():
+        known = view.history.problems.get(key)
+        if known and known.expires > view.now and known.recurrences >= most and severity >= known.severity:
+            yield Refusal(Reason.MOVES_UNDONE, f"back {known.recurrences + 1} times; until {timestamp(known.expires)}")
     # An autoscaler's new nodes have new names, so there the problem looks new each time. The workload does not.
-    churn = context.history.churn.get(workload.key)
-    if churn and churn.expires > context.now and churn.moves >= (most + 1) * max(1, workload.desired):
-        return Refusal(Reason.MOVES_UNDONE, f"its workload moved {churn.moves} times; until {timestamp(churn.expires)}")
-    return None
+    churn = view.history.churn.get(workload.key)
+    if churn and churn.expires > view.now and churn.moves >= (most + 1) * max(1, workload.desired):
+        yield Refusal(Reason.MOVES_UNDONE, f"its workload moved {churn.moves} times; until {timestamp(churn.expires)}")
 
 
-def _against_surging(context: Context, pod: Pod, workload: Workload) -> Iterator[str]:
+def _against_surging(view: View, pod: Pod, workload: Workload) -> Iterator[str]:
     deployment = workload.controller
     if workload.owner.kind != "Deployment" or deployment is None:
         yield f"its owner is a {workload.owner.kind}, not a Deployment that we can see"
@@ -90,9 +113,9 @@ def _against_surging(context: Context, pod: Pod, workload: Workload) -> Iterator
         yield "its Deployment's maxUnavailable comes to more than 0"
     if deployment.spec.paused:
         yield "its Deployment is paused"
-    claims = [context.snapshot.storage.claim(pod.template, name) for name in pod.template.claims]
+    claims = [view.snapshot.storage.claim(pod.template, name) for name in pod.template.claims]
     shareable = all(claim and {"ReadWriteMany", "ReadOnlyMany"} & set(claim.access_modes) for claim in claims)
     if not shareable or not all(read_only for _, read_only in inline_disks(pod.template)):
         yield "it has a volume that only one node can mount"
-    if not context.options.can_surge:
+    if not view.options.can_surge:
         yield "the operator may not patch Deployments: apply deploy/surge"

@@ -7,7 +7,7 @@ import numpy as np
 
 from descheduler_operator.cluster.nodes import Indices
 from descheduler_operator.cluster.templates import Spread, Template
-from descheduler_operator.planning.context import Context
+from descheduler_operator.planning.view import View
 from descheduler_operator.scheduler.spread import Topology, topology
 
 
@@ -19,10 +19,10 @@ class Skew:
     counts: Indices  # by domain
 
     @classmethod
-    def of(cls, context: Context, template: Template, constraint: Spread) -> "Skew":
-        layout = topology(context.nodes, template, constraint)
-        slots = context.snapshot.pods.matching(template.namespace, constraint.selector)
-        return cls(constraint, layout, slots, layout.counts(context.overlay.settled(slots)))
+    def of(cls, view: View, template: Template, constraint: Spread) -> "Skew":
+        layout = topology(view.nodes, template, constraint)
+        slots = view.snapshot.pods.matching(template.namespace, constraint.selector)
+        return cls(constraint, layout, slots, layout.counts(view.settled(slots)))
 
     @property
     def sizes(self) -> Indices:
@@ -77,27 +77,6 @@ class Skew:
         # Landing outside every domain would only hide the pod from the count.
         return np.where(layout.eligible, by_domain[layout.domains.of_node], -1)
 
-    def upstream_donations(self) -> dict[int, int]:
-        """With safeguards off: how many pods each domain gives up.
-
-        Upstream pairs the smallest and largest domains around the mean. That can move more than is needed, which
-        we keep, and can stop short, which we do not.
-        """
-        domains = self.topology.present[np.argsort(self.sizes, kind="stable")].tolist()
-        sizes, limit = self.counts.tolist(), self.constraint.max_skew
-        mean, before = float(self.sizes.mean()), list(sizes)
-        small, large = 0, len(domains) - 1
-        while small < large and not self.lacks_domains:
-            large -= sizes[domains[large]] <= mean
-            giver, taker = domains[large], domains[small]
-            gap = sizes[giver] - sizes[taker]
-            number = min(map(math.ceil, (sizes[giver] - mean, mean - sizes[taker], (gap - limit) / 2)))
-            if number > 0:
-                sizes[giver], sizes[taker] = sizes[giver] - number, sizes[taker] + number
-            else:
-                small += 1
-        while True:
-            giver, taker = max(domains, key=sizes.__getitem__), min(domains, key=sizes.__getitem__)
-            if not (sizes[giver] > limit > sizes[taker] if self.lacks_domains else sizes[giver] - sizes[taker] > limit):
-                return {domain: before[domain] - sizes[domain] for domain in domains if sizes[domain] < before[domain]}
-            sizes[giver], sizes[taker] = sizes[giver] - 1, sizes[taker] + 1
+    def describe(self) -> tuple[str, dict[str, float]]:
+        key, most = self.constraint.topology_key, self.constraint.max_skew
+        return f"the skew over {key} is {self.value}, and maxSkew is {most}", {"skew": self.value, "maxSkew": most}

@@ -1,7 +1,1 @@
-"""One file a strategy, and the cycle that runs them. Importing a file registers its strategy."""
-
-from importlib import import_module
-from pkgutil import iter_modules
-
-for _module in iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")
+"""One file a strategy, holding its rule and nothing else. engine/rules.py lists them."""

@@ -1,7 +1,7 @@
 """What a strategy is."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
@@ -13,19 +13,13 @@ Args = TypeVar("Args", bound=Arguments)
 
 
 class Strategy(Generic[Args]):
-    """One rule, for one cycle. A subclass is named for its plugin, and that registers it."""
+    """One rule, for one cycle. It reads `view`, and proposes pods to `planner`. A subclass is named for its plugin."""
 
-    by_name: ClassVar[dict[str, type["Strategy[Any]"]]] = {}
     bands: Bands | None = None  # how it classes nodes, if it does
 
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        cls.by_name[cls.__name__] = cls
-
     def __init__(self, planner: Planner, args: Args) -> None:
-        self.planner, self.args, self.context = planner, args, planner.context
-        self.nodes, self.pods = planner.context.nodes, planner.context.snapshot.pods
-        self._node_names = set(self.nodes.names_of(planner.nodes))
+        self.planner, self.args, self.view, self.scope = planner, args, planner.view, planner.scope
+        self.nodes, self.pods = planner.view.nodes, planner.view.snapshot.pods
 
     def run(self) -> str:
         """Propose pods to the planner, and say what was found in a sentence without its full stop."""
@@ -36,10 +30,10 @@ class Strategy(Generic[Args]):
         return None
 
     def looks_at(self, pod: Pod) -> bool:
-        return pod.node in self._node_names and self.planner.protections.in_scope(pod)
+        return self.scope.covers(pod)
 
     def within_scope(self, pods: Iterable[Pod], *, finished: bool = False) -> list[Pod]:
         """Those on its nodes and in its scope that are not leaving already, in a fixed order."""
-        evicted = self.context.evicted
-        present = (p for p in pods if not p.terminating and (finished or not p.finished) and p.uid not in evicted)
+        is_evicted = self.view.is_evicted
+        present = (p for p in pods if not p.terminating and (finished or not p.finished) and not is_evicted(p))
         return sorted(filter(self.looks_at, present), key=lambda pod: (pod.namespace, pod.name))

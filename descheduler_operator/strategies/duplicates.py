@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -32,22 +33,26 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
 
     def _counts(self, pod: Pod) -> bool:
         excluded = any(owner.kind in self.args.exclude_owner_kinds for owner in pod.owners)
-        if excluded or not self.looks_at(pod):
-            return False
-        if self.context.guarded:
-            return pod.live or pod.uid in self.context.evicted  # the replacement of an evicted pod counts
-        return pod.live and self.planner.protections.refusal(pod) is None and self.planner.fits(pod)
+        return not excluded and self.looks_at(pod) and self._is_replica(pod)
+
+    def _is_replica(self, pod: Pod) -> bool:
+        return pod.live or self.view.is_evicted(pod)  # the replacement of an evicted pod counts
 
     def _placed(self, slots: Indices) -> Indices:
-        return np.bincount(self.context.overlay.settled(slots), minlength=self.nodes.size)
+        return np.bincount(self.view.settled(slots), minlength=self.nodes.size)
+
+    @cached_property
+    def _open_nodes(self) -> Mask:
+        return self.scope.nodes & self.view.receivers & ~self.nodes.cordoned
+
+    def _targets(self, pod: Pod) -> Mask:
+        """The nodes that the replicas are shared among."""
+        template = pod.template
+        return self._open_nodes & self.nodes.tolerated(template.tolerations) & self.nodes.obeying(template.node_rule)
 
     def _share(self, pod: Pod, size: int) -> int:
-        """The most that one node should hold."""
-        targets = self.planner.nodes & self.nodes.tolerated(pod.template.tolerations)
-        targets &= self.nodes.obeying(pod.template.node_rule)
-        if self.context.guarded:
-            targets &= self.context.receivers & ~self.nodes.cordoned
-        number = np.count_nonzero(targets)
+        """The most that one node should hold, if every target has room."""
+        number = np.count_nonzero(self._targets(pod))
         return math.ceil(size / number) if number > 1 else size
 
     def _spread(self, group: list[Pod]) -> int:
@@ -55,25 +60,32 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
         placed = self._placed(slots)
         share = self._share(group[0], int(placed.sum()))
         surplus = int(np.maximum(placed - share, 0).sum())
-        for pod in group if surplus else ():
-            here = int(placed[self.context.node_of(pod)])
-            if here > share and pod.uid not in self.context.evicted:
-                proposal = Proposal(
-                    pod,
-                    f"{pod.node} has {here} of its replicas, and an even share is {share}",
-                    {"replicasOnNode": here, "share": share},
-                    gain=placed < share,
-                    problem=(self.context.snapshot.workloads.of(pod).key, float(np.maximum(placed - share, 0).sum())),
-                )
-                if self.planner.propose(proposal) is None and self.context.guarded:
-                    placed = self._placed(slots)
-                elif not self.context.guarded:
-                    placed[self.context.node_of(pod)] -= 1  # upstream tries no other pod in a refused one's place
+        if surplus:
+            self._thin_out(group, slots, share)
         return surplus
+
+    def _thin_out(self, group: list[Pod], slots: Indices, share: int) -> None:
+        placed = self._placed(slots)
+        for pod in group:
+            if self._is_surplus(pod, placed, share) and self.planner.propose(self._proposal(pod, placed, share)):
+                placed = self._placed(slots)
+
+    def _is_surplus(self, pod: Pod, placed: Indices, share: int) -> bool:
+        return placed[self.view.node_of(pod)] > share and not self.view.is_evicted(pod)
+
+    def _proposal(self, pod: Pod, placed: Indices, share: int) -> Proposal:
+        here = int(placed[self.view.node_of(pod)])
+        return Proposal(
+            pod,
+            f"{pod.node} has {here} of its replicas, and an even share is {share}",
+            {"replicasOnNode": here, "share": share},
+            gain=placed < share,
+            problem=(self.view.snapshot.workloads.of(pod).key, float(np.maximum(placed - share, 0).sum())),
+        )
 
     def wants_back(self, pod: Pod) -> Mask | None:
         if pod.owner is None or not self._counts(pod):
             return None
         placed = self._placed(np.array(self.pods.by_owner[pod.owner.uid], np.intp))
         share = self._share(pod, int(placed.sum()))
-        return None if placed[self.context.node_of(pod)] > share else self.planner.nodes & (placed >= share)
+        return None if placed[self.view.node_of(pod)] > share else self.scope.nodes & (placed >= share)

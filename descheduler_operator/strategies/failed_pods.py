@@ -13,7 +13,7 @@ class RemoveFailedPods(Strategy[arguments.RemoveFailedPods]):
         failed = self.within_scope((pod for pod in self.pods.records if pod.phase == "Failed"), finished=True)
         matching = list(filter(self._matches, failed))
         for pod in matching:
-            figures = {"ageSeconds": float(int(self.context.now - pod.created))}
+            figures = {"ageSeconds": float(int(self.view.now - pod.created))}
             reason = f"it failed ({pod.status_reason})" if pod.status_reason else "it failed"
             self.planner.propose(Proposal(pod, reason, figures, Intent.CLEAN_UP))
         if len(matching) < len(failed):
@@ -23,10 +23,10 @@ class RemoveFailedPods(Strategy[arguments.RemoveFailedPods]):
 
     def _matches(self, pod: Pod) -> bool:
         args = self.args
-        groups = [pod.containers, *[pod.init_containers] * args.including_init_containers]
+        groups = [pod.containers, pod.init_containers] if args.including_init_containers else [pod.containers]
         reasons = {pod.status_reason}.union(*(group.waiting | group.terminated for group in groups))
         return (
-            int(self.context.now - pod.created) >= args.min_pod_lifetime_seconds
+            int(self.view.now - pod.created) >= args.min_pod_lifetime_seconds
             and all(owner.kind not in args.exclude_owner_kinds for owner in pod.owners)
             and (not args.reasons or not reasons.isdisjoint(args.reasons))
             and (not args.exit_codes or any(group.exit_codes.intersection(args.exit_codes) for group in groups))

@@ -1,4 +1,4 @@
-"""HighNodeUtilization. With safeguards on, it plans whole nodes: half an emptied node saves nothing."""
+"""HighNodeUtilization. It plans whole nodes: half an emptied node saves nothing."""
 
 import numpy as np
 
@@ -9,13 +9,11 @@ from descheduler_operator.planning.history import Goal, Intent
 from descheduler_operator.planning.load import Load
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import HeldNode
-from descheduler_operator.planning.planner import Planner
-from descheduler_operator.planning.pools import Pools
-from descheduler_operator.planning.proposal import Proposal
-from descheduler_operator.planning.reasons import PACING, Reason, Refusal
+from descheduler_operator.planning.planner import Planner, Rehearsal
+from descheduler_operator.planning.proposal import Decision, Obstacle, Proposal
+from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy import utilization
 from descheduler_operator.scheduler.filters import fit, why_unfit
-from descheduler_operator.scheduler.moment import Moment
 from descheduler_operator.strategies.base import Strategy
 
 # Bounds the fit tests of one cycle on a large cluster that is too full to consolidate.
@@ -31,111 +29,110 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
 
     def __init__(self, planner: Planner, args: utilization.HighNodeUtilization) -> None:
         super().__init__(planner, args)
-        self.bands = Bands(planner, Load(self.context), args.thresholds)
+        self.bands = Bands(planner, Load(self.view), args.thresholds)
         self._goal = next(iter(planner.goals), None)
         self._emptying = self.nodes.named(self._goal.sources if self._goal else ())
         self._is_keeper = np.array([_keeps_its_node(pod) for pod in self.pods.records], np.bool_)
 
     def run(self) -> str:
         bands = self.bands
-        if obstacle := bands.obstacle():
-            return obstacle
-        under = bands.under()
-        light = bands.ranked(under, bands.above(dict.fromkeys(bands.resources, 0)))
-        if self.context.guarded and self._resume():
+        bands.report_what_is_missing()
+        if not bands.can_judge:
+            return bands.why_it_cannot_judge()
+        light = bands.ranked(bands.under(), bands.above(dict.fromkeys(bands.resources, 0)))
+        if self._resume():
             return f"Emptying {listing(self.nodes.names_of(self._emptying))}"
         if not light:
             return bands.why_none_is_under(bands.judged)
         found = f"{count(len(light), 'node')} underutilized"
         if len(light) <= self.args.number_of_nodes:
             return f"{found}, which is not more than numberOfNodes"
-        if not self.context.guarded:
-            return self._as_upstream(light, bands.judged & ~under & ~self.nodes.cordoned) or found
+        return self._consolidate(light, found)
+
+    def _consolidate(self, light: list[int], found: str) -> str:
         chosen = self._rehearsed(self._packable(light))
         self._empty(chosen, None)
         names = [self.nodes.names[node] for node in chosen]
         return f"{found}; emptying {listing(names)}" if chosen else f"{found}, and none in use can be emptied"
 
-    def _as_upstream(self, light: list[int], destinations: Mask) -> str | None:
-        if not destinations.any():
-            return "Every schedulable node is underutilized, so none is a destination"
-        pools = Pools(self.planner, self.bands, destinations)
-        for node in light:
-            pods = self.context.staying_on(node)
-            pods = [pod for pod in pods if not ((refusal := self._objection(pod)) and self.planner.spare(pod, refusal))]
-            pools.drain(pods, *self._describe(node), done=lambda: False)
-        return None
-
     def _describe(self, node: int) -> tuple[str, dict[str, float]]:
         resource, phrase, figures = self.bands.describe(node, self.bands.low)
         return f"{phrase}, at or below the threshold of {self.bands.low[resource]:.3g}%", figures
 
-    def _objection(self, pod: Pod) -> Refusal | None:
+    def _may_move(self, pod: Pod) -> Decision:
         if pod.namespace in self.args.evictable_namespaces.exclude:
-            return Refusal(Reason.NOT_SELECTED, "evictableNamespaces")
+            return Decision(Refusal(Reason.NOT_SELECTED, "evictableNamespaces"))
         if self.args.eviction_modes and (pod.template.listed_requests | {"pods"}).isdisjoint(self.args.thresholds):
-            return Refusal(Reason.NOT_SELECTED, "evictionModes")
-        return self.planner.objection(pod)
+            return Decision(Refusal(Reason.NOT_SELECTED, "evictionModes"))
+        return self.planner.may_move(pod)
 
     def _keepers(self, node: int) -> list[Pod]:
         """The pods that keep a node in use, largest first, since those are the hardest to place."""
-        pods = [pod for pod in self.context.staying_on(node) if _keeps_its_node(pod)]
+        pods = [pod for pod in self.view.staying_on(node) if _keeps_its_node(pod)]
         return sorted(pods, key=lambda pod: ([-pod.template.asks.get(name, 0) for name in ("cpu", "memory")], pod.key))
 
     def _in_use(self) -> Mask:
-        return np.bincount(self.context.overlay.settled(np.flatnonzero(self._is_keeper)), minlength=self.nodes.size) > 0
+        return np.bincount(self.view.settled(np.flatnonzero(self._is_keeper)), minlength=self.nodes.size) > 0
 
-    def _hold(self, node: int, pod: Pod, refusal: Refusal) -> None:
-        self.context.plan.held_nodes.append(HeldNode(self.nodes.names[node], pod.key, refusal))
-        for other in self._keepers(node):
-            own = refusal if other is pod else self._objection(other)
-            self.planner.spare(other, own or Refusal(Reason.NODE_HELD, pod.key))
+    def _hold(self, node: int, obstacle: Obstacle) -> None:
+        self.planner.report(HeldNode(self.nodes.names[node], obstacle.pod.key, obstacle.refusal))
+        for pod in self._keepers(node):
+            own = obstacle.refusal if pod is obstacle.pod else self._may_move(pod).refusal
+            self.planner.spare(pod, Refusal(Reason.NODE_HELD, obstacle.pod.key) if own is None else own)
+
+    def _immovable(self, pods: list[Pod]) -> list[Obstacle]:
+        """The first of them that is held, if any is."""
+        for pod in pods:
+            if (refusal := self._may_move(pod).refusal) is not None:
+                return [Obstacle(pod, refusal)]
+        return []
 
     def _packable(self, light: list[int]) -> list[int]:
         """The lightest nodes whose pods all fit on the rest, when the fullest nodes are filled first."""
-        context, chosen = self.context, list[int]()
-        staying = self.bands.judged & context.receivers & self._in_use()
-        received = self.nodes.named(move.booked for move in context.plan.moves)
+        view, chosen = self.view, list[int]()
+        staying = self.bands.judged & view.receivers & self._in_use()
+        received = self.nodes.named(move.booked for move in view.moves)
         moved_once = {
-            a.replacement_uid
-            for a in context.history.attempts
-            if a.intent is Intent.MOVE and a.step == self.planner.step.key
+            flight.replacement_uid
+            for flight in view.in_flight.recent
+            if flight.intent is Intent.MOVE and flight.step == self.planner.step.key
         }
-        start, held, tried = context.overlay.mark(), [], 0
-        for node in light:
-            pods = self._keepers(node)
-            if not pods or received[node] or context.being_removed[node] or any(pod.uid in moved_once for pod in pods):
-                continue
-            obstacle = next(((pod, refusal) for pod in pods if (refusal := self._objection(pod))), None)
-            if obstacle is None:
-                if (tried := tried + 1) > _MOST_NODES_TRIED or len(chosen) == context.spec.steering.max_nodes:
-                    break
-                obstacle = self._pack(pods, staying & ~self.nodes.named([self.nodes.names[node]]), received)
-            if obstacle:
-                held.append((node, *obstacle))
-            else:
-                chosen.append(node)
-                staying[node] = False
-        context.overlay.rollback(start)
-        for entry in held:
-            self._hold(*entry)
+        held, tried = dict[int, Obstacle](), 0
+        with self.planner.rehearsal() as rehearsal:
+            for node in light:
+                pods = self._keepers(node)
+                if not pods or received[node] or view.being_removed[node] or any(p.uid in moved_once for p in pods):
+                    continue
+                obstacles = self._immovable(pods)
+                if not obstacles:
+                    if (tried := tried + 1) > _MOST_NODES_TRIED or len(chosen) == view.spec.steering.max_nodes:
+                        break
+                    targets = staying & ~self.nodes.named([self.nodes.names[node]])
+                    obstacles = self._left_over(rehearsal, pods, targets, received)
+                if obstacles:
+                    held[node] = obstacles[0]
+                else:
+                    chosen.append(node)
+                    staying[node] = False
+        for node, obstacle in held.items():
+            self._hold(node, obstacle)
         return chosen
 
-    def _pack(self, pods: list[Pod], targets: Mask, received: Mask) -> tuple[Pod, Refusal] | None:
-        overlay, booked = self.context.overlay, []
-        mark, fullness = overlay.mark(), self.bands.above(dict.fromkeys(self.bands.resources, 0))
+    def _left_over(self, rehearsal: Rehearsal, pods: list[Pod], targets: Mask, received: Mask) -> list[Obstacle]:
+        """Pack all of the pods onto the targets, or none. Gives the first that has no place."""
+        undo, booked = rehearsal.checkpoint(), []
+        fullness = self.bands.above(dict.fromkeys(self.bands.resources, 0))
         for pod in pods:
-            moment = Moment(overlay, pod, pod.template)
+            moment = self.view.moment(pod)
             feasible = fit(moment) & targets
             if not feasible.any():
                 why = why_unfit(moment, targets) or "no other node stays in use"
-                overlay.rollback(mark)
-                return pod, Refusal(Reason.NO_PLACE, why)
+                undo()
+                return [Obstacle(pod, Refusal(Reason.NO_PLACE, why))]
             booked.append(self.nodes.size - 1 - int(np.argmax(np.where(feasible, fullness, -1)[::-1])))
-            overlay.evict(pod)
-            overlay.land(pod, booked[-1])
+            rehearsal.place(pod, booked[-1])
         received[booked] = True
-        return None
+        return []
 
     def _proposals(self, nodes: list[int]) -> tuple[dict[int, list[Proposal]], Mask]:
         """The proposals that empty these nodes, and all the nodes that must be kept clear meanwhile."""
@@ -155,27 +152,23 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
     def _rehearsed(self, nodes: list[int]) -> list[int]:
         """Those that the scheduler, steered if it may be, would really leave empty."""
         while nodes:
-            failed = []
-            with self.planner.rehearsal():
-                for node, proposals in self._proposals(nodes)[0].items():
-                    mark = self.context.overlay.mark()
-                    if failure := self.planner.first_refused(proposals):
-                        self.context.overlay.rollback(mark)
-                        failed.append((node, *failure))
+            with self.planner.rehearsal() as rehearsal:
+                by_node = self._proposals(nodes)[0]
+                failed = [(node, obstacle) for node in by_node for obstacle in rehearsal.obstacles(by_node[node])]
             if not failed:
                 break
             # A node that is given up becomes a destination, which may be all that the lighter ones need.
-            for entry in failed[len(failed) // 2 :]:
-                nodes.remove(entry[0])
-                self._hold(*entry)
+            for node, obstacle in failed[len(failed) // 2 :]:
+                nodes.remove(node)
+                self._hold(node, obstacle)
         return nodes
 
     def _resume(self) -> bool:
         """Go on with an unfinished goal, and report the nodes that earlier ones freed."""
-        context, in_use = self.context, self._in_use()
-        freed = self.nodes.named(context.account.freed_nodes) | self._emptying
-        going = self.nodes.named(a.source for a in context.open_attempts if a.step == self.planner.step.key)
-        context.plan.freed_nodes += self.nodes.names_of(freed & ~in_use & ~going & self.planner.nodes)
+        view, in_use = self.view, self._in_use()
+        freed = self.nodes.named(view.account.freed_nodes) | self._emptying
+        going = self.nodes.named(f.source for f in view.in_flight.open if f.step == self.planner.step.key)
+        self.planner.report_freed(self.nodes.names_of(freed & ~in_use & ~going & self.scope.nodes))
         if not (self._emptying & self.bands.judged & (in_use | going)).any():
             self._emptying = self.nodes.nowhere
             return False
@@ -187,20 +180,23 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
         self._emptying = self.nodes.named(self.nodes.names[node] for node in nodes)
         for node, proposals in by_node.items():
             for proposal in proposals:
-                refusal = self.planner.propose(proposal)
+                decision = self.planner.propose(proposal)
                 # While earlier moves are under way, a forecast that fails now may well succeed later.
-                if refusal and refusal.reason not in PACING and not self.context.in_flux:
+                if decision.refusal is not None and not decision.only_waits and not self.view.in_flux:
                     self._emptying[node] = clear[node] = False
-                    self._hold(node, proposal.pod, refusal)
+                    self._hold(node, Obstacle(proposal.pod, decision.refusal))
                     break
         if self._emptying.any():
-            goal = self.planner.new_goal(self.nodes.names_of(self._emptying), resumed)
-            goal.remaining = sum(len(proposals) for node, proposals in by_node.items() if self._emptying[node])
-            goal.steered = self.nodes.names_of(clear) if self.context.steers else []
+            self.planner.keep_goal(
+                self.nodes.names_of(self._emptying),
+                resumed,
+                steered=self.nodes.names_of(clear) if self.view.steers else [],
+                remaining=sum(len(proposals) for node, proposals in by_node.items() if self._emptying[node]),
+            )
 
     def wants_back(self, pod: Pod) -> Mask | None:
         """On a node that is being emptied, or that would still be light enough to be."""
-        if self.bands.under()[self.context.node_of(pod)]:
+        if self.bands.under()[self.view.node_of(pod)]:
             return self._emptying
         return self._emptying | self.bands.under(
             {name: pod.template.asks.get(name, 0) for name in self.bands.resources}

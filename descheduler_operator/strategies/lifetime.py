@@ -19,20 +19,21 @@ class PodLifeTime(Strategy[arguments.PodLifeTime]):
 
     def looks_at(self, pod: Pod) -> bool:
         if not pod.node:
-            return "Pending" in self.args.states and self.planner.protections.in_scope(pod)
+            return "Pending" in self.args.states and self.scope.selects(pod)
         return super().looks_at(pod)
 
     def _age(self, pod: Pod) -> int:
-        return int(self.context.now - pod.created)
+        return int(self.view.now - pod.created)
 
     def _matches(self, pod: Pod) -> bool:
         args = self.args
         if args.max_pod_life_time_seconds is not None and self._age(pod) <= args.max_pod_life_time_seconds:
             return False
-        groups = [pod.containers, *[pod.init_containers] * args.including_init_containers]
+        groups = [pod.containers, pod.init_containers] if args.including_init_containers else [pod.containers]
         if args.exit_codes and not any(group.exit_codes.intersection(args.exit_codes) for group in groups):
             return False
-        groups += [pod.ephemeral_containers] * args.including_ephemeral_containers
+        if args.including_ephemeral_containers:
+            groups.append(pod.ephemeral_containers)
         states = {pod.phase, pod.status_reason}.union(*(group.waiting | group.terminated for group in groups))
         if args.states and states.isdisjoint(args.states):
             return False
@@ -40,7 +41,7 @@ class PodLifeTime(Strategy[arguments.PodLifeTime]):
 
     def _meets(self, condition: Condition, wanted: arguments.ConditionFilter) -> bool:
         least = wanted.min_time_since_last_transition_seconds
-        if least is not None and (not condition.changed or self.context.now - condition.changed.timestamp() < least):
+        if least is not None and (not condition.changed or self.view.now - condition.changed.timestamp() < least):
             return False
         pairs = ((wanted.type, condition.type), (wanted.status, condition.status), (wanted.reason, condition.reason))
         return all(expected in ("", actual) for expected, actual in pairs)

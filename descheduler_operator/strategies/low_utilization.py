@@ -1,7 +1,7 @@
 """LowNodeUtilization."""
 
 from bisect import bisect_left
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import accumulate
 
 from descheduler_operator.cluster import names
@@ -9,13 +9,13 @@ from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.usage import Readings
 from descheduler_operator.planning.bands import Bands
+from descheduler_operator.planning.history import Goal
 from descheduler_operator.planning.load import Load, MeasuredLoad, QueriedLoad
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.planner import Planner
-from descheduler_operator.planning.pools import Pools
-from descheduler_operator.planning.proposal import Proposal
+from descheduler_operator.planning.proposal import Decision, Proposal
 from descheduler_operator.planning.protections import eviction_order
-from descheduler_operator.planning.reasons import PACING, Reason, Refusal
+from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy import utilization
 from descheduler_operator.strategies.base import Strategy
 
@@ -27,40 +27,47 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
 
     def __init__(self, planner: Planner, args: utilization.LowNodeUtilization) -> None:
         super().__init__(planner, args)
-        usage = self.context.snapshot.usage
-        self._load = Load(self.context)
+        usage = self.view.snapshot.usage
+        self._load = Load(self.view)
         if args.query:
             self._load = QueriedLoad(
-                self.context, usage.prometheus.get(args.query.key, Readings(error="Prometheus was not read"))
+                self.view, usage.prometheus.get(args.query.key, Readings(error="Prometheus was not read"))
             )
         elif args.source:
-            self._load = MeasuredLoad(self.context, usage.kubernetes)
+            self._load = MeasuredLoad(self.view, usage.kubernetes)
         self.bands = Bands(
             planner, self._load, args.thresholds, args.target_thresholds, deviation=args.use_deviation_thresholds
         )
-        self._open = self.bands.judged & self.context.receivers & ~self.nodes.cordoned & ~self._load.lost
+        self._open = self.bands.judged & self.view.receivers & ~self.nodes.cordoned & ~self._load.lost
         self._takers = lru_cache(64)(self._nodes_that_can_take)  # the same until the next move is booked
 
     def run(self) -> str:
         bands, load = self.bands, self._load
-        if obstacle := bands.obstacle():
-            return obstacle
+        bands.report_what_is_missing()
+        if not bands.can_judge:
+            return bands.why_it_cannot_judge()
         over, under = bands.over(), bands.under() & self._open
         triggered = under.sum() > max(0, self.args.number_of_nodes)
         # The first moves can lift a destination out of the underutilized class. The goal still stands.
-        resumed = next(iter(self.planner.goals), None) if self.context.guarded else None
+        resumed = self._unfinished_goal()
         begun = self.nodes.named(resumed.sources if resumed else ())
         destinations = (under & triggered) | (self.nodes.named(resumed.destinations if resumed else ()) & self._open)
-        sources = over & (begun | triggered) & ~load.gained & ~(self.context.being_removed & self.context.guarded)
+        sources = over & (begun | triggered) & ~load.gained & ~self._left_to_an_autoscaler()
         if not load.sizes_pods:
             sources, destinations = sources & ~load.lost, destinations & under
-        if self.context.options.among is not None:
-            sources &= self.nodes.named(pod.node for pod in self.context.find(self.context.options.among))
+        if self.view.options.among is not None:
+            sources &= self.nodes.named(pod.node for pod in self.view.find(self.view.options.among))
         unfinished = self._relieve(bands.ranked(sources, -bands.above(bands.high)), destinations)
         unfinished += self.nodes.names_of(begun & (over | load.lost))
         if unfinished:
-            self.planner.new_goal(sorted(set(unfinished)), resumed).destinations = self.nodes.names_of(destinations)
+            self.planner.keep_goal(sorted(set(unfinished)), resumed, destinations=self.nodes.names_of(destinations))
         return self._finding(over, under, sources)
+
+    def _unfinished_goal(self) -> Goal | None:
+        return next(iter(self.planner.goals), None)
+
+    def _left_to_an_autoscaler(self) -> Mask:
+        return self.view.being_removed
 
     def _finding(self, over: Mask, under: Mask, sources: Mask) -> str:
         bands = self.bands
@@ -75,7 +82,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         if sources.any():
             return f"{found} and {under.sum()} underutilized, by what is {self._load.label}"
         if not under.any() and bands.under().any():
-            return f"{found}, but no underutilized node is a destination: {self.context.why_closed(bands.under())}"
+            return f"{found}, but no underutilized node is a destination: {self.view.why_closed(bands.under())}"
         if not under.any():
             return bands.why_none_is_under(self._open)
         if under.sum() <= self.args.number_of_nodes:
@@ -84,21 +91,11 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
 
     def _relieve(self, sources: list[int], destinations: Mask) -> list[str]:
         """The nodes on which work was begun, or must wait."""
-        if not sources:
-            return []
-        if self.context.guarded:
-            relieve = self._relieve_by_size if self._load.sizes_pods else self._relieve_by_one
-            return [self.nodes.names[node] for node in sources if relieve(node, destinations)]
-        pools = Pools(self.planner, self.bands, destinations)
-        for node in sources:
-            pools.drain(self._candidates(node), *self._describe(node), done=partial(self._is_relieved, node))
-        return []
-
-    def _is_relieved(self, node: int) -> bool:
-        return not self.bands.excess(node)
+        relieve = self._relieve_by_size if self._load.sizes_pods else self._relieve_by_one
+        return [self.nodes.names[node] for node in sources if relieve(node, destinations)]
 
     def _candidates(self, node: int) -> list[Pod]:
-        pods = self.context.staying_on(node)
+        pods = self.view.staying_on(node)
         for pod in pods:
             if pod.namespace in self.args.evictable_namespaces.exclude:
                 self.planner.spare(pod, Refusal(Reason.NOT_SELECTED, "evictableNamespaces"))
@@ -113,9 +110,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
     def _size(self, pod: Pod) -> Size:
         return {name: self._load.size(pod, name) or 0 for name in self.bands.resources}
 
-    def _propose(
-        self, pod: Pod, described: tuple[str, dict[str, float]], gain: Mask, destinations: Mask
-    ) -> Refusal | None:
+    def _propose(self, pod: Pod, described: tuple[str, dict[str, float]], gain: Mask, destinations: Mask) -> Decision:
         if not (gain & destinations).any():
             return self.planner.spare(pod, Refusal(Reason.NO_GAIN, "it would take each underutilized node over target"))
         percent, target = described[1].values()
@@ -124,7 +119,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
 
     def _relieve_by_size(self, node: int, destinations: Mask) -> bool:
         if self.planner.is_full:
-            for pod in self.context.staying_on(node):
+            for pod in self.view.staying_on(node):
                 self.planner.spare(pod, Refusal(Reason.NOT_EXAMINED))
             return True
         excess, begun = self.bands.excess(node), False
@@ -133,12 +128,11 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
             described = self._describe(node)
             for pod in ranked:
                 size = sizes.pop(pod)
-                gain = self._takers(len(self.context.overlay.touched), *size.values())
-                refusal = self._propose(pod, described, gain, destinations)
-                paced = refusal is not None and refusal.reason in PACING
-                begun |= refusal is None or paced
+                gain = self._takers(self.view.changes, *size.values())
+                decision = self._propose(pod, described, gain, destinations)
+                begun |= decision.accepted or decision.only_waits
                 # A pod that only waits for our own moves will have its turn. Evicting others meanwhile is waste.
-                if refusal is None or (paced and self._will_follow(pod, refusal)):
+                if decision.accepted or self._will_follow(pod, decision):
                     excess = {name: left - size[name] for name, left in excess.items() if left > size[name]}
                     break
         return begun
@@ -146,10 +140,12 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
     def _nodes_that_can_take(self, _changes: int, *size: float) -> Mask:
         return self.bands.within_target(dict(zip(self.bands.resources, size, strict=True))) & self._open
 
-    def _will_follow(self, pod: Pod, refusal: Refusal) -> bool:
-        waits_for_workload = refusal.reason in (Reason.MAX_UNAVAILABLE, Reason.DISRUPTION_BUDGET)
-        moving = self.planner.allowances.is_moving(self.context.snapshot.workloads.of(pod))
-        return waits_for_workload and moving and self.context.options.among is None
+    def _will_follow(self, pod: Pod, decision: Decision) -> bool:
+        return (
+            decision.refused_for(Reason.MAX_UNAVAILABLE, Reason.DISRUPTION_BUDGET)
+            and self.planner.is_moving(self.view.snapshot.workloads.of(pod))
+            and self.view.options.among is None
+        )
 
     def _fewest_first(self, sizes: dict[Pod, Size], excess: Size) -> list[Pod]:
         """By how many evictions the goal takes if this one is next, then by priority and deletion cost."""
@@ -175,7 +171,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
 
     def _relieve_by_one(self, node: int, destinations: Mask) -> bool:
         """Prometheus sizes no pod, so one pod leaves a node, and one arrives on a node, until the next reading."""
-        moves, used = self.context.plan.moves, self.context.snapshot.usage.kubernetes.pods
+        moves, used = self.view.moves, self.view.snapshot.usage.kubernetes.pods
         if any(move.pod.node == self.nodes.names[node] for move in moves):
             return False
         free = destinations & ~self._load.gained & ~self.nodes.named(move.booked for move in moves)
@@ -186,12 +182,12 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
 
         described = self._describe(node)
         return any(
-            self._propose(pod, described, free, free) is None for pod in sorted(self._candidates(node), key=rank)
+            self._propose(pod, described, free, free).accepted for pod in sorted(self._candidates(node), key=rank)
         )
 
     def wants_back(self, pod: Pod) -> Mask | None:
         """Wherever the pod would cause an overload that this strategy then has somewhere to move."""
-        bands, here = self.bands, self.context.node_of(pod)
+        bands, here = self.bands, self.view.node_of(pod)
         if not bands.resources or bands.excess(here):
             return None
         size = self._size(pod)

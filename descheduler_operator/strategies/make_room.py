@@ -15,7 +15,6 @@ from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import eviction_order
 from descheduler_operator.policy import arguments
 from descheduler_operator.scheduler.filters import FILTERS, resources
-from descheduler_operator.scheduler.moment import Moment
 from descheduler_operator.strategies.base import Strategy
 
 # These bound one cycle's search. A pod that is not reached gets its turn once those before it run.
@@ -26,34 +25,34 @@ Shortfall = dict[str, float]
 class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
     def run(self) -> str:
         followed = {goal.waiting_uid for goal in self.planner.goals if self._follow(goal)}
-        waiting = [pod for pod in self.context.snapshot.unscheduled if pod.uid not in followed and self._is_due(pod)]
+        waiting = [pod for pod in self.view.snapshot.unscheduled if pod.uid not in followed and self._is_due(pod)]
         waiting.sort(key=lambda pod: (-(pod.template.priority or 0), pod.created, pod.key))
         hopeless: set[Template] = set()
         for pod in waiting:
             if pod.template not in hopeless and len(hopeless) < _MOST_WAITING and not self._open_a_place(pod, None):
                 hopeless.add(pod.template)
-        unplaced = len(waiting) + sum(not pod.node for pod in self.context.find(followed))
+        unplaced = len(waiting) + sum(not pod.node for pod in self.view.find(followed))
         return f"Found {count(unplaced, 'pod')} unschedulable for {self.args.min_pending_seconds} seconds or more"
 
     def _is_due(self, pod: Pod) -> bool:
         since = next((c for c in pod.conditions if c.type == "PodScheduled" and c.reason == "Unschedulable"), None)
         if since is None or pod.nominated_node or pod.template.has_resource_claims:
             return False
-        waited = self.context.now - (since.changed.timestamp() if since.changed else pod.created)
-        return waited >= self.args.min_pending_seconds and self.planner.protections.in_scope(pod)
+        waited = self.view.now - (since.changed.timestamp() if since.changed else pod.created)
+        return waited >= self.args.min_pending_seconds and self.scope.selects(pod)
 
     def _report(self, pod: Pod, state: str, node: str, message: str) -> None:
-        self.context.plan.waiting_pods.append(WaitingPod(pod.key, state, node, message))
+        self.planner.report(WaitingPod(pod.key, state, node, message, self.view.options.policy, self.planner.step.key))
 
     def _keep(self, pod: Pod, node: str, resumed: Goal | None) -> None:
-        self.planner.new_goal([node], resumed).waiting_uid = pod.uid
+        self.planner.keep_goal([node], resumed, waiting_uid=pod.uid)
 
     def _follow(self, goal: Goal) -> bool:
-        pod = next(iter(self.context.find([goal.waiting_uid])), None)
+        pod = next(iter(self.view.find([goal.waiting_uid])), None)
         if pod is None or pod.terminating or pod.nominated_node:
             return False
         if not pod.node:
-            self.context.reserved = self.context.reserved & ~self.nodes.named(goal.sources)
+            self.planner.release(goal.sources)
             self._open_a_place(pod, goal)
             return True
         self._keep(pod, pod.node, goal)
@@ -62,11 +61,9 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
         return True
 
     def _open_a_place(self, pod: Pod, resumed: Goal | None) -> bool:
-        moment = Moment(self.context.overlay, pod, pod.template)
+        moment = self.view.moment(pod)
         others = (mask for masks in FILTERS.values() if masks is not resources for mask in masks(moment))
-        suitable: Mask = reduce(
-            np.logical_and, others, self.planner.nodes & self.context.receivers & ~self.context.reserved
-        )
+        suitable: Mask = reduce(np.logical_and, others, self.scope.nodes & self.view.receivers & ~self.view.reserved)
         lacking: dict[str, Figures] = {}
         for name, amount in pod.template.requests.items():
             suitable = suitable & (self.nodes.allocatable(name) >= amount)
@@ -83,7 +80,7 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
         return self._clear_one_of(pod, shortfalls, resumed)
 
     def _clear_one_of(self, waiting: Pod, shortfalls: dict[int, Shortfall], resumed: Goal | None) -> bool:
-        movable = {node: self.planner.movable(self.context.staying_on(node)) for node in shortfalls}
+        movable = {node: self.planner.movable(self.view.staying_on(node)) for node in shortfalls}
         choices = {node: _fewest(movable[node], shortfalls[node]) for node in shortfalls}
         why = "no node has enough pods that may move" if shortfalls else "no node would suit it even when empty"
         for _ in range(_MOST_REHEARSALS):
@@ -92,13 +89,15 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
                 break
             node, pods = min(options, key=lambda option: (len(option[1]), [eviction_order(pod) for pod in option[1]]))
             proposals = [self._proposal(pod, waiting, shortfalls[node]) for pod in pods]
-            with self.planner.rehearsal():
-                failure = self.planner.first_refused(proposals)
-            if failure is None or (resumed and self.context.in_flux):
+            with self.planner.rehearsal() as rehearsal:
+                obstacles = rehearsal.obstacles(proposals)
+            if not obstacles or (resumed and self.view.in_flux):
                 self._commit(waiting, self.nodes.names[node], proposals, resumed)
                 return True
-            why = f"{failure[0].key} {self.planner.spare(*failure).message}"
-            movable[node].remove(failure[0])
+            held, refusal = obstacles[0]
+            self.planner.spare(held, refusal)
+            why = f"{held.key} {refusal.message}"
+            movable[node].remove(held)
             choices[node] = _fewest(movable[node], shortfalls[node])
         self._report(waiting, "OutOfReach", "", why)
         return False
@@ -109,7 +108,7 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
         return Proposal(pod, reason, figures, must_fit=self.nodes.everywhere)
 
     def _commit(self, waiting: Pod, node: str, proposals: list[Proposal], resumed: Goal | None) -> None:
-        self.context.reserved = self.context.reserved | self.nodes.named([node])
+        self.planner.reserve([node])
         self._keep(waiting, node, resumed)
         self._report(waiting, "MakingRoom", node, f"{count(len(proposals), 'pod')} still to move")
         for proposal in proposals:

@@ -27,30 +27,34 @@ class RemovePodsViolatingNodeAffinity(Strategy[arguments.RemovePodsViolatingNode
         pods = self._misplaced(lambda t: self.nodes.obeying(t.node_rule) if t.node_rule.terms is not None else None)
         for pod in pods:
             reason = f"{pod.node} does not match its required node affinity"
-            anywhere = self.nodes.everywhere if self.context.guarded else self.planner.nodes
+            anywhere = self._refuges()
             self.planner.propose(Proposal(pod, reason, {"violatedRules": 1}, must_fit=anywhere, breaks_hard_rule=True))
         return len(pods)
+
+    def _refuges(self) -> Mask:
+        """Where a pod that breaks its required affinity may go."""
+        return self.nodes.everywhere
 
     def _preferred(self) -> int:
         pods = self._misplaced(self._most_preferred)
         for pod in pods:
             weights = self.nodes.preference(pod.template.node_preferences)
-            here = float(weights[self.context.node_of(pod)])
-            better = self.planner.nodes & (weights > here)
+            here = float(weights[self.view.node_of(pod)])
+            better = self.scope.nodes & (weights > here)
             figures = {"weight": here, "bestWeight": float(weights[better].max())}
-            problem = (f"{self.context.snapshot.workloads.of(pod).key} {pod.node}", float(self._siblings_here(pod)))
+            problem = (f"{self.view.snapshot.workloads.of(pod).key} {pod.node}", float(self._siblings_here(pod)))
             reason = f"it prefers other nodes to {pod.node}"
             self.planner.propose(Proposal(pod, reason, figures, gain=better, must_fit=better, problem=problem))
         return len(pods)
 
     def _siblings_here(self, pod: Pod) -> int:
-        return sum(other.owners == pod.owners for other in self.context.staying_on(self.context.node_of(pod)))
+        return sum(other.owners == pod.owners for other in self.view.staying_on(self.view.node_of(pod)))
 
     def _most_preferred(self, template: Template) -> Mask | None:
         if not template.node_preferences:
             return None
         weights = self.nodes.preference(template.node_preferences)
-        return weights >= np.max(weights, where=self.planner.nodes, initial=0)
+        return weights >= np.max(weights, where=self.scope.nodes, initial=0)
 
     def _misplaced(self, suitable: Callable[[Template], Mask | None]) -> list[Pod]:
         slots = []
@@ -70,5 +74,5 @@ class RemovePodsViolatingNodeAffinity(Strategy[arguments.RemovePodsViolatingNode
         ):
             return None
         weights = self.nodes.preference(pod.template.node_preferences)
-        worse: Mask = self.planner.nodes & (weights < weights[self.context.node_of(pod)])
+        worse: Mask = self.scope.nodes & (weights < weights[self.view.node_of(pod)])
         return worse

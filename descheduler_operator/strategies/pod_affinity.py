@@ -17,10 +17,10 @@ from descheduler_operator.strategies.base import Strategy
 class RemovePodsViolatingPodAffinity(Strategy[arguments.RemovePodsViolatingPodAffinity]):
     @cached_property
     def _neighbours(self) -> Neighbours:
-        return Neighbours(self.context)
+        return Neighbours(self.view)
 
     def run(self) -> str:
-        snapshot, neighbours = self.context.snapshot, self._neighbours
+        snapshot, neighbours = self.view.snapshot, self._neighbours
         suspects = set(neighbours.carriers(snapshot.attracted, lambda _, near: near <= 0))
         suspects.update(self.pods.having(lambda template: len(template.attracted_to) > 1))
         if self.args.include_preferred:
@@ -42,7 +42,7 @@ class RemovePodsViolatingPodAffinity(Strategy[arguments.RemovePodsViolatingPodAf
         near = np.array([self._neighbours.near(pod, term, partners) > 0 for term in terms])
         holds: Mask = np.logical_and.reduce(near)
         only_of_its_kind = not near.any() and all(self.pods.selects(term, pod.template) for term in terms)
-        if holds[self.context.node_of(pod)] or only_of_its_kind:
+        if holds[self.view.node_of(pod)] or only_of_its_kind:
             return None
         reason = f"its required pod affinity does not hold on {pod.node}"
         # With no partner anywhere, a new node would not help, so that is not left to an autoscaler.
@@ -56,7 +56,7 @@ class RemovePodsViolatingPodAffinity(Strategy[arguments.RemovePodsViolatingPodAf
         )
 
     def _for_preferred(self, pod: Pod) -> Proposal | None:
-        here = self.context.node_of(pod)
+        here = self.view.node_of(pod)
         wishes = [term for term in pod.template.pod_preferences if term.weight > 0 and self.args.include_preferred]
         if all(self._neighbours.near(pod, term)[here] for term in wishes):
             return None
@@ -64,9 +64,9 @@ class RemovePodsViolatingPodAffinity(Strategy[arguments.RemovePodsViolatingPodAf
 
     def wants_back(self, pod: Pod) -> Mask | None:
         """Also wherever the pod would leave behind others that need it near."""
-        here = self.context.node_of(pod)
+        here = self.view.node_of(pod)
         unwanted = self._neighbours.less_comfortable(pod) if self.args.include_preferred else self.nodes.nowhere
-        for term, followers in self.context.snapshot.attracted.selecting(pod.template):
+        for term, followers in self.view.snapshot.attracted.selecting(pod.template):
             if self._neighbours.near(pod, term, followers)[here] and not self._neighbours.near(pod, term)[here]:
                 domain = self.nodes.domains(term.topology_key).of_node
                 unwanted = unwanted | (domain != domain[here])

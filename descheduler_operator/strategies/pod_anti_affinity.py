@@ -16,10 +16,10 @@ from descheduler_operator.strategies.base import Strategy
 class RemovePodsViolatingInterPodAntiAffinity(Strategy[arguments.RemovePodsViolatingInterPodAntiAffinity]):
     @cached_property
     def _neighbours(self) -> Neighbours:
-        return Neighbours(self.context)
+        return Neighbours(self.view)
 
     def run(self) -> str:
-        snapshot, neighbours = self.context.snapshot, self._neighbours
+        snapshot, neighbours = self.view.snapshot, self._neighbours
         suspects = set(neighbours.carriers(snapshot.repelling, lambda _, near: near > 0))
         if self.args.include_preferred:
             suspects.update(neighbours.carriers(snapshot.preferring, lambda term, near: (near > 0) & (term.weight < 0)))
@@ -36,7 +36,7 @@ class RemovePodsViolatingInterPodAntiAffinity(Strategy[arguments.RemovePodsViola
         return f"Found {count(len(pods), 'pod')} near a pod that its anti-affinity repels"
 
     def _rivals(self, pod: Pod, terms: tuple[PodTerm, ...]) -> int:
-        return int(sum(self._neighbours.near(pod, term)[self.context.node_of(pod)] for term in terms))
+        return int(sum(self._neighbours.near(pod, term)[self.view.node_of(pod)] for term in terms))
 
     def wants_back(self, pod: Pod) -> Mask | None:
         return self._neighbours.less_comfortable(pod) if self.args.include_preferred else None

@@ -20,7 +20,7 @@ class RemovePodsHavingTooManyRestarts(Strategy[arguments.RemovePodsHavingTooMany
         return f"Found {count(len(pods), 'pod')} with {threshold} restarts or more"
 
     def _restarts(self, pod: Pod) -> int:
-        return pod.containers.restarts + pod.init_containers.restarts * self.args.including_init_containers
+        return pod.containers.restarts + (pod.init_containers.restarts if self.args.including_init_containers else 0)
 
     def _in_state(self, pod: Pod) -> bool:
         init = pod.init_containers.waiting if self.args.including_init_containers else ()

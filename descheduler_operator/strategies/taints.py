@@ -44,7 +44,7 @@ class RemovePodsViolatingNodeTaints(Strategy[arguments.RemovePodsViolatingNodeTa
 
     def run(self) -> str:
         found = 0
-        for node in np.flatnonzero(self.planner.nodes & self._tainted).tolist():
+        for node in np.flatnonzero(self.scope.nodes & self._tainted).tolist():
             taints = list(filter(self._counts, self.nodes.records[node].taints))
             for pod in sorted(self.within_scope(self.pods.on_node(node)), key=eviction_order):
                 if violated := [taint for taint in taints if not pod.template.tolerates(taint)]:
@@ -67,7 +67,7 @@ class RemovePodsViolatingNodeTaints(Strategy[arguments.RemovePodsViolatingNodeTa
         self.planner.propose(proposal)
 
     def wants_back(self, pod: Pod) -> Mask | None:
-        in_scope = self.planner.protections.in_scope(pod)
+        in_scope = self.scope.selects(pod)
         return self._violated_on(pod.template.tolerations) if in_scope else None
 
     @cached_property
@@ -82,7 +82,7 @@ class RemovePodsViolatingNodeTaints(Strategy[arguments.RemovePodsViolatingNodeTa
                 and not any(t.tolerates(taint) for t in tolerations)
             )
 
-        return self.planner.nodes & (self.nodes.count_taints(violated) > 0)
+        return self.scope.nodes & (self.nodes.count_taints(violated) > 0)
 
     def _counts(self, taint: Taint) -> bool:
         args, spellings = self.args, {taint.key, f"{taint.key}={taint.value}" if taint.value else taint.key}
@@ -97,8 +97,7 @@ class RemovePodsViolatingNodeTaints(Strategy[arguments.RemovePodsViolatingNodeTa
         )
 
     def _is_anothers(self, taint: Taint) -> bool:
-        if self.args.included_taints:
-            return False
-        if not self.context.guarded:
-            return taint.key == names.UNSCHEDULABLE_TAINT
+        return not self.args.included_taints and self._comes_and_goes(taint)
+
+    def _comes_and_goes(self, taint: Taint) -> bool:
         return taint.key.startswith(_OTHER_ACTORS) or taint.key.endswith("/agent-not-ready")

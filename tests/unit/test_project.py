@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from descheduler_operator import __version__
+from descheduler_operator.engine import rules
 from descheduler_operator.policy import manifests
 from descheduler_operator.policy.profiles import STRATEGIES
-from descheduler_operator.strategies.base import Strategy
 from scripts import generate
 from tests.support.paths import ROOT
 
@@ -24,7 +24,7 @@ def test_the_crd_fits_the_annotation_of_a_client_side_apply():
 
 
 def test_every_strategy_has_both_its_arguments_and_its_rule():
-    assert Strategy.by_name.keys() == STRATEGIES.keys()
+    assert rules.SAFEGUARDED.strategies.keys() == rules.UPSTREAM.strategies.keys() == STRATEGIES.keys()
 
 
 def test_the_manifests_name_this_version():

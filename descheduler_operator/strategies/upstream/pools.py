@@ -1,4 +1,4 @@
-"""How the utilization strategies evict with safeguards off: into one shared pool of room, as upstream does."""
+"""How upstream's utilization strategies evict: into one shared pool of room."""
 
 from collections.abc import Callable
 
@@ -38,7 +38,7 @@ class Pools:
                 self._planner.spare(pod, Refusal(Reason.NO_RELIEF, "it has no usage reading"))
             elif self.used_up or too_large:
                 self._planner.spare(pod, Refusal(Reason.NO_GAIN, "the destinations have too little room below target"))
-            elif not self._planner.propose(Proposal(pod, reason, figures, must_fit=self._destinations)):
+            elif self._planner.propose(Proposal(pod, reason, figures, must_fit=self._destinations)):
                 for name, size in sizes.items():
                     self._room[name] -= size or 0
                 if not self._load.sizes_pods:

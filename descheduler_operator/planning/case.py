@@ -1,0 +1,103 @@
+"""A proposal on its way through the checks."""
+
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from descheduler_operator.cluster import selectors
+from descheduler_operator.cluster.nodes import Mask
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.workloads import Workload
+from descheduler_operator.planning.history import Intent
+from descheduler_operator.planning.proposal import Proposal
+from descheduler_operator.planning.protections import Protections
+from descheduler_operator.planning.reasons import Refusal
+from descheduler_operator.planning.scope import Scope
+from descheduler_operator.planning.view import View
+from descheduler_operator.policy.spec import Step
+from descheduler_operator.scheduler.forecast import Forecaster
+
+# A strategy may make this many forecasts in vain, and a few more for each that pays off. After that it
+# examines a different one in so many pods each cycle. This bounds a cycle on a large cluster where nothing can move.
+_VAIN_FORECASTS, _VAIN_PER_MOVE, _THEN_ONE_IN = 300, 3, 200
+# Nor is there a point in forecasting more moves than maxInFlight lets through before the next cycle plans afresh.
+_MOST_FORECAST_MOVES = 2000
+
+# For a pod: each other strategy that would undo its move, and the nodes on which it would.
+Objections = Callable[[Pod], Iterable[tuple[str, Mask]]]
+
+
+class Charge(NamedTuple):
+    """One unit of an allowance that the eviction would spend, and what to say if none is left."""
+
+    key: tuple[str, str]
+    allowed: int | None
+    refusal: Refusal
+
+
+@dataclass(frozen=True, slots=True)
+class Landing:
+    """Where the replacement goes."""
+
+    booked: int | None = None
+    expected: tuple[int, ...] = ()
+    wanted: Mask | None = None
+    steered: tuple[str, ...] = ()
+    blind: bool = False
+    provisioning: bool = False
+
+
+_NO_LANDING = Landing()
+
+
+class Turn:
+    """What the checks know of the step of the policy that makes the proposals."""
+
+    def __init__(self, view: View, step: Step, objections: Objections) -> None:
+        self.view, self.step, self.objections = view, step, objections
+        self.scope = Scope(view, step.args)
+        self.protections = Protections(view, step, self.scope)
+        evictor = step.profile.evictor
+        fit_nodes = view.cycle_nodes & view.nodes.selected(selectors.parse(evictor.node_selector))
+        self.node_fit = [fit_nodes] if evictor.node_fit else []
+        self.rehearsing = False
+        self._forecasts_left = _VAIN_FORECASTS
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.view.moves) >= _MOST_FORECAST_MOVES and not self.rehearsing
+
+    def has_time_for(self, pod: Pod) -> bool:
+        if self.is_full:
+            return False
+        if self._forecasts_left > 0 or self.view.options.among is not None:
+            return True
+        return zlib.crc32(f"{pod.uid} {self.view.now}".encode()) % _THEN_ONE_IN == 0
+
+    def count_forecast(self, *, paid_off: bool) -> None:
+        self._forecasts_left += _VAIN_PER_MOVE if paid_off else -1
+
+
+class Case:
+    """A check reads it, and may add what it has found out for the checks after it."""
+
+    def __init__(self, turn: Turn, proposal: Proposal) -> None:
+        self.turn, self.view, self.proposal, self.pod = turn, turn.view, proposal, proposal.pod
+        self.workload: Workload = self.view.snapshot.workloads.of(self.pod)
+        self.surge = False
+        self.forecaster: Forecaster | None = None
+        self.landing = _NO_LANDING
+        self.charges: list[Charge] = []
+
+    @property
+    def intent(self) -> Intent:
+        """Whatever was proposed, evicting a pod that nothing will replace only cleans it up."""
+        return self.proposal.intent if self.pod.owner and not self.pod.finished else Intent.CLEAN_UP
+
+    @property
+    def problems(self) -> dict[str, float]:
+        if self.proposal.problem is None:
+            return {}
+        name, severity = self.proposal.problem
+        return {f"{self.view.options.policy} {self.turn.step.key} {name}": severity}

@@ -1,0 +1,85 @@
+"""The work that was begun before this plan. It is the only part of planning that reads an Attempt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from descheduler_operator.planning.history import Attempt, History, Intent
+from descheduler_operator.planning.plan import Move, Plan
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Flight:
+    """An eviction that the history remembers, or that an earlier policy has just planned."""
+
+    policy: str
+    step: str
+    intent: Intent
+    workload: str
+    pod_uid: str
+    replacement_uid: str = ""
+    source: str
+    destination: str  # where its replacement landed, or else is booked
+    awaits_node: bool
+    usage: dict[str, float]
+    started: float
+    is_open: bool = True
+    closed: float | None = None
+    blind: bool
+    provisioning: bool
+    trial: bool
+    background: bool = False
+
+
+def _attempted(attempt: Attempt) -> Flight:
+    return Flight(
+        policy=attempt.policy,
+        step=attempt.step,
+        intent=attempt.intent,
+        workload=attempt.workload,
+        pod_uid=attempt.pod_uid,
+        replacement_uid=attempt.replacement_uid,
+        source=attempt.source,
+        destination=attempt.landed or attempt.booked,
+        awaits_node=attempt.awaits_node,
+        usage=attempt.usage,
+        started=attempt.started,
+        is_open=attempt.is_open,
+        closed=attempt.closed,
+        blind=attempt.blind,
+        provisioning=attempt.provisioning,
+        trial=attempt.trial,
+        background=attempt.background,
+    )
+
+
+def _planned(move: Move, now: float) -> Flight:
+    return Flight(
+        policy=move.policy,
+        step=move.step,
+        intent=move.intent,
+        workload=move.workload.key,
+        pod_uid=move.pod.uid,
+        source=move.pod.node,
+        destination=move.booked,
+        awaits_node=move.intent is not Intent.CLEAN_UP,
+        usage=move.usage,
+        started=now,
+        blind=move.blind,
+        provisioning=move.provisioning,
+        trial=move.trial,
+    )
+
+
+class InFlight:
+    """`earlier` are the plans of the policies that had their turn before this one, and count as begun."""
+
+    def __init__(self, history: History, earlier: Sequence[Plan], now: float) -> None:
+        planned = [_planned(move, now) for plan in earlier for move in plan.moves]
+        self.recent: Sequence[Flight] = [*map(_attempted, history.attempts), *planned]
+        self.open: Sequence[Flight] = [flight for flight in self.recent if flight.is_open]
+        self.open_workloads = frozenset(flight.workload for flight in self.open)
+        self.starting_uids = frozenset(flight.replacement_uid for flight in self.open)
+        new_goals = [goal for plan in earlier for goal in plan.goals]
+        old_goals = [goal for account in history.accounts.values() for goal in account.goals]
+        self.goals = [goal for goal in (*old_goals, *new_goals) if goal.expires > now]  # of every policy
+        self.held_nodes = [*history.held_nodes(now), *(node for goal in new_goals for node in goal.steered)]

@@ -1,0 +1,1 @@
+"""The strategies that decide otherwise with safeguards off. Each overrides only what differs."""

@@ -1,0 +1,91 @@
+"""Upstream's strategies about where a pod belongs."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from descheduler_operator.cluster import names
+from descheduler_operator.cluster.nodes import Indices, Mask
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.templates import Template
+from descheduler_operator.cluster.wire import Taint
+from descheduler_operator.planning.proposal import Proposal
+from descheduler_operator.planning.skew import Skew
+from descheduler_operator.strategies import duplicates, node_affinity, taints, topology_spread
+
+
+class RemoveDuplicates(duplicates.RemoveDuplicates):
+    def _is_replica(self, pod: Pod) -> bool:
+        return pod.live and not self.planner.is_protected(pod) and self.planner.fits(pod)
+
+    @cached_property
+    def _open_nodes(self) -> Mask:
+        return self.scope.nodes
+
+    def _thin_out(self, group: list[Pod], slots: Indices, share: int) -> None:
+        placed = self._placed(slots)
+        for pod in group:
+            if self._is_surplus(pod, placed, share):
+                self.planner.propose(self._proposal(pod, placed, share))
+                placed[self.view.node_of(pod)] -= 1  # no other pod is tried in a refused one's place
+
+
+class RemovePodsViolatingNodeAffinity(node_affinity.RemovePodsViolatingNodeAffinity):
+    def _refuges(self) -> Mask:
+        return self.scope.nodes
+
+
+class RemovePodsViolatingNodeTaints(taints.RemovePodsViolatingNodeTaints):
+    def _comes_and_goes(self, taint: Taint) -> bool:
+        return taint.key == names.UNSCHEDULABLE_TAINT
+
+
+class RemovePodsViolatingTopologySpreadConstraint(topology_spread.RemovePodsViolatingTopologySpreadConstraint):
+    def _repair_all(self, violations: list[tuple[Template, Skew]]) -> None:
+        """It chooses the pods for every constraint before it evicts any."""
+        for proposal in [proposal for _, skew in violations for proposal in self._surplus(skew)]:
+            if not self.view.is_evicted(proposal.pod):
+                self.planner.propose(proposal)
+
+    def _surplus(self, skew: Skew) -> Iterator[Proposal]:
+        layout, members = skew.topology, self._members(skew)
+        below_mean: Mask = (skew.counts < skew.sizes.mean())[layout.domains.of_node]
+        landing = self.scope.nodes & layout.eligible & below_mean
+        must_fit = landing if self.args.topology_balance_node_fit else None
+        for domain, number in _donations(skew).items():
+            pods = self.planner.movable(members.get(domain, []))
+            pods.sort(key=lambda pod: (not self.planner.fits(pod, landing), _is_choosy(pod.template)))
+            for pod in pods[:number]:
+                yield Proposal(pod, *skew.describe(), must_fit=must_fit)
+
+
+def _is_choosy(template: Template) -> bool:
+    return bool(template.node_rule.selector or template.node_rule.terms is not None or template.node_preferences)
+
+
+def _donations(skew: Skew) -> dict[int, int]:
+    """How many pods each domain gives up.
+
+    Upstream pairs the smallest and largest domains around the mean. That can move more than is needed, which
+    we keep, and can stop short, which we do not.
+    """
+    domains = skew.topology.present[np.argsort(skew.sizes, kind="stable")].tolist()
+    sizes, limit = skew.counts.tolist(), skew.constraint.max_skew
+    mean, before = float(skew.sizes.mean()), list(sizes)
+    small, large = 0, len(domains) - 1
+    while small < large and not skew.lacks_domains:
+        large -= sizes[domains[large]] <= mean
+        giver, taker = domains[large], domains[small]
+        gap = sizes[giver] - sizes[taker]
+        number = min(map(math.ceil, (sizes[giver] - mean, mean - sizes[taker], (gap - limit) / 2)))
+        if number > 0:
+            sizes[giver], sizes[taker] = sizes[giver] - number, sizes[taker] + number
+        else:
+            small += 1
+    while True:
+        giver, taker = max(domains, key=sizes.__getitem__), min(domains, key=sizes.__getitem__)
+        if not (sizes[giver] > limit > sizes[taker] if skew.lacks_domains else sizes[giver] - sizes[taker] > limit):
+            return {domain: before[domain] - sizes[domain] for domain in domains if sizes[domain] < before[domain]}
+        sizes[giver], sizes[taker] = sizes[giver] - 1, sizes[taker] + 1
