@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 WORKERS ?= 3
+# The minors from 1.30 that conda-forge has.
+VERSIONS ?= 1.30 1.31 1.32 1.33 1.34
 
-.PHONY: install demo check test lint bench generate
+.PHONY: install demo check test test-versions lint bench generate
 
 install: .venv/installed
 
@@ -27,6 +29,15 @@ check: lint
 # Each worker has a control plane of its own. The tests mostly wait, so there can be more workers than cores.
 test: lint
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal $(ARGS)
+
+# The scheduler model and the live cases, on each version's own control plane. A failure does not stop the rest.
+test-versions: install
+	@failed=; for version in $(VERSIONS); do \
+		echo "Kubernetes $$version"; \
+		SANDBOX_KUBERNETES_VERSION=$$version $(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal \
+			tests/e2e/test_scheduler_model.py tests/e2e/test_live_cases.py $(ARGS) || failed="$$failed $$version"; \
+	done; \
+	test -z "$$failed" || { echo "Failed on$$failed"; exit 1; }
 
 # UPSTREAM is the path of upstream's binary. ARGS=--help lists the other measurements.
 bench: install

@@ -73,9 +73,8 @@ async def capture(api: Api, specs: list[Spec], send_token_to: Collection[str]) -
         listed.add(kind.name)
         items += [snapshot_file.dump_item(kind, raw) for raw in raws]
         nodes["Node"].update(map(kind.read, raws) if kind.name == "Node" else ())
-    return snapshot_file.dump(
-        items, sorted(listed), await usage(api, specs, nodes, send_token_to, with_pods=True), time.time()
-    )
+    measured = await usage(api, specs, nodes, send_token_to, with_pods=True)
+    return snapshot_file.dump(items, sorted(listed), measured, time.time(), await api.minor_version())
 
 
 async def valid_policies(api: Api) -> list[Spec]:

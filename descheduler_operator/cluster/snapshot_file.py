@@ -1,30 +1,30 @@
-"""Snapshots as files: a Kubernetes List, as `kubectl get -o json` or `-o yaml` prints it."""
+"""Snapshots as files: Kubernetes Lists, as `kubectl get -o json` or `-o yaml` prints them."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
-import yaml
 
-from descheduler_operator.cluster import names
-from descheduler_operator.cluster.documents import check_shape, describe_yaml_error
+from descheduler_operator.cluster import lists, names
+from descheduler_operator.cluster.documents import dig
 from descheduler_operator.cluster.errors import BadInput
-from descheduler_operator.cluster.kinds import KINDS, Kind, Records, key_of
+from descheduler_operator.cluster.kinds import KINDS, Kind, Records, Unreadable, key_of
+from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
-from descheduler_operator.cluster.usage import NodeMetrics, PodMetrics, Readings, Usage
+from descheduler_operator.cluster.usage import NodeMetrics, PodMetrics, Readings, Sample, Usage
 
 FORMAT_VERSION = 1
-_MOST_ALIAS_GROWTH = 1_000_000
+_DOCUMENT = msgspec.json.Decoder(lists.Document)
 
 
-class Capture(msgspec.Struct):
-    """What `snapshot` adds to the List: when it was taken, and the measured load."""
+class Capture(msgspec.Struct, omit_defaults=True):
+    """What `snapshot` adds to the List: when it was taken, the measured load and the server's version."""
 
     version: int
     time: float
     kinds: list[str]  # those that were listed, even if there were none
     usage: Usage
+    minor: int | None = None  # 34 for Kubernetes 1.34
 
 
 def dump_item(kind: Kind, raw: bytes | msgspec.Raw) -> msgspec.Raw:
@@ -38,70 +38,95 @@ def dump_item(kind: Kind, raw: bytes | msgspec.Raw) -> msgspec.Raw:
     return msgspec.Raw(msgspec.json.encode({"apiVersion": kind.api_version, "kind": kind.name, **fields}))
 
 
-def dump(items: list[msgspec.Raw], kinds: list[str], usage: Usage, now: float) -> bytes:
-    capture = Capture(FORMAT_VERSION, now, kinds, usage)
+def dump(items: list[msgspec.Raw], kinds: list[str], usage: Usage, now: float, minor: int | None = None) -> bytes:
+    capture = Capture(FORMAT_VERSION, now, kinds, usage, minor)
     return msgspec.json.encode({"apiVersion": "v1", "kind": "List", names.GROUP: capture, "items": items})
 
 
 def load(data: bytes, source: str) -> tuple[Snapshot, float | None]:
     """The snapshot, and when it was taken if it says."""
+    contents = _Contents()
     try:
-        documents = _documents(data, source)
-        capture = next((d[names.GROUP] for d in documents if isinstance(d, dict) and names.GROUP in d), None)
-        items = list(_items(documents))
-        if capture is None:
-            return Snapshot(_records(items, {}), _usage(items)), None
-        if msgspec.convert(capture, dict).get("version") != FORMAT_VERSION:
-            raise ValueError("it was written by a newer release")
-        taken = msgspec.convert(capture, Capture)
-        return Snapshot(_records(items, {kind: {} for kind in taken.kinds}), taken.usage), taken.time
-    except yaml.YAMLError as error:
-        raise BadInput(describe_yaml_error(error, data, source)) from error
+        contents.add_all(lists.documents(data, source), "document")
+        if "Node" not in contents.records:
+            raise ValueError("it holds no nodes; take it with `snapshot`, or `kubectl get nodes,pods -A -o json`")
     except (ValueError, TypeError, RecursionError) as error:
         raise BadInput(f"{source}: not a snapshot: {error}") from error
+    if capture := contents.capture:
+        return Snapshot(contents.records, capture.usage, capture.minor), capture.time
+    error_of_load = "" if contents.node_load else "the snapshot holds no NodeMetrics"
+    readings = Readings(nodes=contents.node_load, pods=contents.pod_load, error=error_of_load)
+    return Snapshot(contents.records, Usage(kubernetes=readings)), None
 
 
-def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value is not None} if None in fields.values() else fields
+class _Contents:
+    def __init__(self) -> None:
+        self.records: Records = {}
+        self.capture: Capture | None = None
+        self.node_load: dict[str, tuple[Sample, ...]] = {}
+        self.pod_load: dict[str, dict[str, float]] = {}
+
+    def add_all(self, entries: Iterable[msgspec.Raw], noun: str, listed_kind: str | None = None) -> None:
+        """The API's own lists name their items' kind only once, as in PodList."""
+        for number, raw in enumerate(entries, 1):
+            try:
+                self._add(raw, listed_kind)
+            except ValueError as error:
+                raise ValueError(f"{noun} {number}{_name_of(raw)}: {error}") from error
+
+    def _add(self, raw: msgspec.Raw, listed_kind: str | None) -> None:
+        document = _DOCUMENT.decode(raw)
+        name = document.kind or listed_kind
+        if name is None:
+            raise ValueError("it has no kind; either it is cut short, or it is not what `kubectl get -o json` prints")
+        if document.capture and not self.capture:
+            self._take_capture(document.capture)
+        if document.items is not msgspec.UNSET:
+            self.add_all(document.items or (), "item", name.removesuffix("List") or None)
+        elif (kind := KINDS.get(name)) and document.api_version in (None, kind.api_version):
+            key, record = _read(kind, raw)
+            self.records.setdefault(name, {})[key] = record
+        elif name == "NodeMetrics":
+            node = msgspec.json.decode(_without_nulls(raw), type=NodeMetrics)
+            self.node_load[node.metadata.name] = (node.sample(),)
+        elif name == "PodMetrics":
+            pod = msgspec.json.decode(_without_nulls(raw), type=PodMetrics)
+            self.pod_load[key_of(pod.metadata)] = pod.total()
+
+    def _take_capture(self, raw: msgspec.Raw) -> None:
+        if msgspec.json.decode(raw, type=dict[str, msgspec.Raw]).get("version") != msgspec.Raw(str(FORMAT_VERSION)):
+            raise ValueError("it was written by a newer release")
+        self.capture = msgspec.json.decode(raw, type=Capture)
+        for name in self.capture.kinds:
+            self.records.setdefault(name, {})
 
 
-def _documents(data: bytes, source: str) -> list[Any]:
+def _read(kind: Kind, raw: msgspec.Raw) -> tuple[str, Any]:
+    """A null means that the field is absent. Few objects have one where it matters, so only those pay for that."""
     try:
-        # YAML would read JSON too, but a hundred times slower.
-        return [json.loads(data, object_hook=_without_nulls)]
+        key, record = kind.read(raw)
     except ValueError:
-        check_shape(data, source, most_values=len(data) + _MOST_ALIAS_GROWTH)
-        found = [document for document in yaml.load_all(data, yaml.CSafeLoader) if document is not None]
-        return list(json.loads(msgspec.json.encode(found), object_hook=_without_nulls))
+        return kind.read(_without_nulls(raw))
+    failed = record.unreadable if isinstance(record, Pod) else isinstance(record, Unreadable)
+    return kind.read(_without_nulls(raw)) if failed else (key, record)
 
 
-def _items(documents: list[Any], kind: str | None = None) -> Iterator[dict[str, Any]]:
-    for document in documents:
-        if not isinstance(document, dict) or not isinstance(document.get("kind", kind), str):
-            raise ValueError("expected objects with a kind, as `kubectl get nodes,pods -A -o json` prints")
-        if "items" in document:
-            yield from _items(document["items"], document.get("kind", "").removesuffix("List") or None)
-        else:
-            yield {"kind": kind} | document
+def _without_nulls(raw: msgspec.Raw) -> bytes:
+    def pruned(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: pruned(entry) for key, entry in value.items() if entry is not None}
+        return list(map(pruned, value)) if isinstance(value, list) else value
+
+    return msgspec.json.encode(pruned(msgspec.json.decode(raw)))
 
 
-def _records(items: list[dict[str, Any]], records: Records) -> Records:
-    for item in items:
-        kind = KINDS.get(item["kind"])
-        if kind and item.get("apiVersion", kind.api_version) == kind.api_version:
-            key, record = kind.read(msgspec.json.encode(item))
-            records.setdefault(kind.name, {})[key] = record
-    if "Node" not in records:
-        raise ValueError("it holds no nodes; take it with `snapshot`, or `kubectl get nodes,pods -A -o json`")
-    return records
-
-
-def _usage(items: list[dict[str, Any]]) -> Usage:
-    nodes = [msgspec.convert(item, NodeMetrics) for item in items if item["kind"] == "NodeMetrics"]
-    pods = [msgspec.convert(item, PodMetrics) for item in items if item["kind"] == "PodMetrics"]
-    readings = Readings(
-        nodes={node.metadata.name: (node.sample(),) for node in nodes},
-        pods={key_of(pod.metadata): pod.total() for pod in pods},
-        error="" if nodes else "the snapshot holds no NodeMetrics",
-    )
-    return Usage(kubernetes=readings)
+def _name_of(raw: msgspec.Raw) -> str:
+    """Such as " (Pod shop/web-1)", from whatever can be read."""
+    try:
+        fields = msgspec.json.decode(raw, type=dict[str, msgspec.Raw])
+        kind, metadata = (msgspec.json.decode(fields.get(key, b"null")) for key in ("kind", "metadata"))
+    except ValueError:
+        return ""
+    key = "/".join(str(part) for part in (dig(metadata, "namespace"), dig(metadata, "name")) if part)
+    words = " ".join(str(word)[:320] for word in (kind, key) if word)
+    return f" ({words})" if words else ""

@@ -177,7 +177,12 @@ class Api:
 
     async def minor_version(self) -> int | None:
         """34 for Kubernetes 1.34, or None when the server does not say. Clouds add a plus, as in "34+"."""
-        version = await self.call("GET", "/version")
+        try:
+            version = await self.call("GET", "/version")
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            return None
         minor = re.match("[0-9]+", version.get("emulationMinor") or version.get("minor") or "")
         return int(minor[0]) if minor else None
 

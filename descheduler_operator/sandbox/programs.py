@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import os
 import platform
+import re
 from pathlib import Path
 
 import rattler
@@ -11,10 +12,13 @@ import rattler
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.errors import Failure
 
-_CONTROL_PLANE = ("kubernetes-server=1.34", "kubernetes-client=1.34", "etcd")
+VERSION_VARIABLE = "SANDBOX_KUBERNETES_VERSION"
+DEFAULT_VERSION = "1.34"
+_CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 _PACKAGES = {
-    **dict.fromkeys(("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"), _CONTROL_PLANE),
     "prometheus": ("prometheus",),
+    "promtool": ("prometheus",),
+    "actionlint": ("actionlint",),
     "helm": ("kubernetes-helm",),
 }
 
@@ -27,10 +31,17 @@ def available() -> bool:
     return "KUBEBUILDER_ASSETS" in os.environ or (platform.system(), platform.machine()) == ("Linux", "x86_64")
 
 
+def _control_plane_packages() -> tuple[str, ...]:
+    version = os.environ.get(VERSION_VARIABLE) or DEFAULT_VERSION
+    if not re.fullmatch(r"1\.[0-9]+", version):
+        raise SandboxError(f"{VERSION_VARIABLE}: {version!r} is not a minor version such as {DEFAULT_VERSION}")
+    return f"kubernetes-server={version}", f"kubernetes-client={version}", "etcd"
+
+
 def path_of(program: str) -> Path:
     if (assets := os.environ.get("KUBEBUILDER_ASSETS")) and (Path(assets) / program).exists():
         return Path(assets) / program
-    packages = _PACKAGES[program]
+    packages = _control_plane_packages() if program in _CONTROL_PLANE else _PACKAGES[program]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / names.PRODUCT
     prefix = cache / packages[0].replace("=", "-")
     cache.mkdir(parents=True, exist_ok=True)

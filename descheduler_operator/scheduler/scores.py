@@ -20,6 +20,8 @@ from descheduler_operator.scheduler.samples import Samples, sample_size
 
 STEERING = Taint(names.STEERING_TAINT, "PreferNoSchedule")
 _SMALL_IMAGE, _LARGE_IMAGE = 23 * 2**20, 1000 * 2**20
+# The minor versions in which NodeResourcesBalancedAllocation changed.
+_SKIPS_BEST_EFFORT_SINCE, _SCORES_THE_CHANGE_SINCE = 33, 36
 
 
 class Scores:
@@ -30,7 +32,7 @@ class Scores:
         asks = tuple(template.asks.get(name, 0) for name in SCORED)
         self._absolute = {
             "NodeResourcesFit": moment.by_load(_allocation, scored_as, packing),
-            "NodeResourcesBalancedAllocation": moment.by_load(_balance, asks),
+            "NodeResourcesBalancedAllocation": moment.by_load(_balance, asks, moment.snapshot.version),
             "ImageLocality": moment.nodes.derived(_image_locality, template.images + template.init_images),
         }
 
@@ -132,13 +134,25 @@ def _allocation(room: Room, scored_as: tuple[int, ...], packing: bool) -> Figure
     return score
 
 
-def _balance(room: Room, asks: tuple[int, ...]) -> Figures:
+def _evenness(room: Room, asks: tuple[int, ...]) -> Figures:
+    """From 50 to 100: how alike a node's shares of CPU and memory are, once this much is added."""
+    sizes = [room.allocatable(name) for name in SCORED]
     cpu, memory = (
-        np.minimum((room.requested(name) + amount) / np.maximum(room.allocatable(name), 1), 1)
-        for name, amount in zip(SCORED, asks, strict=True)
+        np.minimum((room.requested(name) + amount) / np.maximum(size, 1), 1)
+        for name, amount, size in zip(SCORED, asks, sizes, strict=True)
     )
-    score: Figures = np.floor((1 - np.abs((cpu - memory) / 2)) * 100) * any(asks)
+    score: Figures = np.floor((1 - np.abs((cpu - memory) / 2)) * 100)
+    score[np.minimum(*sizes) == 0] = 100  # the scheduler leaves out a resource that the node lacks
     return score
+
+
+def _balance(room: Room, asks: tuple[int, ...], minor: int) -> Figures:
+    after = _evenness(room, asks)
+    if minor >= _SKIPS_BEST_EFFORT_SINCE and not any(asks):
+        return np.zeros_like(after)
+    if minor >= _SCORES_THE_CHANGE_SINCE:
+        return 50 + (50 + after - _evenness(room, (0, 0))) // 2
+    return after
 
 
 def _image_locality(nodes: NodeTable, images: tuple[str, ...]) -> Figures:

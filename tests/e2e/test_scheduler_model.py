@@ -32,7 +32,7 @@ class Trial:
 
     def __init__(self, cluster):
         self.client, self.records = cluster.client, {kind: {} for kind in KINDS}
-        self.owners = {}
+        self.owners, self.version = {}, int(self.client.call("GET", "/version")["minor"])
 
     def keep(self, kind, stored):
         key, record = KINDS[kind].read(json.dumps(stored).encode())
@@ -58,7 +58,7 @@ class Trial:
         """Our view of the decision, and the node that the scheduler chose, if any."""
         resource["metadata"]["ownerReferences"] = self.owners.get(resource["metadata"]["labels"]["app"], [])
         pod = self.create(resource)
-        moment = Moment(Overlay(Snapshot(self.records)), pod, pod.template, others_held=True)
+        moment = Moment(Overlay(Snapshot(self.records, version=self.version)), pod, pod.template, others_held=True)
         placement = Placement(moment, packing=pod.template.scheduler_name == "packer")
         deadline = time.monotonic() + 30
         while not (stored := self.client.call("GET", f"{PODS}/{pod.name}"))["status"].get("conditions"):

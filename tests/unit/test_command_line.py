@@ -25,7 +25,7 @@ def test_convert_prints_a_dry_run_unless_told_otherwise_and_lists_the_difference
         "10m",
     )
     assert yaml.safe_load(live.stdout)["spec"] == converted["spec"] | {"dryRun": False}
-    assert "differs: A PreferNoSchedule taint never" in dry.stderr and "Prometheus" not in dry.stderr
+    assert "differs: A workload's last Ready pod stays" in dry.stderr and "Prometheus" not in dry.stderr
     assert run_command("convert", "-f", "-", stdin=dry.stdout.encode()).stdout == dry.stdout
 
 
