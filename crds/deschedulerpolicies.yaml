@@ -521,6 +521,14 @@ spec:
                                         description: A built-in query over node-exporter's series. CPU includes
                                           steal.
                                         maxLength: 128
+                                      matchLabels:
+                                        description: 'Narrows a preset to the series with these labels, such as
+                                          cluster: prod where one server holds many clusters.'
+                                        maxProperties: 16
+                                        type: object
+                                        additionalProperties:
+                                          maxLength: 256
+                                          type: string
                                       nodeLabel:
                                         description: 'The label that holds a node''s name or address, with or without
                                           a port. Default: instance.'
@@ -538,6 +546,11 @@ spec:
                                     - rule: (has(self.query) && size(self.query) > 0) != has(self.preset)
                                       message: set exactly one of query and preset
                                       fieldPath: .query
+                                    - rule: has(self.preset) || !(has(self.matchLabels) && size(self.matchLabels)
+                                        > 0)
+                                      message: goes with a preset; in a query of your own, write the labels into
+                                        the PromQL
+                                      fieldPath: .matchLabels
                                     description: What to ask Prometheus.
                                 x-kubernetes-preserve-unknown-fields: true
                                 x-kubernetes-validations:
@@ -1026,7 +1039,7 @@ spec:
                                   minLength: 1
                                   type: string
                                 name:
-                                  description: The Secret, which holds the token under the key prometheusAuthToken.
+                                  description: The Secret's name.
                                   maxLength: 253
                                   minLength: 1
                                   type: string
@@ -1034,12 +1047,46 @@ spec:
                               - namespace
                               - name
                               x-kubernetes-preserve-unknown-fields: true
-                              description: Where the bearer token is.
+                              description: The Secret that holds the bearer token, under the key prometheusAuthToken.
                           required:
                           - secretReference
                           x-kubernetes-preserve-unknown-fields: true
                           description: Without it, no token is sent unless the operator's --send-token-to names
                             this address.
+                        basicAuth:
+                          type: object
+                          properties:
+                            secretReference:
+                              type: object
+                              properties:
+                                namespace:
+                                  description: Must be the operator's own namespace.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: The Secret's name.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - namespace
+                              - name
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The Secret that holds the keys username and password.
+                          required:
+                          - secretReference
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: A user name and password, in place of a token.
+                        headers:
+                          additionalProperties:
+                            maxLength: 1024
+                            pattern: ^[ -~]*$
+                            type: string
+                          description: Sent with each query, such as X-Scope-OrgID for Mimir. Whoever can read the
+                            policy can read these.
+                          maxProperties: 16
+                          type: object
                         caBundle:
                           description: PEM certificates to trust in place of the system's.
                           maxLength: 65536
@@ -1047,6 +1094,10 @@ spec:
                       required:
                       - url
                       x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: '!(has(self.authToken) && has(self.basicAuth))'
+                        message: set authToken or basicAuth, not both
+                        fieldPath: .basicAuth
                       description: The server, for Prometheus.
                   required:
                   - source

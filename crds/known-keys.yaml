@@ -124,10 +124,10 @@ spec:
       !(k in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].args.metricsUtilization.'' +
       k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
       n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]
-      + (''prometheus'' in pluginConfig[''args''][''metricsUtilization''] ? [[''query'', ''preset'', ''nodeLabel'',
-      ''window'']].map(v, pluginConfig[''args''][''metricsUtilization''][''prometheus''].filter(k, !(k in v)).map(k,
-      ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].args.metricsUtilization.prometheus.'' + k + ''
-      is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
+      + (''prometheus'' in pluginConfig[''args''][''metricsUtilization''] ? [[''query'', ''preset'', ''matchLabels'',
+      ''nodeLabel'', ''window'']].map(v, pluginConfig[''args''][''metricsUtilization''][''prometheus''].filter(k,
+      !(k in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].args.metricsUtilization.prometheus.''
+      + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
       n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]
       : '''') : '''') + (''conditions'' in pluginConfig[''args''] ? pluginConfig[''args''][''conditions''].map(conditions,
       [[''type'', ''status'', ''reason'', ''minTimeSinceLastTransitionSeconds'']].map(v, conditions.filter(k, !(k
@@ -167,16 +167,24 @@ spec:
       [[''source'', ''prometheus'']].map(v, metricsProviders.filter(k, !(k in v)).map(k, ''spec.metricsProviders[].''
       + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
       n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]
-      + (''prometheus'' in metricsProviders ? [[''url'', ''authToken'', ''caBundle'']].map(v, metricsProviders[''prometheus''].filter(k,
-      !(k in v)).map(k, ''spec.metricsProviders[].prometheus.'' + k + '' is unknown here: '' + (size(v.filter(n,
+      + (''prometheus'' in metricsProviders ? [[''url'', ''authToken'', ''basicAuth'', ''headers'', ''caBundle'']].map(v,
+      metricsProviders[''prometheus''].filter(k, !(k in v)).map(k, ''spec.metricsProviders[].prometheus.'' + k +
+      '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
+      n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]
+      + (''authToken'' in metricsProviders[''prometheus''] ? [[''secretReference'']].map(v, metricsProviders[''prometheus''][''authToken''].filter(k,
+      !(k in v)).map(k, ''spec.metricsProviders[].prometheus.authToken.'' + k + '' is unknown here: '' + (size(v.filter(n,
       n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the
-      valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''authToken'' in metricsProviders[''prometheus'']
-      ? [[''secretReference'']].map(v, metricsProviders[''prometheus''][''authToken''].filter(k, !(k in v)).map(k,
-      ''spec.metricsProviders[].prometheus.authToken.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii()
-      == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys
-      are '' + v.join('', '')) + ''. '').join(''''))[0] + (''secretReference'' in metricsProviders[''prometheus''][''authToken'']
+      valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''secretReference'' in metricsProviders[''prometheus''][''authToken'']
       ? [[''namespace'', ''name'']].map(v, metricsProviders[''prometheus''][''authToken''][''secretReference''].filter(k,
       !(k in v)).map(k, ''spec.metricsProviders[].prometheus.authToken.secretReference.'' + k + '' is unknown here:
+      '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() ==
+      k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] : '''') : '''') +
+      (''basicAuth'' in metricsProviders[''prometheus''] ? [[''secretReference'']].map(v, metricsProviders[''prometheus''][''basicAuth''].filter(k,
+      !(k in v)).map(k, ''spec.metricsProviders[].prometheus.basicAuth.'' + k + '' is unknown here: '' + (size(v.filter(n,
+      n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the
+      valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''secretReference'' in metricsProviders[''prometheus''][''basicAuth'']
+      ? [[''namespace'', ''name'']].map(v, metricsProviders[''prometheus''][''basicAuth''][''secretReference''].filter(k,
+      !(k in v)).map(k, ''spec.metricsProviders[].prometheus.basicAuth.secretReference.'' + k + '' is unknown here:
       '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() ==
       k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] : '''') : '''') :
       '''')).join('''') : '''') + (''windows'' in dyn(object.spec) ? dyn(object.spec)[''windows''].map(windows,

@@ -44,7 +44,7 @@ def documents(data: bytes, source: str) -> list[msgspec.Raw]:
         raise BadInput(describe_yaml_error(error, data, source)) from error
 
 
-class _YamlReader(CParser, Composer, SafeConstructor, Resolver):  # type: ignore[misc]
+class _YamlReader(CParser, Composer, SafeConstructor, Resolver):
     """Turns a list into JSON an item at a time. Built whole, it would take fifty times the size of its file."""
 
     def __init__(self, data: bytes) -> None:
@@ -82,7 +82,7 @@ class _YamlReader(CParser, Composer, SafeConstructor, Resolver):  # type: ignore
         self.get_event()
 
     def _value(self) -> Any:
-        return self.construct_document(self.compose_node(None, 0))  # type: ignore[no-untyped-call]
+        return self.construct_document(self.compose_node(None, 0))
 
 
 def _as_json(value: Any) -> msgspec.Raw:

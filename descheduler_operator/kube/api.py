@@ -1,6 +1,7 @@
 """Requests to the API server. The client library has no time-outs, retries or rate limit, so they are here."""
 
 import asyncio
+import io
 import math
 import re
 import time
@@ -32,18 +33,19 @@ class ApiError(Failure):
     message: str
     causes: list[str] = field(default_factory=list)
     retry_after: float | None = None
+    continue_token: str = ""  # what the server offers in place of one that has expired
 
     def __str__(self) -> str:
         return self.message
 
 
 async def read_at_most(response: aiohttp.ClientResponse, limit: int = MOST_REPLY_BYTES) -> bytes:
-    chunks, size = [], 0
+    body = io.BytesIO()  # which hands over its bytes without a second copy
     async for chunk in response.content.iter_any():
-        chunks.append(chunk)
-        if (size := size + len(chunk)) > limit:
+        body.write(chunk)
+        if body.tell() > limit:
             raise ApiError(0, f"the reply is larger than the limit of {limit // 2**20} MiB")
-    return b"".join(chunks)
+    return body.getvalue()
 
 
 def _cause(error: Exception) -> str:
@@ -53,11 +55,24 @@ def _cause(error: Exception) -> str:
     return str(error) if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
 
 
+class _Rate:
+    """An even rate, after a burst."""
+
+    def __init__(self, qps: float, burst: int | None) -> None:
+        self._gap, self._next_turn = 1 / qps, -math.inf
+        self._burst_seconds = _BURST_SECONDS if burst is None else burst / qps
+
+    async def wait_for_turn(self) -> None:
+        now = time.monotonic()
+        self._next_turn = max(self._next_turn, now - self._burst_seconds) + self._gap
+        if self._next_turn > now:
+            await asyncio.sleep(self._next_turn - now)
+
+
 class Api:
     def __init__(self, connection: Connection, namespace: str, qps: float, burst: int | None) -> None:
         self.connection, self.namespace = connection, namespace
-        self._qps, self._next_turn = qps, -math.inf
-        self._burst_seconds = _BURST_SECONDS if burst is None else burst / qps
+        self._rate, self._background_rate = _Rate(qps, burst), _Rate(qps, burst)
         self.compress = not connection.access.cluster.disable_compression
 
     @classmethod
@@ -92,12 +107,6 @@ class Api:
             self.connection.refused()
         return (await self.headers()).get("Authorization")
 
-    async def _wait_for_turn(self) -> None:
-        now = time.monotonic()
-        self._next_turn = max(self._next_turn, now - self._burst_seconds) + 1 / self._qps
-        if self._next_turn > now:
-            await asyncio.sleep(self._next_turn - now)
-
     @asynccontextmanager
     async def open(
         self,
@@ -109,10 +118,11 @@ class Api:
         content_type: str = "application/json",
         timeout: float = TIMEOUT_SECONDS,
         urgent: bool = False,
+        background: bool = False,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """One try. An urgent request skips the rate limit's queue."""
+        """One try. An urgent request skips the rate limit's queue, and background requests have one of their own."""
         if not urgent:
-            await self._wait_for_turn()
+            await (self._background_rate if background else self._rate).wait_for_turn()
         headers: Any = await self.headers()
         headers["Accept"], headers["Content-Type"] = "application/json", content_type
         headers["Accept-Encoding"] = "gzip" if self.compress else "identity"
@@ -146,6 +156,7 @@ class Api:
             return error
         error.message = status.message[:600] or error.message
         error.causes = [cause.get("reason", "") for cause in status.details.causes]
+        error.continue_token = status.metadata.token
         return error
 
     async def raw(self, method: str, path: str, *, most_bytes: int = MOST_REPLY_BYTES, **options: Any) -> bytes:
@@ -196,6 +207,12 @@ class _Details(msgspec.Struct):
     causes: list[dict[str, str]] = []
 
 
+class ListMetadata(msgspec.Struct, rename={"version": "resourceVersion", "token": "continue"}):
+    version: str = ""
+    token: str = ""
+
+
 class _Status(msgspec.Struct):
     message: str = ""
+    metadata: ListMetadata = msgspec.field(default_factory=ListMetadata)
     details: _Details = msgspec.field(default_factory=_Details)

@@ -144,6 +144,10 @@ class Target:
         if not cluster.server:
             raise ValueError(f"the context {name} names the cluster {context.cluster!r}, which has no server")
         _refuse_contradictions(cluster, user)
+        if not cluster.server.lower().startswith("https://"):  # credentials never travel in the clear
+            user = User(
+                as_user=user.as_user, as_uid=user.as_uid, as_groups=user.as_groups, as_user_extra=user.as_user_extra
+            )
         return Access(name, cluster, user, context.namespace)
 
 

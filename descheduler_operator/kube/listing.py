@@ -5,21 +5,18 @@ from collections.abc import AsyncIterable, AsyncIterator
 
 import msgspec
 
-from descheduler_operator.kube.api import Api, ApiError
+from descheduler_operator.kube.api import Api, ApiError, ListMetadata
 
 PAGE_SIZE = 500
 _PAGE_SECONDS = 65
+# metrics-server ignores the page size, and its one reply for 150,000 pods takes about 90 MiB.
+_MOST_PAGE_BYTES = 512 * 2**20
 # Decoding this many pods takes a few milliseconds. Probes and the Lease get a turn between batches.
 _BATCH = 50
 
 
-class _ListMetadata(msgspec.Struct, rename={"version": "resourceVersion", "token": "continue"}):
-    version: str = ""
-    token: str = ""
-
-
 class _Page(msgspec.Struct):
-    metadata: _ListMetadata = msgspec.field(default_factory=_ListMetadata)
+    metadata: ListMetadata = msgspec.field(default_factory=ListMetadata)
     items: list[msgspec.Raw] | None = None
 
 
@@ -29,20 +26,26 @@ class Event(msgspec.Struct):
 
 
 async def batches(
-    api: Api, path: str, timeout: float = _PAGE_SECONDS, *, cached: bool = False
+    api: Api, path: str, timeout: float = _PAGE_SECONDS, *, cached: bool = False, outlast_compaction: bool = False
 ) -> AsyncIterator[tuple[str, list[msgspec.Raw]]]:
     """The list's version, with its objects a few at a time. The next page loads meanwhile.
 
     A `cached` list may be a little behind, but spares etcd. Version 0 would do that too, but ignores the page size.
+    With `outlast_compaction`, a list whose version etcd has dropped goes on at a newer one, so its pages may disagree.
     """
     first: dict[str, object] = {"resourceVersion": 1, "resourceVersionMatch": "NotOlderThan"} if cached else {}
 
     async def fetch(token: str) -> _Page:
         query = {"limit": PAGE_SIZE} | ({"continue": token} if token else first)
         try:
-            return msgspec.json.decode(await api.raw("GET", path, query=query, timeout=timeout), type=_Page)
+            body = await api.raw("GET", path, query=query, timeout=timeout, most_bytes=_MOST_PAGE_BYTES)
+            return msgspec.json.decode(body, type=_Page)
         except msgspec.DecodeError as error:
             raise ApiError(0, f"the reply to GET {path} is not a list") from error
+        except ApiError as error:
+            if outlast_compaction and error.status == 410 and error.continue_token not in ("", token):
+                return await fetch(error.continue_token)
+            raise
 
     loading: asyncio.Task[_Page] | None = asyncio.create_task(fetch(""))
     try:

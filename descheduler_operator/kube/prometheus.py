@@ -4,6 +4,7 @@ import base64
 import re
 import ssl
 import time
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from urllib.parse import quote
 
@@ -14,16 +15,17 @@ from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Node
 from descheduler_operator.cluster.usage import METRIC_RESOURCE, Readings, Sample
 from descheduler_operator.kube.api import Api, ApiError, read_at_most
-from descheduler_operator.policy.utilization import PrometheusQuery, PrometheusServer
+from descheduler_operator.policy.utilization import PrometheusQuery, PrometheusServer, SecretReference
 
 _TIMEOUT_SECONDS, _MOST_REPLY_BYTES = 10, 16 * 2**20
 # A rate over a counter can stray a little past its true range.
 _STRAY = 0.05
+_CHECK = "check the query, the credentials and the headers"
 
 
 class _Series(msgspec.Struct):
     metric: dict[str, str]
-    value: tuple[float, float]
+    value: tuple[float, str | float] = (0, "NaN")  # text such as +Inf; a native histogram has none
 
 
 class _Vector(msgspec.Struct):
@@ -69,12 +71,12 @@ class Prometheus:
             session.get(
                 f"{server.url.rstrip('/')}/api/v1/query",
                 params={"query": promql},
-                headers={"Authorization": authorization} if authorization else {},
+                headers=server.headers | ({"Authorization": authorization} if authorization else {}),
                 allow_redirects=False,
                 ssl=trust,
             ) as response,
         ):
-            hints = {3: "redirects are not followed; set url to the final address", 4: "check the query and authToken"}
+            hints = {3: "redirects are not followed; set url to the final address", 4: _CHECK}
             if response.status != 200:
                 raise _Unusable(f"status {response.status} ({hints.get(response.status // 100, 'it is failing')})")
             body = await read_at_most(response, _MOST_REPLY_BYTES)
@@ -84,29 +86,42 @@ class Prometheus:
             raise _Unusable("the reply is not an instant vector") from None
 
     async def _authorization(self, server: PrometheusServer) -> str | None:
-        if server.auth_token is None:
-            return await self._api.authorization() if server.url.rstrip("/") in self._trusted else None
-        reference = server.auth_token.secret_reference
+        if server.basic_auth:
+            username, password = await self._secret(server.basic_auth.secret_reference, "username", "password")
+            if ":" in username:
+                raise _Unusable("basic auth cannot carry a username with a colon")
+            return aiohttp.encode_basic_auth(username, password)
+        if server.auth_token:
+            (token,) = await self._secret(server.auth_token.secret_reference, "prometheusAuthToken")
+            return f"Bearer {token.strip()}"
+        return await self._api.authorization() if server.url.rstrip("/") in self._trusted else None
+
+    async def _secret(self, reference: SecretReference, *keys: str) -> list[str]:
+        """Less the line break that `echo` or an editor leaves at the end."""
         if reference.namespace != self._api.namespace:
             raise _Unusable(f"Secrets are read only from the operator's namespace, {self._api.namespace}")
         secret = await self._api.find(
             f"/api/v1/namespaces/{self._api.namespace}/secrets/{quote(reference.name, safe='')}"
         )
-        token = (secret or {}).get("data", {}).get("prometheusAuthToken")
-        if not token:
-            raise _Unusable(f"there is no Secret {reference.name} with the key prometheusAuthToken")
-        return f"Bearer {base64.b64decode(token).decode().strip()}"
+        data = (secret or {}).get("data", {})
+        for key in keys:
+            if not data.get(key):
+                raise _Unusable(f"there is no Secret {reference.name} with the key {key}")
+        return [base64.b64decode(data[key]).decode().rstrip("\r\n") for key in keys]
 
 
 def _by_node(series: list[_Series], label: str, nodes: Mapping[str, Node]) -> dict[str, float]:
-    """Of several samples for one node, the highest counts."""
+    """Of several samples for one node, the highest counts. If one is unusable, the highest is not known."""
     known = {address: name for name, node in nodes.items() for address in node.addresses} | {
         name: name for name in nodes
     }
-    percent: dict[str, float] = {}
+    shares = defaultdict(list)
     for entry in series:
         written = entry.metric.get(label, "")
-        name = known.get(written) or known.get(re.sub(r":[0-9]+$", "", written).strip("[]"))
-        if name and -_STRAY <= entry.value[1] <= 1 + _STRAY:  # never true of NaN
-            percent[name] = max(percent.get(name, 0), min(100, 100 * entry.value[1]))
-    return percent
+        if name := known.get(written) or known.get(re.sub(r":[0-9]+$", "", written).strip("[]")):
+            shares[name].append(float(entry.value[1]))
+    return {
+        name: min(100, max(0, 100 * max(values)))
+        for name, values in shares.items()
+        if all(-_STRAY <= value <= 1 + _STRAY for value in values)  # never true of NaN
+    }

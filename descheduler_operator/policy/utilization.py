@@ -1,5 +1,7 @@
 """The arguments of the two utilization strategies, and the sources of measured load."""
 
+import json
+import re
 import ssl
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -16,12 +18,17 @@ Source = Literal["KubernetesMetrics", "Prometheus"]
 
 # Everything but idle and iowait is busy, so time stolen by the hypervisor counts as load.
 PRESETS = {
-    "CPU": '1 - avg by ({labels}) (sum without (mode) (rate(node_cpu_seconds_total{{mode=~"idle|iowait"}}[{window}])))',
-    "Memory": "max by ({labels}) (1 - avg_over_time(node_memory_MemAvailable_bytes[{window}])"
-    " / node_memory_MemTotal_bytes)",
-    "CPUPressure": "max by ({labels}) (rate(node_pressure_cpu_waiting_seconds_total[{window}]))",
-    "MemoryPressure": "max by ({labels}) (rate(node_pressure_memory_waiting_seconds_total[{window}]))",
+    "CPU": "1 - avg by ({labels}) (sum without (mode) (rate(node_cpu_seconds_total{only_idle}[{window}])))",
+    "Memory": "max by ({labels}) (1 - avg_over_time(node_memory_MemAvailable_bytes{only}[{window}])"
+    " / node_memory_MemTotal_bytes{only})",
+    "CPUPressure": "max by ({labels}) (rate(node_pressure_cpu_waiting_seconds_total{only}[{window}]))",
+    "MemoryPressure": "max by ({labels}) (rate(node_pressure_memory_waiting_seconds_total{only}[{window}]))",
 }
+_PROMETHEUS_LABEL = "^[a-zA-Z_][a-zA-Z0-9_]*$"
+# These say who asks, where the request goes or how it is framed. A policy is no place for a credential.
+_RESERVED_HEADERS = re.compile(
+    "(proxy-)?authorization|cookie|impersonate-.*|host|connection|upgrade|content-length|transfer-encoding", re.I
+)
 
 
 def _spelled_right(resource: str) -> str:
@@ -47,12 +54,25 @@ class SecretReference(Model):
     namespace: Name
     """Must be the operator's own namespace."""
     name: Name
-    """The Secret, which holds the token under the key prometheusAuthToken."""
+    """The Secret's name."""
 
 
 class AuthToken(Model):
     secret_reference: SecretReference
-    """Where the bearer token is."""
+    """The Secret that holds the bearer token, under the key prometheusAuthToken."""
+
+
+class BasicAuth(Model):
+    secret_reference: SecretReference
+    """The Secret that holds the keys username and password."""
+
+
+def _header_name(name: str) -> str:
+    if not re.fullmatch("[A-Za-z0-9][A-Za-z0-9_.-]{0,127}", name):
+        raise ValueError("is not the name of a header")
+    if _RESERVED_HEADERS.fullmatch(name):
+        raise ValueError("cannot be set here; for credentials, use authToken or basicAuth")
+    return name
 
 
 class PrometheusServer(Model):
@@ -60,8 +80,23 @@ class PrometheusServer(Model):
     """The server's address, without a user name or password."""
     auth_token: AuthToken | None = None
     """Without it, no token is sent unless the operator's --send-token-to names this address."""
+    basic_auth: BasicAuth | None = None
+    """A user name and password, in place of a token."""
+    headers: dict[
+        Annotated[str, AfterValidator(_header_name)], Annotated[str, Field(max_length=1024, pattern="^[ -~]*$")]
+    ] = Field({}, max_length=16)
+    """Sent with each query, such as X-Scope-OrgID for Mimir. Whoever can read the policy can read these."""
     ca_bundle: str = Field("", max_length=65536)
     """PEM certificates to trust in place of the system's."""
+
+    rules = (
+        Rule(
+            "basicAuth",
+            "set authToken or basicAuth, not both",
+            "!(has(self.authToken) && has(self.basicAuth))",
+            lambda self: not (self.auth_token and self.basic_auth),
+        ),
+    )
 
     def faults(self) -> list[tuple[Path, str]]:
         faults: list[tuple[Path, str]] = []
@@ -98,7 +133,11 @@ class PrometheusQuery(Model):
     """PromQL that gives each node's load from 0 to 1."""
     preset: Literal["CPU", "Memory", "CPUPressure", "MemoryPressure"] | None = None
     """A built-in query over node-exporter's series. CPU includes steal."""
-    node_label: str = Field("instance", max_length=128, pattern="^[a-zA-Z_][a-zA-Z0-9_]*$")
+    match_labels: dict[
+        Annotated[str, Field(max_length=128, pattern=_PROMETHEUS_LABEL)], Annotated[str, Field(max_length=256)]
+    ] = Field({}, max_length=16)
+    """Narrows a preset to the series with these labels, such as cluster: prod where one server holds many clusters."""
+    node_label: str = Field("instance", max_length=128, pattern=_PROMETHEUS_LABEL)
     """The label that holds a node's name or address, with or without a port."""
     window: Duration = "2m"
     """The time that a reading averages over. After a move, its nodes wait this long for a fresh one."""
@@ -110,12 +149,26 @@ class PrometheusQuery(Model):
             f"{filled('query')} != has(self.preset)",
             lambda self: bool(self.query) != bool(self.preset),
         ),
+        Rule(
+            "matchLabels",
+            "goes with a preset; in a query of your own, write the labels into the PromQL",
+            f"has(self.preset) || !{filled('matchLabels')}",
+            lambda self: self.preset or not self.match_labels,
+        ),
     )
 
     @property
     def promql(self) -> str:
-        window = f"{max(1, round(seconds(self.window)))}s"
-        return PRESETS[self.preset].format(labels=self.node_label, window=window) if self.preset else self.query
+        if not self.preset:
+            return self.query
+        # PromQL reads every escape that JSON writes, so a value cannot end its own string.
+        only = [f"{name}={json.dumps(text, ensure_ascii=False)}" for name, text in sorted(self.match_labels.items())]
+        return PRESETS[self.preset].format(
+            labels=self.node_label,
+            window=f"{max(1, round(seconds(self.window)))}s",
+            only="{" + ",".join(only) + "}" if only else "",
+            only_idle="{" + ",".join(['mode=~"idle|iowait"', *only]) + "}",
+        )
 
     @property
     def key(self) -> str:

@@ -5,6 +5,7 @@ import fcntl
 import os
 import platform
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import rattler
@@ -17,7 +18,6 @@ DEFAULT_VERSION = "1.34"
 _CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 _PACKAGES = {
     "prometheus": ("prometheus",),
-    "promtool": ("prometheus",),
     "actionlint": ("actionlint",),
     "helm": ("kubernetes-helm",),
 }
@@ -42,15 +42,22 @@ def path_of(program: str) -> Path:
     if (assets := os.environ.get("KUBEBUILDER_ASSETS")) and (Path(assets) / program).exists():
         return Path(assets) / program
     packages = _control_plane_packages() if program in _CONTROL_PLANE else _PACKAGES[program]
+    name = packages[0].replace("=", "-")
+    prefix = installed(name, lambda prefix: asyncio.run(_install(packages, prefix, prefix.with_name("downloads"))))
+    return prefix / "bin" / program
+
+
+def installed(name: str, install: Callable[[Path], None]) -> Path:
+    """A folder in the cache, which `install` fills once, however many processes ask at a time."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / names.PRODUCT
-    prefix = cache / packages[0].replace("=", "-")
+    prefix = cache / name
     cache.mkdir(parents=True, exist_ok=True)
     with (cache / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / "complete").exists():
-            asyncio.run(_install(packages, prefix, cache / "downloads"))
+            install(prefix)
             (prefix / "complete").touch()
-    return prefix / "bin" / program
+    return prefix
 
 
 async def _install(packages: tuple[str, ...], prefix: Path, downloads: Path) -> None:

@@ -167,6 +167,12 @@ def test_which_credentials_win(scene):
     assert scene.agreed()["a"].identity[0][1].startswith("Basic ")
 
 
+@pytest.mark.parametrize("scheme", ["http://", ""])
+def test_no_credentials_go_over_plain_http(scene, scheme):
+    scene.write(user={"token": "t", "as": "alice"}, cluster={"server": f"{scheme}127.0.0.1:{scene.ports['plain']}"})
+    assert scene.agreed()["plain"].identity == (("impersonate-user", "alice"),)
+
+
 def test_an_oidc_token_that_has_not_expired(scene):
     token = "e30." + base64.b64encode(b'{"exp": 4000000000}  ').decode() + ".c2ln"
     settings = {"id-token": token, "client-id": "us", "idp-issuer-url": f"https://127.0.0.1:{scene.ports['b']}"}

@@ -220,3 +220,37 @@ def test_a_policy_cannot_take_the_operators_credentials(cluster):
         cluster.kubectl("get", "dsp,events", "-o", "yaml"),
     ]
     assert not [text for text in published if SECRET in text or token in text]
+
+
+def test_a_shared_prometheus_gets_the_tenant_the_password_and_this_clusters_labels(cluster):
+    awkward = 'eu "1" \\ {prod}\n\u00e9'
+    targets = [
+        {"targets": [exporter(cluster, {"user": share}, time.time())], "labels": {"node": "a", "cluster": name}}
+        for name, share in ((awkward, 0.1), ("other", 0.3))
+    ]
+    port, heard = start_prometheus(cluster.plane, targets), set()
+
+    def gateway(request):
+        heard.add((request.headers["X-Scope-OrgID"], request.headers["Authorization"]))
+        status, text = get_text(port, request.path)
+        return Response(text, status)
+
+    login = {"username": "team", "password": " p:ss\n"}
+    cluster.begin([*nodes("a"), resource("v1", "Secret", "login", names.PRODUCT, stringData=login)], {})
+    providers = provider(
+        cluster.stack.enter_context(serve(gateway)),
+        headers={"X-Scope-OrgID": "blue|green"},
+        basicAuth={"secretReference": {"namespace": names.PRODUCT, "name": "login"}},
+    )
+    presets = {"CPU": 10, "Memory": 30, "CPUPressure": 20, "MemoryPressure": 5}
+    for preset in presets:
+        query = {"preset": preset, "window": "6s", "nodeLabel": "node", "matchLabels": {"cluster": awkward}}
+        cluster.apply(on_prometheus(**query), preset.lower(), metricsProviders=providers, dryRun=True)
+    for preset, percent in presets.items():
+        cluster.until(
+            lambda status, percent=percent: any(
+                node["used"]["MetricResource"] == pytest.approx(percent, abs=1) for node in status["nodes"]
+            ),
+            preset.lower(),
+        )
+    assert heard == {("blue|green", "Basic " + base64.b64encode(b"team: p:ss").decode())}

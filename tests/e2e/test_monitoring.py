@@ -5,6 +5,7 @@ import re
 import time
 from urllib.parse import quote
 
+import pytest
 import yaml
 
 from descheduler_operator.sandbox.client import get_text
@@ -13,11 +14,17 @@ from descheduler_operator.sandbox.objects import deployment
 from descheduler_operator.sandbox.processes import wait_for
 from descheduler_operator.sandbox.servers import Response, serve
 from tests.support.cluster import nodes
-from tests.support.paths import ROOT
+from tests.support.paths import CASES, ROOT
+from tests.support.promtool import promtool
 from tests.support.shapes import low
 
 ALERTS = ROOT / "deploy/monitoring/alerts.yaml"
 RULES = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
+DASHBOARD = json.loads((ROOT / "deploy/monitoring/dashboard.json").read_text())
+TIMED_CASES = CASES / "alerts.yaml"
+TIMED = {
+    check["alertname"] for case in yaml.safe_load(TIMED_CASES.read_text())["tests"] for check in case["alert_rule_test"]
+}
 
 
 def query(port, promql):
@@ -38,8 +45,7 @@ def test_every_query_of_the_dashboard_finds_the_operators_series(cluster):
     cluster.apply(low(20, 30))
     cluster.apply(low(), "broken", nodeSelector="a b")
     cluster.settle()
-    dashboard = json.loads((ROOT / "deploy/monitoring/dashboard.json").read_text())
-    for target in (target for panel in dashboard["panels"] for target in panel["targets"]):
+    for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):
         promql = target["expr"].replace("$policy", ".*").replace("$__rate_interval", "5m")
         wait_for(lambda promql=promql: query(port, promql), promql, 20)
     for name in set(re.findall(r"descheduler_\w+", ALERTS.read_text())):
@@ -70,5 +76,30 @@ def test_each_alert_goes_off_for_the_sick_policy_and_not_the_well_one(cluster):
     port = start_prometheus(
         cluster.plane, [{"targets": [f"127.0.0.1:{cluster.stack.enter_context(serve(scrape))}"]}], [ALERTS]
     )
-    wait_for(lambda: alerts(port) == {(rule["alert"], "sick") for rule in RULES}, "every alert")
-    assert len(RULES) == 6 and all(rule["annotations"]["runbook"] for rule in RULES)
+    expected = {(rule["alert"], "sick") for rule in RULES if rule["alert"] not in TIMED}
+    wait_for(lambda: alerts(port) == expected, "every alert")
+    assert len(expected) >= 6 and all(rule["annotations"]["runbook"] for rule in RULES)
+
+
+def test_the_alerts_that_take_hours_pass_promtools_tests():
+    promtool("test", "rules", TIMED_CASES)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ("_x70 3 3 3", 3),  # increase() alone gives 0
+        ("_x70 1 2 4", 4),
+        ("_x70 2 stale", 2),  # its node has gone
+        ("5x72", 0),
+        ("5x50 _x19 5 5", 0),  # the scrapes failed for a while
+        ("0+1x72", 5),
+    ],
+)
+def test_the_dashboard_counts_the_first_evictions_of_a_new_series_once(tmp_path, values, expected):
+    promql = DASHBOARD["panels"][0]["targets"][0]["expr"].replace("$policy", ".*").replace("$__rate_interval", "5m")
+    series = 'descheduler_pods_evicted_total{policy="p",result="success",strategy="S",node="a"}'
+    result = {"expr": promql, "eval_time": "72m", "exp_samples": [{"labels": '{strategy="S"}', "value": expected}]}
+    case = {"interval": "1m", "input_series": [{"series": series, "values": values}], "promql_expr_test": [result]}
+    (file := tmp_path / "case.yaml").write_text(yaml.safe_dump({"tests": [case]}))
+    promtool("test", "rules", file)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import ssl
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -34,7 +35,7 @@ class Fault:
 class Proxy:
     def __init__(self, plane):
         self._plane, self.faults, self.requests = plane, [], []
-        self.url = f"http://127.0.0.1:{free_port()}"
+        self.url = f"https://127.0.0.1:{free_port()}"
         self.silenced = None  # a pattern of watches that stay open and deliver nothing
         self.rewrite = lambda data: data
         self.epoch = 0  # raising it cuts every open watch
@@ -63,9 +64,11 @@ class Proxy:
         app.router.add_route("*", "/{path:.*}", self._handle)
         runner = web.AppRunner(app, shutdown_timeout=0.1, handler_cancellation=True)
         await runner.setup()
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(self._plane.certificate, self._plane.key)
         connector = aiohttp.TCPConnector(ssl=self._plane.client.trust, limit=0)
         async with aiohttp.ClientSession(connector=connector) as self._session:
-            await web.TCPSite(runner, "127.0.0.1", int(self.url.rsplit(":", 1)[1])).start()
+            await web.TCPSite(runner, "127.0.0.1", int(self.url.rsplit(":", 1)[1]), ssl_context=tls).start()
             started.set()
             await asyncio.to_thread(stop.wait)
             await runner.cleanup()

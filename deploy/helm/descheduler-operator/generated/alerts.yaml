@@ -57,3 +57,13 @@ groups:
           runbook: >-
             If the scheduler packs nodes, say so in spec.schedulers. Otherwise compare `descheduler-operator explain
             pod` with where the pod went.
+      - alert: DeschedulerPauseForgotten
+        # Only the leader has the gauge, so this looks across replicas and over a restart.
+        expr: max without (instance, pod) (max_over_time(descheduler_operator_paused[5m])) == 1
+        for: 12h
+        labels: {severity: warning}
+        annotations:
+          summary: Every policy has been paused for 12 hours.
+          runbook: >-
+            A policy's Paused condition says who paused, and since when. Ask them, then run
+            `descheduler-operator resume`.

@@ -1,0 +1,30 @@
+"""The balance score of each version. The figures are worked out from the scheduler's formulas."""
+
+import pytest
+
+from descheduler_operator.cluster.overlay import Overlay
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.sandbox.objects import node
+from descheduler_operator.scheduler.forecast import Placement
+from descheduler_operator.scheduler.moment import Moment
+from tests.support.world import World
+
+
+def balance(version, **requests):
+    """On a node that is empty, and on one with half of its CPU taken."""
+    world = World(node("empty", "4", "8Gi"), node("lopsided", "4", "8Gi"))
+    world.run("load", {"lopsided": 1}, cpu="2", memory="0").run("new", {"": 1}, **requests)
+    snapshot = Snapshot(world.snapshot().records, version=version)
+    pod = snapshot.of_kind("Pod")["default/new-0"]
+    scores = Placement(Moment(Overlay(snapshot), pod, pod.template), packing=False).scores(snapshot.nodes.nowhere)
+    return scores["NodeResourcesBalancedAllocation"].tolist()
+
+
+@pytest.mark.parametrize(("version", "scores"), [(30, [100, 75]), (32, [100, 75]), (33, [0, 0]), (36, [0, 0])])
+def test_a_pod_without_requests_is_scored_only_before_1_33(version, scores):
+    assert balance(version, cpu="0", memory="0") == scores
+
+
+@pytest.mark.parametrize(("version", "scores"), [(30, [87, 87]), (None, [87, 87]), (35, [87, 87]), (36, [68, 81])])
+def test_from_1_36_the_change_in_balance_is_scored(version, scores):
+    assert balance(version, cpu="0", memory="2Gi") == scores
