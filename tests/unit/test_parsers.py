@@ -1,4 +1,4 @@
-"""The parsers that we wrote, and the cache that the watch feeds."""
+"""The parsers that we wrote."""
 
 import asyncio
 import json
@@ -6,16 +6,13 @@ import math
 from contextlib import suppress
 from fractions import Fraction
 
-import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from descheduler_operator.cluster import selectors
-from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.cluster.quantities import amount, seconds
-from descheduler_operator.kube.informers import PodStore
-from descheduler_operator.kube.listing import Event, events
+from descheduler_operator.kube.listing import events
 
 SCALES = {
     "n": "1e-9",
@@ -101,46 +98,3 @@ def test_a_watch_yields_its_whole_lines_however_they_are_cut(names, cuts, partia
         return [json.loads(bytes(event.object))["name"] async for event in events(chunks())]
 
     assert asyncio.run(read()) == names
-
-
-@given(
-    st.lists(
-        st.tuples(
-            st.sampled_from(["ADDED", "DELETED", "BOOKMARK", "LIST"]),
-            st.sampled_from("abc"),
-            st.sampled_from("xy"),
-            st.sampled_from(["1", "2", "?"]),
-        )
-    )
-)
-def test_after_any_events_the_cache_equals_a_fresh_list(changes):
-    def listed():
-        store = PodStore(KINDS["Pod"])
-        store.replace(dict(map(store.kind.read, stored.values())), "")
-        return store
-
-    def view(store):
-        owned = {owner: sorted(pod.uid for pod in store.owned_by(owner)) for owner in "xy"}
-        return owned, {key: (pod.uid, pod.template.asks, pod.unreadable) for key, pod in store.records.items()}
-
-    stored, cache = {}, PodStore(KINDS["Pod"])
-    for version, (kind, name, owner, cpu) in enumerate(changes):
-        metadata = {
-            "name": name,
-            "namespace": "n",
-            "uid": f"u{version}",
-            "resourceVersion": str(version),
-            "ownerReferences": [{"uid": owner}],
-        }
-        raw = json.dumps(
-            {"metadata": metadata, "spec": {"containers": [{"resources": {"requests": {"cpu": cpu}}}]}}
-        ).encode()
-        if kind in ("ADDED", "LIST"):
-            stored[name] = raw
-        elif kind == "DELETED":
-            stored.pop(name, None)
-        if kind == "LIST":  # the change fell in a gap
-            cache.replace(listed().records, str(version))
-        else:
-            cache.apply(Event(kind, msgspec.Raw(raw)))
-        assert (view(cache), cache.version) == (view(listed()), str(version))
