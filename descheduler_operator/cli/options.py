@@ -3,27 +3,22 @@
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from descheduler_operator.cli.terminal import tell
+from descheduler_operator.cli.messages import tell
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.names import NAMESPACE_PATTERN
-from descheduler_operator.imports import loading, releases
-from descheduler_operator.imports.located import MOST_BYTES
+
+if TYPE_CHECKING:
+    from descheduler_operator.imports.loading import Loaded
 
 
 def _namespace(name: str | None) -> str | None:
     if name is not None and not re.fullmatch(NAMESPACE_PATTERN, name):
         raise BadInput(f"--namespace: {name!r} is not the name of a namespace")
     return name
-
-
-def _minor_of(version: str | None) -> int | None:
-    if version is not None and releases.minor_of(version) is None:
-        raise BadInput(f"--chart-version: {version!r} is not a version of upstream's chart, such as 0.29.0")
-    return releases.minor_of(version)
 
 
 _FILE_HELP = "Our resource, or upstream's policy in any form that people keep it in. - is standard input."
@@ -60,17 +55,23 @@ def read(name: str, most: int = -1) -> tuple[bytes, str]:
         raise BadInput(f"{name}: {error.strerror}") from error
 
 
-def read_policies(name: str, chart_version: str | None = None) -> list[loading.Loaded]:
+def read_policies(name: str, chart_version: str | None = None) -> "list[Loaded]":
     """Every policy in the file, in its order. There is at least one."""
-    found = loading.load_all(*read(name, MOST_BYTES + 1), chart=_minor_of(chart_version))
-    return [_with_warnings_told(loaded) for loaded in found]
+    # Imported here, so that commands that read no policy start without pydantic.
+    from descheduler_operator.imports import loading, located, releases
+
+    chart = releases.minor_of(chart_version)
+    if chart is None and chart_version is not None:
+        raise BadInput(f"--chart-version: {chart_version!r} is not a version of upstream's chart, such as 0.29.0")
+    policies = loading.load_all(*read(name, located.MOST_BYTES + 1), chart=chart)
+    for loaded in policies:
+        for warning in loaded.warnings:
+            tell("warning", warning)
+    return policies
 
 
-def read_policy(name: str, chart_version: str | None = None) -> loading.Loaded:
-    return _with_warnings_told(loading.load(*read(name, MOST_BYTES + 1), chart=_minor_of(chart_version)))
-
-
-def _with_warnings_told(loaded: loading.Loaded) -> loading.Loaded:
-    for warning in loaded.warnings:
-        tell("warning", warning)
-    return loaded
+def read_policy(name: str, chart_version: str | None = None) -> "Loaded":
+    first, *others = read_policies(name, chart_version)
+    if others:
+        raise BadInput(f"{name}: holds {len(others) + 1} policies; give one at a time")
+    return first

@@ -7,7 +7,7 @@ import yaml
 from typer import Option
 
 from descheduler_operator.cli import options
-from descheduler_operator.cli.terminal import printable, tell
+from descheduler_operator.cli.messages import printable, tell
 from descheduler_operator.cluster import names
 from descheduler_operator.imports.deprecated import in_current_form
 from descheduler_operator.imports.differences import differences
