@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - ../crds
   - namespace.yaml
+  - quota.yaml
   - rbac.yaml
   - operator.yaml
 images:

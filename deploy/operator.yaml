@@ -14,6 +14,7 @@ spec:
       annotations: {descheduler-operator.io/do-not-evict: "true"}
     spec:
       serviceAccountName: descheduler-operator
+      priorityClassName: system-cluster-critical
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}

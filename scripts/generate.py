@@ -1,6 +1,7 @@
 """Writes every file that is made from another source. A test fails while one is out of date."""
 
 import io
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +13,7 @@ from rich.console import Console
 from descheduler_operator.cli import demo, rendering, terminal
 from descheduler_operator.controller.gauges import GAUGES
 from descheduler_operator.engine import cycle
-from descheduler_operator.imports import differences
+from descheduler_operator.imports import differences, helm, upstream
 from descheduler_operator.planning.history import History
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy import manifests
@@ -22,12 +23,20 @@ from descheduler_operator.policy.profiles import PLUGINS, STRATEGIES
 from descheduler_operator.policy.schema import schema_of
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.policy.status import Status
+from scripts.chart_schema import SCHEMA
 from tests.support.world import NOW, World
 
 ROOT = Path(__file__).parent.parent
 CHART = ROOT / "deploy/helm/descheduler-operator"
 # A chart can read only its own folder. It gets copies, so that it cannot drift from the kustomize base.
-IN_THE_CHART = ("rbac.yaml", "operator.yaml", "steering/steering.yaml", "surge/surge.yaml", "monitoring/alerts.yaml")
+IN_THE_CHART = (
+    "rbac.yaml",
+    "operator.yaml",
+    "quota.yaml",
+    "steering/steering.yaml",
+    "surge/surge.yaml",
+    "monitoring/alerts.yaml",
+)
 NOTICE = "# Written by `make generate`.\n"
 
 
@@ -121,6 +130,9 @@ def files():
     for name in IN_THE_CHART:
         yield CHART / "generated" / Path(name).name, NOTICE + (ROOT / "deploy" / name).read_text()
     yield CHART / "generated/dashboard.json", (ROOT / "deploy/monitoring/dashboard.json").read_text()
+    yield CHART / "values.schema.json", json.dumps(SCHEMA, indent=2) + "\n"
+    defaults = {upstream.V1ALPHA1: helm.defaults_of(29), upstream.V1ALPHA2: helm.defaults_of(30)}
+    yield CHART / "generated/upstream-defaults.yaml", NOTICE + yaml.dump(defaults, Dumper=Unaliased, sort_keys=False)
     content = blocks()
     for page in sorted((ROOT / "docs").glob("*.md")):
         marked = r"(<!-- generated: ([a-z-]+) -->\n).*?(<!-- end -->)"

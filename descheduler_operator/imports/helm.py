@@ -42,14 +42,11 @@ _PARAM_GROUPS = {
 }
 
 
-def current_defaults() -> dict[str, Any]:
-    evictor = {"podProtections": {"defaultDisabled": ["PodsWithLocalStorage"], "extraEnabled": ["PodsWithPVC"]}}
-    return {"profiles": [upstream.profile_of("default", {EVICTOR: evictor, **_DEFAULT_ARGUMENTS})]}
-
-
-def _defaults(chart: int) -> dict[str, Any]:
+def defaults_of(chart: int) -> dict[str, Any]:
+    """The default policy of the chart with this minor version."""
     if chart >= _PROFILES:
-        return current_defaults()
+        evictor = {"podProtections": {"defaultDisabled": ["PodsWithLocalStorage"], "extraEnabled": ["PodsWithPVC"]}}
+        return {"profiles": [upstream.profile_of("default", {EVICTOR: evictor, **_DEFAULT_ARGUMENTS})]}
     strategies: dict[str, Any] = {}
     for name, args in _DEFAULT_ARGUMENTS.items():
         if chart >= _SEVEN_STRATEGIES or name not in _ADDED_TO_THE_FIRST_FIVE:
@@ -95,7 +92,7 @@ def to_spec(release: Release, flags: Flags, report: Report) -> dict[str, Any]:
     charts_own = upstream.V1ALPHA2 if chart >= _PROFILES else upstream.V1ALPHA1
     version = values.get("deschedulerPolicyAPIVersion") or charts_own
     # Defaults in the other format are rendered too, but upstream does not read them.
-    defaults = _defaults(chart) if version == charts_own else {}
+    defaults = defaults_of(chart) if version == charts_own else {}
     if release.chart is None and version == upstream.V1ALPHA2 and given.get("strategies"):
         defaults = {}  # only some charts would run their own profile in place of these, so we do not guess
     inherited: list[str] = []
@@ -126,7 +123,7 @@ def _likely_chart(values: dict[str, Any], policy: dict[str, Any]) -> int:
     if version := values.get("deschedulerPolicyAPIVersion"):
         is_older = version == upstream.V1ALPHA1
     else:
-        is_older = policy.get("strategies") is not None and bool(policy["strategies"] or not policy.get("profiles"))
+        is_older = policy.get("strategies") is not None and not policy.get("profiles")
     return _PROFILES - 1 if is_older else _PROFILES
 
 

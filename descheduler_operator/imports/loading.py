@@ -105,7 +105,9 @@ def _policies(top: list[dict[str, Any]], report: Report) -> list[dict[str, Any] 
     installed += releases(top, report)
     found: list[dict[str, Any] | Release] = [*policies, *installed]
     if not found:
-        raise BadInput(f"{report.source}: holds no DeschedulerPolicy, no ConfigMap with one, and no Helm values")
+        forms = "KubeDescheduler, ConfigMap with a policy, or Helm values (alone, in a HelmRelease or an Application)"
+        kinds = ", ".join(sorted({repr(str(document["kind"])[:40]) for document in top if "kind" in document})[:10])
+        raise BadInput(f"{report.source}: holds no DeschedulerPolicy, {forms}" + (f"; it has {kinds}" if kinds else ""))
     # Upstream's policies have no names, and take their timing from the rest of the file.
     if len(found) > 1 and (installed or not all(map(_is_ours, policies))):
         raise BadInput(f"{report.source}: holds {len(found)} policies; give upstream's one at a time")

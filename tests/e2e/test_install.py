@@ -1,4 +1,4 @@
-"""The ways to install it."""
+"""The ways to install it, other than the chart."""
 
 import json
 import os
@@ -12,31 +12,15 @@ import time
 from pathlib import Path
 
 import pytest
-import yaml
 
+from descheduler_operator import __version__
 from descheduler_operator.cluster import names
 from descheduler_operator.sandbox.client import get_text
-from descheduler_operator.sandbox.control_plane import ControlPlane
-from descheduler_operator.sandbox.objects import policy
 from descheduler_operator.sandbox.processes import free_port, wait_for
 from descheduler_operator.sandbox.programs import SandboxError, path_of
+from tests.support.installing import by_name, run
 from tests.support.paths import ROOT
 from tests.support.shapes import TAINTS
-
-CHART = ROOT / "deploy/helm/descheduler-operator"
-CRD = f"crd/{names.PLURAL}.{names.GROUP}"
-
-
-def run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=600, check=False, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def by_name(text):
-    return {
-        (document["kind"], document["metadata"]["name"]): document for document in yaml.safe_load_all(text) if document
-    }
 
 
 def test_the_deployments_pod_passes_the_restricted_level(cluster):
@@ -47,87 +31,13 @@ def test_the_deployments_pod_passes_the_restricted_level(cluster):
         "metadata": {"name": "probe", "namespace": names.PRODUCT},
         "spec": template["spec"],
     }
+    # No pod that a quota covers is admitted until its controller, which the sandbox does not run, has counted.
+    counted = json.dumps({"status": {"hard": {"pods": "1M"}, "used": {"pods": "0"}}})
+    cluster.kubectl("patch", "quota", names.PRODUCT, "-n", names.PRODUCT, "--subresource=status", "-p", counted)
     assert "created" in cluster.kubectl("create", "--dry-run=server", "-f", "-", stdin=json.dumps(pod))
     del pod["spec"]["securityContext"]
     with pytest.raises(SandboxError, match="violates PodSecurity"):
         cluster.kubectl("create", "--dry-run=server", "-f", "-", stdin=json.dumps(pod))
-
-
-def test_the_chart_grants_and_runs_what_the_kustomize_base_does(sandbox):
-    base = {}
-    for folder in ("deploy", "deploy/steering", "deploy/surge"):
-        base |= by_name(sandbox.plane.kubectl("kustomize", ROOT / folder))
-    switches = "steering.enabled=true,surge.enabled=true"
-    chart = by_name(run(path_of("helm"), "template", CHART, f"--namespace={names.PRODUCT}", f"--set={switches}"))
-    del base["Namespace", names.PRODUCT]
-    del chart["CustomResourceDefinition", CRD.removeprefix("crd/")]["metadata"]["annotations"]
-    del chart["Deployment", names.PRODUCT]["spec"]["template"]["spec"]["containers"][0]["imagePullPolicy"]
-    assert chart == base
-
-
-def test_the_chart_renders_monitoring_and_refuses_unknown_values():
-    rendered = by_name(
-        run(
-            path_of("helm"),
-            "template",
-            CHART,
-            "--set=serviceMonitor.enabled=true,alerts.enabled=true,dashboard.enabled=true",
-        )
-    )
-    assert rendered["PrometheusRule", names.PRODUCT]["spec"] == yaml.safe_load(
-        (ROOT / "deploy/monitoring/alerts.yaml").read_text()
-    )
-    assert json.loads(rendered["ConfigMap", f"{names.PRODUCT}-dashboard"]["data"][f"{names.PRODUCT}.json"])["panels"]
-    assert rendered["ServiceMonitor", names.PRODUCT]["spec"]["endpoints"][0]["honorLabels"]
-    with pytest.raises(AssertionError, match="enabeld"):
-        run(path_of("helm"), "template", CHART, "--set=steering.enabeld=true")
-
-
-def test_helm_installs_upgrades_and_uninstalls(tmp_path):
-    newer = shutil.copytree(CHART, tmp_path / "chart")
-    crd = newer / "generated/deschedulerpolicies.yaml"
-    crd.write_text(crd.read_text().replace("- dsp", "- dsp\n    - newer"))
-    (values := tmp_path / "values.json").write_text(
-        json.dumps({"policy": {"spec": policy(TAINTS, dryRun=True)["spec"]}})
-    )
-    with ControlPlane.with_only_etcd() as plane:
-        plane.start_api_server()
-
-        def helm(*arguments):
-            return run(
-                path_of("helm"),
-                *arguments,
-                f"--kubeconfig={plane.kubeconfig}",
-                "--namespace=tools",
-                env=os.environ | {"HOME": str(tmp_path)},
-            )
-
-        def get(name, path):
-            return plane.kubectl("get", name, "--namespace=tools", "-o", f"jsonpath={path}")
-
-        helm("install", "ours", CHART, "--create-namespace", f"--values={values}")
-        uid = get("deschedulerpolicy/default", "{.metadata.uid}")
-        plane.client.create(policy(TAINTS, "own"))
-        helm(
-            "upgrade",
-            "ours",
-            newer,
-            f"--values={values}",
-            "--set=replicas=2,steering.enabled=true,policy.spec.dryRun=false",
-        )
-        assert get("deschedulerpolicy/default", "{.metadata.uid} {.spec.dryRun}") == f"{uid} false"
-        assert get(CRD, "{.spec.names.shortNames[*]}") == "dsp newer"
-        assert get(f"deployment/{names.PRODUCT}", "{.spec.replicas}") == "2"
-        assert f"serviceaccount:tools:{names.PRODUCT}" in get(
-            f"validatingadmissionpolicy/steering.{names.GROUP}", "{.spec.matchConditions}"
-        )
-        assert (
-            plane.kubectl("auth", "can-i", "patch", "nodes", f"--as=system:serviceaccount:tools:{names.PRODUCT}")
-            == "yes\n"
-        )
-        helm("uninstall", "ours")
-        assert get("deschedulerpolicies", "{.items[*].metadata.name}") == "own"
-        assert names.PRODUCT not in plane.kubectl("get", "clusterroles,deployments", "--namespace=tools")
 
 
 def test_the_images_install_and_start_steps_work_outside_a_container(cluster, tmp_path):
@@ -222,3 +132,23 @@ def test_the_demo_runs_from_a_fresh_install_and_leaves_nothing_behind(tmp_path, 
         demo.wait(30)
     assert not processes_naming(str(folder)) and not folder.exists()
     assert "Traceback" not in output.read_text()
+
+
+def test_the_workflows_pass_actionlint():
+    workflows = sorted((ROOT / ".github/workflows").glob("*.yaml"))
+    assert len(workflows) == 2
+    run(path_of("actionlint"), *workflows)
+
+
+def test_a_release_has_a_chart_and_a_manifest_that_name_its_image(tmp_path, sandbox):
+    folders = (path_of("helm").parent, path_of("kubectl").parent, os.environ["PATH"])
+    environment = {"PATH": ":".join(map(str, folders)), "HOME": str(tmp_path)}
+    run(ROOT / "scripts/package.sh", "example.test/ours", __version__, tmp_path / "dist", env=environment)
+    manifest = tmp_path / "dist/install.yaml"
+    chart = run(path_of("helm"), "template", tmp_path / f"dist/{names.PRODUCT}-{__version__}.tgz")
+    for text in (manifest.read_text(), chart):
+        (container,) = by_name(text)["Deployment", names.PRODUCT]["spec"]["template"]["spec"]["containers"]
+        assert container["image"] == f"example.test/ours:{__version__}"
+    sandbox.plane.kubectl("apply", "--dry-run=server", "-f", manifest)
+    with pytest.raises(AssertionError, match="is not the version"):
+        run(ROOT / "scripts/package.sh", "example.test/ours", "99.0.0", tmp_path / "dist", env=environment)

@@ -1,7 +1,11 @@
-{{- if .Values.crds.enabled }}
-{{- $crd := .Files.Get "generated/deschedulerpolicies.yaml" | fromYaml }}
-{{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
-{{ toYaml $crd }}
+{{- if and .Values.crds.enabled (not (include "descheduler-operator.asUpstream" .)) }}
+{{- range list "deschedulerpolicies.yaml" "known-keys.yaml" }}
+{{- range include "descheduler-operator.base" (list $ .) | fromJsonArray }}
+{{- if eq .kind "CustomResourceDefinition" }}
+{{- $_ := set .metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- end }}
 ---
-{{ .Files.Get "generated/known-keys.yaml" }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
 {{- end }}
