@@ -51,10 +51,11 @@ class Succession:
     outlook: Outlook
     template: Template  # of the replacement
     when: When = When.AT_ONCE
-    delay: float = 0  # about how many seconds the owner waits on top of that
+    delay: float = 0  # the most seconds that the owner waits on top of that
     keeps_name: bool = False
     in_order: bool = False  # the owner starts one pod at a time, so a second eviction would wait on the first
-    retries_left: int | None = None  # before this eviction, where it spends one
+    spends_retry: bool = False
+    retries_left: int | None = None  # before this eviction, where all of the owner's pods draw on one number
     costs: tuple[Cost, ...] = ()
 
     @property

@@ -17,8 +17,7 @@ _LOST_ON_EXIT = ("Ready", "ContainersReady")
 
 class JobOwner(KnownOwner[Job]):
     def outlook(self, name: str) -> Outlook:
-        spec, status = self.record.spec, self.record.status
-        succeeded = status.succeeded + len(status.uncounted_terminated_pods.succeeded)
+        spec, succeeded = self.record.spec, self._succeeded
         if self.record.finished:
             return Outlook(Due.NO, "its Job has finished")
         if spec.suspend:
@@ -32,7 +31,7 @@ class JobOwner(KnownOwner[Job]):
 
     def succession(self, pod: Pod) -> Succession:
         action = self._action(pod)
-        counts = action != "Ignore" and not self.record.finished
+        counts = action != "Ignore" and not self.record.finished and not self._completes_without(pod)
         failure = self._failure(pod, action) if counts else None
         per_index = self.record.spec.backoff_limit_per_index is not None
         failures = _index_failures(pod) if per_index else self._failures
@@ -41,9 +40,19 @@ class JobOwner(KnownOwner[Job]):
             template_from(self.record, pod),
             When.AFTER_EXIT if self._waits_for_exit else When.AT_ONCE,
             delay=min(_MOST_BACKOFF_SECONDS, _FIRST_BACKOFF_SECONDS * 2 ** min(failures, 10)),
+            spends_retry=counts,
             retries_left=self._retries_left if counts else None,
             costs=(Cost(Harm.FAILS_JOB, failure),) if failure else (),
         )
+
+    @property
+    def _succeeded(self) -> int:
+        return self.record.status.succeeded + len(self.record.status.uncounted_terminated_pods.succeeded)
+
+    def _completes_without(self, pod: Pod) -> bool:
+        """A work queue succeeds when its last pod begins to stop, which may be before that pod counts as failed."""
+        is_last = self.record.spec.completions is None and self._succeeded > 0 and not self.live_besides(pod.name)
+        return is_last and self._waits_for_exit
 
     @property
     def _waits_for_exit(self) -> bool:
