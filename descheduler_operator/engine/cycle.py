@@ -85,13 +85,16 @@ class _Cycle:
     def run(self, stopwatch: Callable[[], float]) -> Plan:
         view, result = self.view, self.plan
         nodes = reports.NodeReports(view, result, [strategy.bands for strategy in self.strategies if strategy.bands])
-        for pod in view.find([view.options.traced] if view.options.traced else []):
+        traced = view.find([view.options.traced] if view.options.traced else [])
+        for pod in traced:
             self._begin_trace(pod)
         findings = []
         for strategy in self.strategies:
             before, started = len(result.moves), stopwatch()
             findings.append((strategy.run(), len(result.moves) - before, stopwatch() - started))
         self._spare_the_stranded()
+        for pod in traced:
+            self._end_trace(pod)
         moved = {move.pod.uid for move in result.moves}
         for strategy, finding in zip(self.strategies, findings, strict=True):
             self._sum_up(strategy.planner, moved, *finding)
@@ -105,11 +108,16 @@ class _Cycle:
         tracing.record_start(self.plan, self.view, pod)
         for strategy in self.strategies:
             planner = strategy.planner
-            self.plan.trace.steps[self.view.options.policy, planner.step.key] = (
-                StepTrace(held=planner.may_move(pod).refusal)
-                if strategy.looks_at(pod)
-                else StepTrace(unseen=planner.scope.why_not_covered(pod))
+            self.plan.trace.steps[self.view.options.policy, planner.step.key] = StepTrace(
+                held=planner.may_move(pod).refusal
             )
+
+    def _end_trace(self, pod: Pod) -> None:
+        steps = self.plan.trace.steps
+        for strategy in self.strategies:
+            key = self.view.options.policy, strategy.planner.step.key
+            spared = next((entry.refusal for entry in strategy.planner.spared if entry.pod is pod), None)
+            steps[key] = replace(steps[key], unseen=strategy.why_unseen(pod), spared=spared)
 
     def _spare_the_stranded(self) -> None:
         """No strategy sees a running pod on a lost node. The first that would have looked at it accounts for it."""
@@ -119,15 +127,12 @@ class _Cycle:
                 first.planner.spare(pod, Refusal(Reason.NODE_LOST, first.scope.why_not_covered(pod)))
 
     def _sum_up(self, planner: Planner, moved: set[str], finding: str, evicted: int, seconds: float) -> None:
-        step, options, steps = planner.step, self.view.options, self.plan.trace.steps
-        for entry in planner.spared if options.traced else ():
-            if entry.pod.uid == options.traced:
-                steps[options.policy, step.key] = replace(steps[options.policy, step.key], spared=entry.refusal)
+        step = planner.step
         spared = [entry for entry in planner.spared if entry.pod.uid not in moved]
         self.plan.spared += spared
         self.plan.strategies.append(
             StrategyResult(
-                policy=options.policy,
+                policy=self.view.options.policy,
                 profile=step.profile.name,
                 name=step.name,
                 step=step.key,

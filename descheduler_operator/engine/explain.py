@@ -125,7 +125,7 @@ def node(snapshot: Snapshot, plan: Plan, name: str) -> list[Section]:
         pods, facts = snapshot.pods.on_node(nodes.index[name]), list(_about_node(snapshot, plan, name))
     else:
         pods = [pod for pod in snapshot.pods.on_node(nodes.size) if pod.node and pod.node == name]
-        facts = ["It no longer exists, but these pods still name it."]
+        facts = ["It no longer exists, or cannot be read, but these pods still name it."]
         if not pods:
             raise BadInput(f"there is no node {name}; the nearest is {nearest(name, nodes.names)}")
     arriving = [f"{move.pod.key} from {move.pod.node or 'no node'}" for move in plan.moves if move.booked == name]

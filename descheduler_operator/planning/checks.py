@@ -34,6 +34,7 @@ SAFEGUARDED = Checks(
         Check("batch work", safeguards.batch_work),
         Check("known owner", safeguards.unknown_owner),
         Check("rollout", safeguards.rollout),
+        Check("started", safeguards.still_starting),
         Check("last Ready pod", safeguards.last_ready_pod),
         Check("node health", safeguards.unhealthy_nodes),
         Check("halt", safeguards.halt),

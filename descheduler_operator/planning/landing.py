@@ -89,6 +89,8 @@ class _Approach:
 
     def restart(self) -> Landing | Refusal:
         view, forecaster = self._view, self._forecaster
+        if view.steers and (escape := self._off_a_faulty_host()):
+            return escape
         if forecaster.feasible.any():
             if self._blind:
                 return Landing(roomiest(forecaster.placements[0].moment, forecaster.feasible))
@@ -99,6 +101,23 @@ class _Approach:
         if not self._case.surge and (feasible := fit(moment)).any():
             return Landing(roomiest(moment, feasible))
         return Refusal(Reason.NO_PLACE, why_unfit(forecaster.placements[0].moment, view.nodes.everywhere))
+
+    def _off_a_faulty_host(self) -> Landing | None:
+        """When the pod ails and most of its siblings on other nodes do not, its node is the likely cause."""
+        view, pod, is_ailing = self._view, self._pod, self._proposal.is_ailing
+        if not pod.node or not is_ailing(pod):
+            return None
+        siblings = [other for other in self._case.workload.pods if other.live and other.node not in ("", pod.node)]
+        ailing = [other for other in siblings if is_ailing(other)]
+        if 2 * len(ailing) >= len(siblings):
+            return None
+        wanted = elsewhere(view, pod) & ~view.reserved & ~view.nodes.named(other.node for other in ailing)
+        if not (within_reach := wanted & self._forecaster.feasible).any():
+            return None
+        if self._blind:
+            return Landing(roomiest(self._forecaster.placements[0].moment, within_reach), steered=(pod.node,))
+        found = self._forecast(wanted)
+        return found if isinstance(found, Landing) else None
 
     def move(self) -> Landing | Refusal:
         view, proposal = self._view, self._proposal
@@ -121,7 +140,8 @@ class _Approach:
     def _without_a_place(self, others: Mask, needed: Mask) -> Landing | Refusal:
         placements = self._forecaster.placements
         strays = any((placement.feasible & ~needed).any() for placement in placements)
-        if self._proposal.breaks_hard_rule and self._view.safeguards.assume_node_provisioning and not strays:
+        new_node_would_do = self._proposal.breaks_hard_rule or self._proposal.new_node_would_do
+        if new_node_would_do and self._view.safeguards.assume_node_provisioning and not strays:
             return Landing(provisioning=True)
         moment = placements[0].moment
         if (others & self._forecaster.feasible).any():

@@ -77,6 +77,11 @@ class Reason(StrEnum):
         "Add the kind to safeguards.extraOwnerKinds.",
     )
     ROLLOUT = "Rollout", "belongs to a workload in a rollout", "Wait, or set safeguards.moveDuringRollouts."
+    STARTING = (
+        "StillStarting",
+        "is still starting, and a move would throw that work away",
+        "Wait until it is Ready, or until safeguards.readyTimeout has passed.",
+    )
     LAST_READY_POD = (
         "LastReadyPod",
         "is its workload's last Ready pod",
@@ -124,7 +129,7 @@ class Reason(StrEnum):
     )
     OTHER_ACTOR = (
         "TaintOfAnotherActor",
-        "is on a node that is cordoned, starting, shutting down or in an autoscaler's hands",
+        "is on a node that is cordoned, starting, under pressure, shutting down or in an autoscaler's hands",
         "Name the taint in includedTaints to drain such nodes.",
     )
     ADMISSION_DENIED = "AdmissionDenied", "was refused by an admission webhook", "Ask the webhook's owner."
@@ -170,6 +175,11 @@ class Reason(StrEnum):
         "shares its node with a pod that cannot move, so moving it frees nothing",
         "See the pod that holds the node in status.",
     )
+    NODE_KEPT = (
+        "NodeKept",
+        "is on a node that its autoscaler will keep, so moving it frees nothing",
+        "Remove the annotation from the node.",
+    )
     NOT_EXAMINED = (
         "NotExamined",
         "was not forecast, since this cycle had already forecast so many others",
@@ -186,6 +196,7 @@ PACING = frozenset(
         Reason.MAX_UNAVAILABLE,
         Reason.DISRUPTION_BUDGET,
         Reason.ONE_AT_A_TIME,
+        Reason.STARTING,
         Reason.NOT_EXAMINED,
     }
 )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from descheduler_operator.cluster.objects import DeploymentStrategy
+from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.storage import inline_disks
 from descheduler_operator.cluster.workloads import Workload, is_built_in
@@ -14,6 +15,9 @@ from descheduler_operator.planning.view import View
 from descheduler_operator.policy.status import timestamp
 
 DENIED = "Denied"
+# A container that waits for any other reason, or has restarted this often, has plainly failed to start.
+_ORDINARY_WAITS = frozenset({"", "ContainerCreating", "PodInitializing", "ErrImagePull"})
+_RESTARTS_OF_A_FAILED_START = 3
 
 
 def may_be_last(case: Case) -> bool:
@@ -52,6 +56,20 @@ def unknown_owner(case: Case) -> Iterator[Refusal]:
 def rollout(case: Case) -> Iterator[Refusal]:
     if case.workload.in_rollout and not case.view.safeguards.move_during_rollouts:
         yield Refusal(Reason.ROLLOUT)
+
+
+def still_starting(case: Case) -> Iterator[Refusal]:
+    """A pod that breaks a hard rule has to go in any case, and loses the least by going now."""
+    pod, proposal = case.pod, case.proposal
+    if pod.ready or proposal.intent is not Intent.MOVE or proposal.breaks_hard_rule:
+        return
+    deadline = (pod.started or pod.created) + seconds(case.view.safeguards.ready_timeout)
+    failed = any(
+        group.waiting - _ORDINARY_WAITS or group.restarts >= _RESTARTS_OF_A_FAILED_START
+        for group in (pod.containers, pod.init_containers)
+    )
+    if case.view.now < deadline and not failed:
+        yield Refusal(Reason.STARTING, f"it has until {timestamp(deadline)}")
 
 
 def last_ready_pod(case: Case) -> Iterator[Refusal]:

@@ -51,4 +51,7 @@ class Scope:
             return "it is on no node yet"
         if pod.node in self._view.nodes.index and not self._selects_node(pod.node):
             return f"{pod.node} is outside the policy's or the strategy's nodeSelector"
-        return f"{pod.node} is NotReady" if pod.node in self._view.nodes.index else f"{pod.node} no longer exists"
+        if pod.node in self._view.nodes.index:
+            return f"{pod.node} is NotReady"
+        unreadable = any(odd.kind == "Node" and odd.name == pod.node for odd in self._view.snapshot.unreadable)
+        return f"we cannot read {pod.node}" if unreadable else f"{pod.node} no longer exists"

@@ -41,6 +41,10 @@ class Skew:
     def violated(self) -> bool:
         return self.value > self.constraint.max_skew
 
+    def needs_a_new_domain_for(self, domain: int) -> bool:
+        """Whether the domain has too many pods for as long as there are fewer domains than minDomains."""
+        return self.lacks_domains and bool(self.counts[domain] > self.constraint.max_skew)
+
     def _floors(self) -> range:
         """The sizes that the smallest domain can have once the constraint holds."""
         if self.lacks_domains:

@@ -60,7 +60,8 @@ class View:
         """The pods of nodes that are NotReady or gone."""
         pods, nodes = self.snapshot.pods, self.nodes
         lost = [*(nodes.index[name] for name in nodes.names_of(~nodes.ready)), nodes.size]
-        return [pod for node in lost for pod in pods.on_node(node) if pod.node]
+        unreadable = {odd.name for odd in self.snapshot.unreadable if odd.kind == "Node"}  # which may be quite well
+        return [pod for node in lost for pod in pods.on_node(node) if pod.node and pod.node not in unreadable]
 
     # Moves
 

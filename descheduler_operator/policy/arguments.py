@@ -16,15 +16,10 @@ from descheduler_operator.policy.base import (
     Texts,
     filled,
 )
+from descheduler_operator.policy.states import State
 
 ExitCodes = Annotated[list[Annotated[int, Field(ge=-(2**31), le=2**31 - 1)]], Field(max_length=256)]
 RestartState = Literal["Running", "CrashLoopBackOff"]
-State = Literal[
-    "Running", "Pending", "Succeeded", "Failed", "Unknown", "NodeAffinity", "NodeLost", "Shutdown",
-    "UnexpectedAdmissionError", "PodInitializing", "ContainerCreating", "ImagePullBackOff", "CrashLoopBackOff",
-    "CreateContainerConfigError", "ErrImagePull", "CreateContainerError", "InvalidImageName", "OOMKilled", "Error",
-    "Completed", "DeadlineExceeded", "Evicted", "ContainerCannotRun", "StartError",
-]  # fmt: skip
 AffinityType = Literal[
     "requiredDuringSchedulingIgnoredDuringExecution", "preferredDuringSchedulingIgnoredDuringExecution"
 ]
@@ -51,7 +46,7 @@ class RemoveDuplicates(Arguments):
     point = "balance"
 
     exclude_owner_kinds: Texts = []
-    """Leave pods with a direct owner of these kinds."""
+    """Leave pods with a direct or top-level owner of these kinds."""
 
 
 class RemovePodsViolatingTopologySpreadConstraint(Arguments):
@@ -93,6 +88,8 @@ class RemovePodsViolatingNodeAffinity(Arguments):
 
     node_affinity_type: list[AffinityType] = Field(min_length=1, max_length=4)
     """The kinds of affinity to repair, in order."""
+    include_node_selector: bool = False
+    """Also move a pod whose nodeSelector no longer matches its node."""
 
 
 class RemovePodsViolatingNodeTaints(Arguments):
@@ -103,7 +100,7 @@ class RemovePodsViolatingNodeTaints(Arguments):
     excluded_taints: Texts = []
     """Taints that do not count, as key or key=value."""
     included_taints: Texts = []
-    """The only taints that count. Name a cordon's or an autoscaler's taint here to drain for it."""
+    """The only taints that count. Name a cordon's, a kubelet's or an autoscaler's taint here to drain for it."""
 
     rules = (
         Rule(
@@ -123,7 +120,7 @@ class RemovePodsHavingTooManyRestarts(Arguments):
     including_init_containers: bool = False
     """Look at init containers too."""
     states: list[State] = Field([], max_length=32)
-    """Only pods in one of these states."""
+    """Only pods in one of these states: Running or CrashLoopBackOff."""
 
     rules = (
         Rule(
@@ -162,7 +159,7 @@ class PodLifeTime(Arguments):
     max_pod_life_time_seconds: Count | None = None
     """Only pods older than this."""
     states: list[State] = Field([], max_length=32)
-    """Only pods in one of these states."""
+    """Only pods in one of these states: a phase, or a kubelet's reason, such as ImagePullBackOff or OutOfcpu."""
     conditions: list[ConditionFilter] = Field([], max_length=16)
     """Only pods with a condition that matches one of these."""
     exit_codes: ExitCodes = []
@@ -188,7 +185,7 @@ class RemoveFailedPods(Arguments):
     min_pod_lifetime_seconds: Count = 3600
     """Only pods created at least this long ago."""
     exclude_owner_kinds: Texts = []
-    """Leave pods with a direct owner of these kinds."""
+    """Leave pods with a direct or top-level owner of these kinds."""
     reasons: Texts = []
     """Only pods that failed, or have a container that stopped, for one of these reasons."""
     exit_codes: ExitCodes = []

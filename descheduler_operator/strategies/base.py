@@ -32,6 +32,14 @@ class Strategy(Generic[Args]):
     def looks_at(self, pod: Pod) -> bool:
         return self.scope.covers(pod)
 
+    def why_unseen(self, pod: Pod) -> str:
+        """For `explain`, after the run: why it did not look at the pod. Empty when it did."""
+        return "" if self.looks_at(pod) else self.scope.why_not_covered(pod)
+
+    def is_owned_by(self, pod: Pod, kinds: list[str]) -> bool:
+        """Directly, or at the top."""
+        return bool(kinds) and not self.view.owner_kinds(pod).isdisjoint(kinds)
+
     def within_scope(self, pods: Iterable[Pod], *, finished: bool = False) -> list[Pod]:
         """Those on its nodes and in its scope that are not leaving already, in a fixed order."""
         is_evicted = self.view.is_evicted

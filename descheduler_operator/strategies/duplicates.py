@@ -12,7 +12,9 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import eviction_order
+from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy import arguments
+from descheduler_operator.scheduler.filters import fit
 from descheduler_operator.strategies.base import Strategy
 
 
@@ -32,7 +34,7 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
             yield from groups.values()
 
     def _counts(self, pod: Pod) -> bool:
-        excluded = any(owner.kind in self.args.exclude_owner_kinds for owner in pod.owners)
+        excluded = self.is_owned_by(pod, self.args.exclude_owner_kinds)
         return not excluded and self.looks_at(pod) and self._is_replica(pod)
 
     def _is_replica(self, pod: Pod) -> bool:
@@ -55,6 +57,14 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
         number = np.count_nonzero(self._targets(pod))
         return math.ceil(size / number) if number > 1 else size
 
+    def _share_within_reach(self, pod: Pod, placed: Indices) -> int:
+        """The same, where a node that cannot take the pod only keeps what it has. This costs a fit test."""
+        takers = self._targets(pod) & fit(self.view.moment(pod))
+        number, size = int(np.count_nonzero(takers)), int(placed.sum())
+        kept = placed[self._targets(pod) & ~takers & (placed > 0)]
+        shares = range(self._share(pod, size), size)
+        return next((share for share in shares if share * number + np.minimum(kept, share).sum() >= size), size)
+
     def _spread(self, group: list[Pod]) -> int:
         slots = np.array([self.pods.slot[pod.uid] for pod in group], np.intp)
         placed = self._placed(slots)
@@ -67,7 +77,14 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
     def _thin_out(self, group: list[Pod], slots: Indices, share: int) -> None:
         placed = self._placed(slots)
         for pod in group:
-            if self._is_surplus(pod, placed, share) and self.planner.propose(self._proposal(pod, placed, share)):
+            if not self._is_surplus(pod, placed, share):
+                continue
+            decision = self.planner.propose(self._proposal(pod, placed, share))
+            if decision.refused_for(Reason.NO_GAIN) and (within_reach := self._share_within_reach(pod, placed)) > share:
+                share = within_reach
+                if self._is_surplus(pod, placed, share):
+                    decision = self.planner.propose(self._proposal(pod, placed, share))
+            if decision.accepted:
                 placed = self._placed(slots)
 
     def _is_surplus(self, pod: Pod, placed: Indices, share: int) -> bool:
@@ -87,5 +104,7 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
         if pod.owner is None or not self._counts(pod):
             return None
         placed = self._placed(np.array(self.pods.by_owner[pod.owner.uid], np.intp))
-        share = self._share(pod, int(placed.sum()))
-        return None if placed[self.view.node_of(pod)] > share else self.scope.nodes & (placed >= share)
+        here, share = placed[self.view.node_of(pod)], self._share(pod, int(placed.sum()))
+        if here > share:
+            share = self._share_within_reach(pod, placed)
+        return None if here > share else self.scope.nodes & (placed >= share)

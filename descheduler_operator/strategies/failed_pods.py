@@ -27,7 +27,7 @@ class RemoveFailedPods(Strategy[arguments.RemoveFailedPods]):
         reasons = {pod.status_reason}.union(*(group.waiting | group.terminated for group in groups))
         return (
             int(self.view.now - pod.created) >= args.min_pod_lifetime_seconds
-            and all(owner.kind not in args.exclude_owner_kinds for owner in pod.owners)
+            and not self.is_owned_by(pod, args.exclude_owner_kinds)
             and (not args.reasons or not reasons.isdisjoint(args.reasons))
             and (not args.exit_codes or any(group.exit_codes.intersection(args.exit_codes) for group in groups))
         )

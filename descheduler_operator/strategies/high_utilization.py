@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Mask
-from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.records import Node, Pod
 from descheduler_operator.planning.bands import Bands
 from descheduler_operator.planning.history import Goal, Intent
 from descheduler_operator.planning.load import Load
@@ -24,6 +25,12 @@ def _keeps_its_node(pod: Pod) -> bool:
     return not (pod.is_daemon or pod.is_static)
 
 
+def _keeping_annotation(node: Node) -> str:
+    """The annotation by which an autoscaler is told never to remove the node, if it has one."""
+    keys = (names.DO_NOT_DISRUPT, names.SCALE_DOWN_DISABLED)
+    return next((key for key in keys if node.annotations.get(key) == "true"), "")
+
+
 class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
     bands: Bands
 
@@ -31,7 +38,8 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
         super().__init__(planner, args)
         self.bands = Bands(planner, Load(self.view), args.thresholds)
         self._goal = next(iter(planner.goals), None)
-        self._emptying = self.nodes.named(self._goal.sources if self._goal else ())
+        self._kept = self.nodes.where(_keeping_annotation)
+        self._emptying = self.nodes.named(self._goal.sources if self._goal else ()) & ~self._kept
         self._is_keeper = np.array([_keeps_its_node(pod) for pod in self.pods.records], np.bool_)
 
     def run(self) -> str:
@@ -52,8 +60,8 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
     def _consolidate(self, light: list[int], found: str) -> str:
         chosen = self._rehearsed(self._packable(light))
         self._empty(chosen, None)
-        names = [self.nodes.names[node] for node in chosen]
-        return f"{found}; emptying {listing(names)}" if chosen else f"{found}, and none in use can be emptied"
+        emptied = [self.nodes.names[node] for node in chosen]
+        return f"{found}; emptying {listing(emptied)}" if chosen else f"{found}, and none in use can be emptied"
 
     def _describe(self, node: int) -> tuple[str, dict[str, float]]:
         resource, phrase, figures = self.bands.describe(node, self.bands.low)
@@ -72,16 +80,20 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
         return sorted(pods, key=lambda pod: ([-pod.template.asks.get(name, 0) for name in ("cpu", "memory")], pod.key))
 
     def _in_use(self) -> Mask:
-        return np.bincount(self.view.settled(np.flatnonzero(self._is_keeper)), minlength=self.nodes.size) > 0
+        """A node that its autoscaler will keep counts even when empty, since it is paid for anyway."""
+        keepers = np.bincount(self.view.settled(np.flatnonzero(self._is_keeper)), minlength=self.nodes.size)
+        return (keepers > 0) | self._kept
 
     def _hold(self, node: int, obstacle: Obstacle) -> None:
         self.planner.report(HeldNode(self.nodes.names[node], obstacle.pod.key, obstacle.refusal))
         for pod in self._keepers(node):
-            own = obstacle.refusal if pod is obstacle.pod else self._may_move(pod).refusal
+            own = obstacle.refusal if pod is obstacle.pod or self._kept[node] else self._may_move(pod).refusal
             self.planner.spare(pod, Refusal(Reason.NODE_HELD, obstacle.pod.key) if own is None else own)
 
-    def _immovable(self, pods: list[Pod]) -> list[Obstacle]:
-        """The first of them that is held, if any is."""
+    def _immovable(self, node: int, pods: list[Pod]) -> list[Obstacle]:
+        """The first of the node's pods that is held, if any is."""
+        if self._kept[node]:
+            return [Obstacle(pods[0], Refusal(Reason.NODE_KEPT, _keeping_annotation(self.nodes.records[node])))]
         for pod in pods:
             if (refusal := self._may_move(pod).refusal) is not None:
                 return [Obstacle(pod, refusal)]
@@ -103,7 +115,7 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
                 pods = self._keepers(node)
                 if not pods or received[node] or view.being_removed[node] or any(p.uid in moved_once for p in pods):
                     continue
-                obstacles = self._immovable(pods)
+                obstacles = self._immovable(node, pods)
                 if not obstacles:
                     if (tried := tried + 1) > _MOST_NODES_TRIED or len(chosen) == view.spec.steering.max_nodes:
                         break
@@ -196,8 +208,7 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
 
     def wants_back(self, pod: Pod) -> Mask | None:
         """On a node that is being emptied, or that would still be light enough to be."""
-        if self.bands.under()[self.view.node_of(pod)]:
+        if (self.bands.under() & ~self._kept)[self.view.node_of(pod)]:
             return self._emptying
-        return self._emptying | self.bands.under(
-            {name: pod.template.asks.get(name, 0) for name in self.bands.resources}
-        )
+        size = {name: pod.template.asks.get(name, 0) for name in self.bands.resources}
+        return self._emptying | (self.bands.under(size) & ~self._kept)

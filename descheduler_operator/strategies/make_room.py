@@ -11,6 +11,7 @@ from descheduler_operator.cluster.templates import Template
 from descheduler_operator.planning.history import Goal
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.plan import WaitingPod
+from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import eviction_order
 from descheduler_operator.policy import arguments
@@ -23,23 +24,42 @@ Shortfall = dict[str, float]
 
 
 class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
+    def __init__(self, planner: Planner, args: arguments.MakeRoomForPendingPods) -> None:
+        super().__init__(planner, args)
+        self._passed_over: dict[Pod, str] = {}  # the waiting pods that it does nothing for, and why
+
     def run(self) -> str:
         followed = {goal.waiting_uid for goal in self.planner.goals if self._follow(goal)}
         waiting = [pod for pod in self.view.snapshot.unscheduled if pod.uid not in followed and self._is_due(pod)]
         waiting.sort(key=lambda pod: (-(pod.template.priority or 0), pod.created, pod.key))
         hopeless: set[Template] = set()
         for pod in waiting:
-            if pod.template not in hopeless and len(hopeless) < _MOST_WAITING and not self._open_a_place(pod, None):
+            if pod.template in hopeless:
+                self._passed_over[pod] = "no room can be made for a pod just like it"
+            elif len(hopeless) >= _MOST_WAITING:
+                self._passed_over[pod] = "the cycle's search was spent on the pods before it"
+            elif not self._open_a_place(pod, None):
                 hopeless.add(pod.template)
         unplaced = len(waiting) + sum(not pod.node for pod in self.view.find(followed))
         return f"Found {count(unplaced, 'pod')} unschedulable for {self.args.min_pending_seconds} seconds or more"
 
+    def why_unseen(self, pod: Pod) -> str:
+        if pod.node or not self.scope.selects(pod):
+            return super().why_unseen(pod)
+        return self._passed_over.get(pod, "")
+
     def _is_due(self, pod: Pod) -> bool:
         since = next((c for c in pod.conditions if c.type == "PodScheduled" and c.reason == "Unschedulable"), None)
-        if since is None or pod.nominated_node or pod.template.has_resource_claims:
-            return False
-        waited = self.view.now - (since.changed.timestamp() if since.changed else pod.created)
-        return waited >= self.args.min_pending_seconds and self.scope.selects(pod)
+        began = since.changed.timestamp() if since and since.changed else pod.created
+        if since is None:
+            self._passed_over[pod] = "the scheduler has not found it unschedulable"
+        elif pod.nominated_node:
+            self._passed_over[pod] = f"preemption is making room for it on {pod.nominated_node}"
+        elif pod.template.has_resource_claims:
+            self._passed_over[pod] = "its resource claims cannot be forecast"
+        elif self.view.now - began < self.args.min_pending_seconds:
+            self._passed_over[pod] = "it has waited for less than minPendingSeconds"
+        return pod not in self._passed_over and self.scope.selects(pod)
 
     def _report(self, pod: Pod, state: str, node: str, message: str) -> None:
         self.planner.report(WaitingPod(pod.key, state, node, message, self.view.options.policy, self.planner.step.key))
@@ -73,7 +93,8 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
         distance = np.sum([lacking[name] / amount for name, amount in pod.template.requests.items()], axis=0)
         nearest = sorted(np.flatnonzero(suitable).tolist(), key=lambda node: distance[node])[:_MOST_NODES]
         if nearest and distance[nearest[0]] == 0 and not resumed:
-            return True  # room is coming free without us, or something else holds the pod
+            self._passed_over[pod] = "room for it is free or coming free, so no eviction would help"
+            return True
         shortfalls = {
             node: {name: float(lack[node]) for name, lack in lacking.items() if lack[node]} for node in nearest
         }

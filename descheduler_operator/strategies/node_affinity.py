@@ -13,23 +13,32 @@ from descheduler_operator.planning.protections import eviction_order
 from descheduler_operator.policy import arguments
 from descheduler_operator.strategies.base import Strategy
 
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class RemovePodsViolatingNodeAffinity(Strategy[arguments.RemovePodsViolatingNodeAffinity]):
     def run(self) -> str:
-        found = sum(
-            self._preferred() if kind == _PREFERRED else self._required() for kind in self.args.node_affinity_type
-        )
+        kinds = self.args.node_affinity_type
+        # A nodeSelector is a hard rule, so it is repaired with the required affinity, or else first.
+        found = self._required() if self.args.include_node_selector and _REQUIRED not in kinds else 0
+        found += sum(self._preferred() if kind == _PREFERRED else self._required() for kind in kinds)
         return f"Found {count(found, 'pod')} on a node that the pod's node affinity does not favour"
 
     def _required(self) -> int:
-        pods = self._misplaced(lambda t: self.nodes.obeying(t.node_rule) if t.node_rule.terms is not None else None)
+        pods = self._misplaced(self._allowed)
         for pod in pods:
-            reason = f"{pod.node} does not match its required node affinity"
+            selected = self.nodes.selected(pod.template.node_rule.selector)[self.view.node_of(pod)]
+            reason = f"{pod.node} does not match its {'required node affinity' if selected else 'nodeSelector'}"
             anywhere = self._refuges()
             self.planner.propose(Proposal(pod, reason, {"violatedRules": 1}, must_fit=anywhere, breaks_hard_rule=True))
         return len(pods)
+
+    def _allowed(self, template: Template) -> Mask | None:
+        rule = template.node_rule
+        if rule.terms is not None and _REQUIRED in self.args.node_affinity_type:
+            return self.nodes.obeying(rule)
+        return self.nodes.selected(rule.selector) if rule.selector and self.args.include_node_selector else None
 
     def _refuges(self) -> Mask:
         """Where a pod that breaks its required affinity may go."""

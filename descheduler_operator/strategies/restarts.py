@@ -16,8 +16,13 @@ class RemovePodsHavingTooManyRestarts(Strategy[arguments.RemovePodsHavingTooMany
         for pod in pods:
             restarts = self._restarts(pod)
             figures = {"restarts": float(restarts), "threshold": threshold}
-            self.planner.propose(Proposal(pod, f"it restarted {restarts} times", figures, Intent.RESTART))
+            reason = f"it restarted {restarts} times"
+            self.planner.propose(Proposal(pod, reason, figures, Intent.RESTART, is_ailing=self._is_ailing))
         return f"Found {count(len(pods), 'pod')} with {threshold} restarts or more"
+
+    def _is_ailing(self, pod: Pod) -> bool:
+        """A pod that keeps crashing can be Ready between crashes."""
+        return not pod.ready or self._restarts(pod) >= self.args.pod_restart_threshold
 
     def _restarts(self, pod: Pod) -> int:
         return pod.containers.restarts + (pod.init_containers.restarts if self.args.including_init_containers else 0)

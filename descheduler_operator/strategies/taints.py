@@ -1,5 +1,6 @@
 """RemovePodsViolatingNodeTaints."""
 
+import re
 from functools import cache, cached_property
 
 import numpy as np
@@ -16,12 +17,14 @@ from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy import arguments
 from descheduler_operator.strategies.base import Strategy
 
-# Taints by which another actor says that it is starting, stopping or draining the node itself.
+# Taints that another actor sets and lifts by itself, while it starts, stops, drains or relieves the node.
 _OTHER_ACTORS = (
     *names.REMOVAL_TAINTS,
     names.DELETION_CANDIDATE_TAINT,
     names.UNSCHEDULABLE_TAINT,
-    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/memory-pressure",
+    "node.kubernetes.io/disk-pressure",
+    "node.kubernetes.io/pid-pressure",
     "node.kubernetes.io/unreachable",
     "node.kubernetes.io/network-unavailable",
     "node.kubernetes.io/out-of-service",
@@ -34,7 +37,10 @@ _OTHER_ACTORS = (
     "aws-node-termination-handler/",
     "cloud.google.com/impending-node-termination",
     "readiness.k8s.io/",
+    "weave.works/kured-node-reboot",
 )
+# Node agents name their start-up taints alike: cni.istio.io/not-ready, ebs.csi.aws.com/agent-not-ready, and so on.
+_UNTIL_AN_AGENT_RUNS = re.compile(r"(not[-_]?ready|uninitialized)$", re.IGNORECASE)
 
 
 class RemovePodsViolatingNodeTaints(Strategy[arguments.RemovePodsViolatingNodeTaints]):
@@ -100,4 +106,4 @@ class RemovePodsViolatingNodeTaints(Strategy[arguments.RemovePodsViolatingNodeTa
         return not self.args.included_taints and self._comes_and_goes(taint)
 
     def _comes_and_goes(self, taint: Taint) -> bool:
-        return taint.key.startswith(_OTHER_ACTORS) or taint.key.endswith("/agent-not-ready")
+        return taint.key.startswith(_OTHER_ACTORS) or _UNTIL_AN_AGENT_RUNS.search(taint.key) is not None

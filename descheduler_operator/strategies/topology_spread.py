@@ -1,16 +1,31 @@
 """RemovePodsViolatingTopologySpreadConstraint."""
 
+from functools import reduce
+
+import numpy as np
+
 from descheduler_operator.cluster import selectors
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.selectors import Selector
 from descheduler_operator.cluster.templates import Spread, Template
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import eviction_order
 from descheduler_operator.planning.skew import Skew
 from descheduler_operator.policy import arguments
+from descheduler_operator.scheduler import filters
 from descheduler_operator.scheduler.spread import topology
 from descheduler_operator.strategies.base import Strategy
+
+# A new node is like the others of its domain, but empty. Where they fail one of these, so will it.
+_NO_NEW_NODE_CURES = (
+    filters.node_name,
+    filters.taints,
+    filters.node_affinity,
+    filters.volume_placement,
+    filters.pod_affinity,
+)
 
 
 class RemovePodsViolatingTopologySpreadConstraint(Strategy[arguments.RemovePodsViolatingTopologySpreadConstraint]):
@@ -57,7 +72,7 @@ class RemovePodsViolatingTopologySpreadConstraint(Strategy[arguments.RemovePodsV
             domain = max(members, key=lambda domain: skew.counts[domain])
             pods = members[domain]
             progress = skew.progress(self.view.node_of(pods[0]))
-            if progress.max() <= 0:
+            if progress.max() <= 0 and not skew.needs_a_new_domain_for(domain):
                 return
             # A pod that crowds its other constraints too repairs several with one eviction.
             others = [other for other in self._skews(pods[0]) if other.constraint != skew.constraint]
@@ -73,7 +88,28 @@ class RemovePodsViolatingTopologySpreadConstraint(Strategy[arguments.RemovePodsV
         if len(pod.template.spreads) > 1 and (worse := self.wants_back(pod)) is not None:
             helps = helps & ~worse
         problem = (_name(template, skew.constraint), float(skew.moves_needed))
-        return Proposal(pod, *skew.describe(), gain=helps, problem=problem)
+        new_node_would_do = self.view.safeguards.assume_node_provisioning and self._new_node_would_do(pod, skew, helps)
+        return Proposal(pod, *skew.describe(), gain=helps, problem=problem, new_node_would_do=new_node_would_do)
+
+    def _new_node_would_do(self, pod: Pod, skew: Skew, helps: Mask) -> bool:
+        """Whether the replacement, left Pending, could run on a node that an autoscaler adds where pods are short."""
+        if not skew.constraint.hard:
+            return False  # it would not wait, but go back to a crowded domain
+        moment = self.view.moment(pod)
+        lasting = (mask for masks in _NO_NEW_NODE_CURES for mask in masks(moment))
+        models = reduce(np.logical_and, lasting, helps & self.view.receivers & ~self.nodes.cordoned)
+        return bool(models.any()) or (skew.lacks_domains and self._may_open_a_domain(pod.template, skew))
+
+    def _may_open_a_domain(self, template: Template, skew: Skew) -> bool:
+        """There is no node to test the pod on, so nothing may tie it to the domains that exist."""
+        key, rule = skew.constraint.topology_key, template.node_rule
+        present = skew.topology.domains.values.keys()
+
+        def admits_another(selector: Selector) -> bool:
+            return not any(r.key == key and r.operator == "In" and set(r.values) <= present for r in selector)
+
+        by_affinity = rule.terms is None or any(map(admits_another, rule.terms))
+        return by_affinity and admits_another(rule.selector) and not template.claims and not template.attracted_to
 
     def wants_back(self, pod: Pod) -> Mask | None:
         if not pod.template.spreads or not self.scope.selects(pod):

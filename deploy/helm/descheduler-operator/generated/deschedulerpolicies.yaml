@@ -562,7 +562,7 @@ spec:
                                   fieldPath: .prometheus
                                 description: Judge measured load. By default, requests are judged. For LowNodeUtilization.
                               excludeOwnerKinds:
-                                description: Leave pods with a direct owner of these kinds. For RemoveDuplicates,
+                                description: Leave pods with a direct or top-level owner of these kinds. For RemoveDuplicates,
                                   RemoveFailedPods.
                                 items:
                                   maxLength: 320
@@ -605,6 +605,10 @@ spec:
                                 maxItems: 4
                                 minItems: 1
                                 type: array
+                              includeNodeSelector:
+                                description: 'Also move a pod whose nodeSelector no longer matches its node. Default:
+                                  false. For RemovePodsViolatingNodeAffinity.'
+                                type: boolean
                               includePreferNoSchedule:
                                 description: 'Count PreferNoSchedule taints too. Default: false. For RemovePodsViolatingNodeTaints.'
                                 type: boolean
@@ -616,8 +620,8 @@ spec:
                                 maxItems: 512
                                 type: array
                               includedTaints:
-                                description: The only taints that count. Name a cordon's or an autoscaler's taint
-                                  here to drain for it. For RemovePodsViolatingNodeTaints.
+                                description: The only taints that count. Name a cordon's, a kubelet's or an autoscaler's
+                                  taint here to drain for it. For RemovePodsViolatingNodeTaints.
                                 items:
                                   maxLength: 320
                                   type: string
@@ -633,36 +637,12 @@ spec:
                                   PodLifeTime, RemoveFailedPods.'
                                 type: boolean
                               states:
-                                description: Only pods in one of these states. For RemovePodsHavingTooManyRestarts,
-                                  PodLifeTime.
+                                description: 'Only pods in one of these states: a phase, or a kubelet''s reason,
+                                  such as ImagePullBackOff or OutOfcpu. For RemovePodsHavingTooManyRestarts, PodLifeTime.'
                                 items:
-                                  enum:
-                                  - Running
-                                  - Pending
-                                  - Succeeded
-                                  - Failed
-                                  - Unknown
-                                  - NodeAffinity
-                                  - NodeLost
-                                  - Shutdown
-                                  - UnexpectedAdmissionError
-                                  - PodInitializing
-                                  - ContainerCreating
-                                  - ImagePullBackOff
-                                  - CrashLoopBackOff
-                                  - CreateContainerConfigError
-                                  - ErrImagePull
-                                  - CreateContainerError
-                                  - InvalidImageName
-                                  - OOMKilled
-                                  - Error
-                                  - Completed
-                                  - DeadlineExceeded
-                                  - Evicted
-                                  - ContainerCannotRun
-                                  - StartError
-                                  type: string
                                   maxLength: 128
+                                  pattern: ^(Pending|Running|Succeeded|Failed|Unknown|Evicted|Preempting|DeadlineExceeded|Terminated|Shutdown|NodeLost|OutOfcpu|OutOfmemory|OutOfephemeral-storage|OutOfpods|NodeAffinity|NodeName|NodePorts|TaintToleration|NodeShutdown|AppArmor|SysctlForbidden|TopologyAffinityError|SMTAlignmentError|VolumeAttachmentLimitExceeded|PodOSNotSupported|PodOSSelectorNodeLabelDoesNotMatch|InitContainerRestartPolicyForbidden|SupplementalGroupsPolicyNotSupported|PodLevelResourcesNotSupported|PodFeatureUnsupported|InvalidNodeInfo|UnexpectedAdmissionError|UnexpectedPredicateFailureType|UnknownReason|ContainerCreating|PodInitializing|CrashLoopBackOff|RestartingAllContainers|ErrImagePull|ImagePullBackOff|ErrImageNeverPull|InvalidImageName|ImageInspectError|RegistryUnavailable|SignatureValidationFailed|CreateContainerConfigError|CreateContainerError|RunContainerError|PreCreateHookError|PreStartHookError|PostStartHookError|KillContainerError|CreatePodSandboxError|ConfigPodSandboxError|KillPodSandboxError|Completed|Error|OOMKilled|ContainerCannotRun|StartError|ContainerStatusUnknown|OutOfhugepages-[0-9]+[KMG]i|OutOf[-a-z0-9.]+/[-A-Za-z0-9_.]+)$
+                                  type: string
                                 maxItems: 32
                                 type: array
                               maxPodLifeTimeSeconds:

@@ -47,17 +47,18 @@ spec:
       ''RemovePodsViolatingInterPodAntiAffinity'': [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'',
       ''includePreferred''], ''RemovePodsViolatingPodAffinity'': [''namespaces'', ''labelSelector'', ''ownerKinds'',
       ''nodeSelector'', ''includePreferred''], ''RemovePodsViolatingNodeAffinity'': [''namespaces'', ''labelSelector'',
-      ''ownerKinds'', ''nodeSelector'', ''nodeAffinityType''], ''RemovePodsViolatingNodeTaints'': [''namespaces'',
-      ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''includePreferNoSchedule'', ''excludedTaints'', ''includedTaints''],
-      ''RemovePodsHavingTooManyRestarts'': [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'',
-      ''podRestartThreshold'', ''includingInitContainers'', ''states''], ''PodLifeTime'': [''namespaces'', ''labelSelector'',
-      ''ownerKinds'', ''nodeSelector'', ''maxPodLifeTimeSeconds'', ''states'', ''conditions'', ''exitCodes'', ''includingInitContainers'',
-      ''includingEphemeralContainers''], ''RemoveFailedPods'': [''namespaces'', ''labelSelector'', ''ownerKinds'',
-      ''nodeSelector'', ''minPodLifetimeSeconds'', ''excludeOwnerKinds'', ''reasons'', ''exitCodes'', ''includingInitContainers'']}[pluginConfig.name]].map(v,
-      pluginConfig[''args''].filter(k, !(k in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name +
-      ''].args.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write
-      '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]
-      + (''labelSelector'' in pluginConfig[''args''] ? [[''matchLabels'', ''matchExpressions'']].map(v, pluginConfig[''args''][''labelSelector''].filter(k,
+      ''ownerKinds'', ''nodeSelector'', ''nodeAffinityType'', ''includeNodeSelector''], ''RemovePodsViolatingNodeTaints'':
+      [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''includePreferNoSchedule'', ''excludedTaints'',
+      ''includedTaints''], ''RemovePodsHavingTooManyRestarts'': [''namespaces'', ''labelSelector'', ''ownerKinds'',
+      ''nodeSelector'', ''podRestartThreshold'', ''includingInitContainers'', ''states''], ''PodLifeTime'': [''namespaces'',
+      ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''maxPodLifeTimeSeconds'', ''states'', ''conditions'',
+      ''exitCodes'', ''includingInitContainers'', ''includingEphemeralContainers''], ''RemoveFailedPods'': [''namespaces'',
+      ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''minPodLifetimeSeconds'', ''excludeOwnerKinds'', ''reasons'',
+      ''exitCodes'', ''includingInitContainers'']}[pluginConfig.name]].map(v, pluginConfig[''args''].filter(k, !(k
+      in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].args.'' + k + '' is unknown here:
+      '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() ==
+      k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''labelSelector''
+      in pluginConfig[''args''] ? [[''matchLabels'', ''matchExpressions'']].map(v, pluginConfig[''args''][''labelSelector''].filter(k,
       !(k in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].args.labelSelector.'' + k +
       '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
       n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]
