@@ -115,17 +115,17 @@ class Inputs:
             history = History()
             if not policies:
                 found = await api.find(f"/apis/{API_VERSION}/{PLURAL}")
-                policies = _chosen(found["items"] if found else [], self.policy_names or [])
+                policies = chosen_policies(found["items"] if found else [], self.policy_names or [])
                 history = history if snapshot else await live.history(api)
             if snapshot is None:
                 records, specs = await live.records(api), [spec for _, spec in policies]
                 with_pods = any(spec.measured for spec in specs)
                 usage = await live.usage(api, specs, records, self.send_token_to or (), with_pods=with_pods)
-                snapshot = Snapshot(records, usage)
+                snapshot = Snapshot(records, usage, await api.minor_version())
         return policies, snapshot, history
 
 
-def _chosen(resources: list[dict[str, Any]], names: list[str]) -> Policies:
+def chosen_policies(resources: list[dict[str, Any]], names: list[str]) -> Policies:
     """The named policies, or else all that the operator can run. Those that really evict have their turn first."""
     by_name = {resource["metadata"]["name"]: resource for resource in resources}
     if not by_name or not by_name.keys() >= set(names):

@@ -6,7 +6,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from descheduler_operator.planning.history import Account
+from descheduler_operator.planning.history import Account, History
 from tests.support import generated, shapes
 from tests.support.world import World
 
@@ -78,7 +78,7 @@ def test_with_every_strategy_on_a_cluster_settles(number, steers):
     while quiet < 2:
         plan = world.plan(generated.EVERY_STRATEGY, steering=shapes.STEERING if steers else {})
         assert plan.summary and all(move.pod.node not in move.expected for move in plan.moves)
-        world.history.accounts["default"] = Account(goals=plan.goals)
+        world.history = History(accounts={"default": Account(goals=plan.goals)})
         moved, quiet = moved + world.carry_out(plan), 0 if plan.moves else quiet + 1
         assert moved <= 2 * pods
 

@@ -8,6 +8,7 @@ from descheduler_operator.engine import cycle
 from descheduler_operator.imports import differences
 from descheduler_operator.planning.history import Backoff, History
 from descheduler_operator.policy.faults import read_resource
+from descheduler_operator.policy.status import timestamp
 from descheduler_operator.sandbox.objects import node, policy
 from tests.support import shapes
 from tests.support.paths import ROOT
@@ -68,7 +69,7 @@ def test_left_alone():
 
 def test_back_off():
     world = retiring().run("web", {"a": 2})
-    world.history.backoffs["default/ReplicaSet/web"] = Backoff(until=NOW + 1, count=1, cause="Returned")
+    world.history = History(backoffs={"default/ReplicaSet/web": Backoff(until=NOW + 1, count=1, cause="Returned")})
     assert (reasons(world.plan(TAINTS)), evicted(world.plan(TAINTS, NOW + 1))) == ({"BackedOff": 2}, ["web-0"])
 
 
@@ -293,3 +294,30 @@ def test_unscheduled():
     world = World("a", "b").run("stuck", {"": 1})
     assert evicted(world.plan({"PodLifeTime": {"states": ["Pending"]}}, **OFF)) == ["stuck-0"]
     assert not world.plan({"PodLifeTime": {"maxPodLifeTimeSeconds": 1}}, **OFF).moves
+
+
+def test_lost_nodes():
+    world = World("a", "b").run("job", {"gone": 1}, FAILED)
+    assert (evicted(world.plan({"RemoveFailedPods": {}})), evicted(world.plan({"RemoveFailedPods": {}}, **OFF))) == (
+        ["job-0"],
+        [],
+    )
+
+
+def test_starting():
+    world = World("a", "b").run("web", {"a": 2}, {"startTime": timestamp(NOW - 5), "conditions": []})
+    assert [len(world.plan({"RemoveDuplicates": {}}, **rules).moves) for rules in ({}, OFF)] == [0, 1]
+
+
+def test_kept_nodes():
+    world = World("a", "b").run("web", {"a": 1, "b": 6}, cpu="300m")
+    world.resources[0]["metadata"]["annotations"] = {names.SCALE_DOWN_DISABLED: "true"}
+    assert [len(world.plan(high(), steering=STEERING, **rules).moves) for rules in ({}, OFF)] == [0, 1]
+
+
+def test_top_level_owners():
+    world = World("a", "b").run("web", {"a": 2})
+    replica_set = next(resource for resource in world.resources if resource["kind"] == "ReplicaSet")
+    replica_set["metadata"]["ownerReferences"] = [{"kind": "Deployment", "name": "web", "controller": True}]
+    plans = [world.plan({"RemoveDuplicates": {"excludeOwnerKinds": [kind]}}, **OFF) for kind in ("Deployment", "Job")]
+    assert [len(plan.moves) for plan in plans] == [0, 1]
