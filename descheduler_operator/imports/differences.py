@@ -54,7 +54,8 @@ WITH_SAFEGUARDS = (
     ),
     Difference("unhealthy-nodes", "Moves stop while more than 30% of the nodes are NotReady or cordoned."),
     Difference(
-        "other-actors", "An autoscaler's, shutdown or start-up taint drains nothing unless includedTaints names it."
+        "other-actors",
+        "An autoscaler's, shutdown, pressure or not-ready taint drains nothing unless includedTaints names it.",
     ),
     Difference(
         "fewest",
@@ -66,6 +67,11 @@ WITH_SAFEGUARDS = (
         "HighNodeUtilization empties whole nodes or none, and needs steering under the default scheduler.",
         _runs("HighNodeUtilization"),
     ),
+    Difference("kept-nodes", "HighNodeUtilization does not empty a node that its autoscaler is told to keep."),
+    Difference(
+        "starting", "A pod that is starting is not moved for balance or a preference until it is Ready, or has failed."
+    ),
+    Difference("lost-nodes", "Finished pods on a NotReady or deleted node are cleaned up too."),
 )
 ALWAYS = (
     Difference(
@@ -77,6 +83,11 @@ ALWAYS = (
     ),
     Difference("once", "A pod is evicted at most once in a cycle, and only while its UID is unchanged."),
     Difference("ties", "Ties break the same way every time: by pod-deletion-cost, then by name."),
+    Difference(
+        "top-level-owners",
+        "excludeOwnerKinds matches the top-level owner too, so Deployment and CronJob work.",
+        _runs("Duplicates", "FailedPods", when=lambda args: {"Deployment", "CronJob"} & {*args.exclude_owner_kinds}),
+    ),
     Difference("one-node", "With a single ready node, clean-up and restart rules still run."),
     Difference(
         "disabled",
