@@ -2,21 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
 import yaml
-from yaml.composer import Composer
-from yaml.constructor import SafeConstructor
-from yaml.cyaml import CParser  # type: ignore[attr-defined]
-from yaml.resolver import Resolver
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.documents import check_shape, describe_yaml_error
 from descheduler_operator.cluster.errors import BadInput
 
 _MOST_ALIAS_GROWTH = 1_000_000
+_REMEMBERED_SCALARS = 4096
+_NOT_TEXT = frozenset(f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float"))
 _JSON_START = re.compile(rb'\s*(\[|\{\s*("|\}|$))')
 
 
@@ -34,56 +33,91 @@ def documents(data: bytes, source: str) -> list[msgspec.Raw]:
     try:
         if (encoding := json.detect_encoding(data)) != "utf-8":
             data = data.decode(encoding).encode()
-        if _JSON_START.match(data) and b"\n---" not in data:
-            return msgspec.json.Decoder(msgspec.Raw).decode_lines(data)
-        check_shape(data, source, most_values=len(data) + _MOST_ALIAS_GROWTH)
-        return list(_YamlReader(data).documents())
+        is_json = _JSON_START.match(data) and b"\n---" not in data
+        return msgspec.json.Decoder(msgspec.Raw).decode_lines(data if is_json else _Yaml(data, source).as_json())
     except msgspec.DecodeError as error:
         raise BadInput(f"{source}: not valid JSON: {error}") from error
     except yaml.YAMLError as error:
         raise BadInput(describe_yaml_error(error, data, source)) from error
 
 
-class _YamlReader(CParser, Composer, SafeConstructor, Resolver):
-    """Turns a list into JSON an item at a time. Built whole, it would take fifty times the size of its file."""
+class _Yaml:
+    """Writes YAML out as JSON, an item at a time. The library's loader takes fifty times the size of the file."""
 
-    def __init__(self, data: bytes) -> None:
-        CParser.__init__(self, data)
-        for part in (Composer, SafeConstructor, Resolver):
-            part.__init__(self)
+    def __init__(self, data: bytes, source: str) -> None:
+        self._loader = yaml.CSafeLoader(data)
+        self._next: Callable[[], Any] = self._loader.get_event
+        self._scalar = lru_cache(_REMEMBERED_SCALARS)(self._read_scalar)
+        self._anchors: dict[str, Any] = {}
+        # kubectl writes no aliases, and this takes a pass over the whole file.
+        self._guard_aliases = cache(lambda: check_shape(data, source, most_values=len(data) + _MOST_ALIAS_GROWTH))
+        self._json = bytearray()
 
-    def documents(self) -> Iterator[msgspec.Raw]:
-        self.get_event()
-        while isinstance(self.get_event(), yaml.DocumentStartEvent):
-            self.anchors = {}
-            if self.check_event(yaml.MappingStartEvent):
-                yield from map(_as_json, self._mappings())
-            elif (other := self._value()) is not None:
-                yield _as_json(other)
-            self.get_event()
+    def as_json(self) -> bytearray:
+        self._next()
+        for _ in self._until(yaml.StreamEndEvent):
+            if isinstance(event := self._next(), yaml.MappingStartEvent):
+                self._write_documents()
+            elif (other := self._value(event)) is not None:
+                self._write(other, b"\n")
+            self._next()
+        return self._json
 
-    def _mappings(self) -> Iterator[dict[str, Any]]:
+    def _write_documents(self) -> None:
         """Where a key comes again, the next document has begun."""
-        fields: dict[str, Any] = {}
-        self.get_event()
-        while not self.check_event(yaml.MappingEndEvent):
-            if (key := str(self._value())) in fields:
-                yield fields
-                fields = {}
-            is_list = key == "items" and self.check_event(yaml.SequenceStartEvent)
-            fields[key] = list(self._items()) if is_list else self._value()
-        self.get_event()
-        yield fields
+        keys: set[str] = set()
+        self._json += b"{"
+        for event in self._until(yaml.MappingEndEvent):
+            if (key := str(self._value(event))) in keys:
+                keys.clear()
+                self._close(b"}\n{")
+            keys.add(key)
+            self._write(key, b":")
+            if isinstance(event := self._next(), yaml.SequenceStartEvent) and not event.anchor:
+                self._json += b"["
+                for item in self._until(yaml.SequenceEndEvent):
+                    self._write(self._value(item), b",")
+                self._close(b"],")
+            else:
+                self._write(self._value(event), b",")
+        self._close(b"}\n")
 
-    def _items(self) -> Iterator[msgspec.Raw]:
-        self.get_event()
-        while not self.check_event(yaml.SequenceEndEvent):
-            yield _as_json(self._value())
-        self.get_event()
+    def _write(self, value: Any, after: bytes) -> None:
+        self._json += msgspec.json.encode(value) + after
 
-    def _value(self) -> Any:
-        return self.construct_document(self.compose_node(None, 0))
+    def _close(self, bracket: bytes) -> None:
+        if self._json.endswith(b","):
+            self._json.pop()
+        self._json += bracket
 
+    def _until(self, end: type[yaml.Event]) -> Iterator[Any]:
+        while type(event := self._next()) is not end:
+            yield event
 
-def _as_json(value: Any) -> msgspec.Raw:
-    return msgspec.Raw(msgspec.json.encode(value))
+    def _value(self, event: Any) -> Any:
+        if isinstance(event, yaml.ScalarEvent):
+            value = self._scalar(event.value, event.tag, event.implicit)
+        elif isinstance(event, yaml.MappingStartEvent):
+            value = {self._value(key): self._value(self._next()) for key in self._until(yaml.MappingEndEvent)}
+            merged = value.pop("<<", [])
+            for base in merged if isinstance(merged, list) else [merged]:
+                value = base | value
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self._value(entry) for entry in self._until(yaml.SequenceEndEvent)]
+        else:
+            self._guard_aliases()
+            if event.anchor not in self._anchors:
+                raise yaml.MarkedYAMLError(problem=f"unknown alias {event.anchor}", problem_mark=event.start_mark)
+            return self._anchors[event.anchor]
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _read_scalar(self, text: str, tag: str | None, implicit: Any) -> Any:
+        tag = tag or self._loader.resolve(yaml.ScalarNode, text, implicit)  # type: ignore[no-untyped-call]
+        if tag not in _NOT_TEXT:
+            return text
+        try:
+            return self._loader.construct_document(yaml.ScalarNode(tag, text))
+        except LookupError:
+            raise ValueError(f"{text[:40]!r} is not a {tag}") from None

@@ -86,9 +86,11 @@ def test_nulls_are_absent_fields_and_anchors_reach_across_items():
         (as_json(listed(NODES) | {names.GROUP: {"version": 2}}), "newer release"),
         ("items: &a [*a]", "expands past the limit"),
         ('{"items": ' + "[" * 100_000, "not a snapshot"),
+        ("items: [*a]", "file:1: not valid YAML or JSON: unknown alias a"),
+        ("items: " + "[" * 100_000, "nesting depth|recursion depth"),
         ("", "holds no nodes"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_bad_file_is_refused_with_its_cause(text, words):
     with pytest.raises(BadInput, match=words):

@@ -1,0 +1,33 @@
+"""A command loads only the libraries that it uses, since each takes up to a second to import."""
+
+import os
+import re
+
+import pytest
+
+from descheduler_operator.cli.main import COMMANDS
+from tests.support.command import run_command
+
+SLOW = {"numpy", "kopf", "rich", "pydantic", "kubernetes_asyncio", "aiohttp", "prometheus_client", "jinja2"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "used"),
+    [
+        ("--help", set()),
+        ("--version", set()),
+        ("validate -f deploy/examples/respread.yaml", {"pydantic"}),
+        ("pause", {"kubernetes_asyncio", "aiohttp"}),
+        ("resume", {"kubernetes_asyncio", "aiohttp"}),
+    ],
+)
+def test_the_slow_libraries_that_a_command_loads(arguments, used):
+    done = run_command(*arguments.split(), environment=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    loaded = set(re.findall(r"^import time:.*\| +(\w+)$", done.stderr, re.MULTILINE))
+    assert "typer" in loaded and loaded & SLOW == used
+
+
+def test_help_lists_every_command_and_a_misspelt_one_gets_a_hint():
+    listed = run_command("--help").stdout.partition("Commands:")[2]
+    assert re.findall(r"^  (\w+)", listed, re.MULTILINE) == list(COMMANDS)
+    assert "Did you mean 'pause'?" in run_command("paus").stderr
