@@ -4,7 +4,7 @@ import json
 import os
 import time
 
-from descheduler_operator.cluster import names
+from descheduler_operator.cluster import names, snapshot_file
 from descheduler_operator.sandbox.objects import deployment, node, policy
 from tests.support.cluster import nodes, outcomes
 from tests.support.command import run_command
@@ -81,3 +81,13 @@ def test_pause_stops_every_policy_until_resume_or_its_time_is_up(cluster):
     cluster.command("pause", "--for", "14s")
     assert "paused until 20" in cluster.condition("Paused")["message"]
     cluster.condition("Paused", False, seconds=20)
+
+
+def test_a_snapshot_records_the_servers_version_and_lists_may_be_appended(cluster):
+    cluster.lay_out([*nodes("a", "b"), deployment("web", 2)], {"web": {"a": 2}})
+    minor = int(cluster.client.call("GET", "/version")["minor"])
+    assert json.loads(cluster.command("snapshot").stdout)[names.GROUP]["minor"] == minor
+    for form in ("json", "yaml"):
+        appended = "".join(cluster.kubectl("get", kinds, "-A", "-o", form) for kinds in ("nodes", "jobs", "pods,rs"))
+        records = snapshot_file.load(appended.encode(), form)[0].records
+        assert {kind: len(found) for kind, found in records.items()} == {"Node": 2, "Pod": 2, "ReplicaSet": 1}

@@ -1,4 +1,4 @@
-"""Replies of metrics-server and Prometheus that are hard to take, from a loopback server."""
+"""Replies that the sandbox cannot give, from a loopback server."""
 
 import asyncio
 import json
@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from descheduler_operator.kube.api import MOST_REPLY_BYTES, Api, Target
+from descheduler_operator.kube.api import MOST_REPLY_BYTES, Api, ApiError, Target
+from descheduler_operator.kube.listing import batches
 from descheduler_operator.kube.metrics_api import MetricsApi
 from descheduler_operator.kube.prometheus import Prometheus
 from descheduler_operator.policy.utilization import PrometheusQuery, PrometheusServer
@@ -64,3 +65,46 @@ def test_one_reply_may_hold_the_readings_of_150000_pods(tmp_path):
     with connected(tmp_path, lambda request: Response(pods if "/pods" in request.path else nodes)) as run:
         readings = run(read)
     assert (readings.error, len(readings.pods), readings.pods["149999"]["cpu"]) == ("", 150_000, 250)
+
+
+@pytest.mark.parametrize(
+    ("reply", "minor"),
+    [
+        (Response({"minor": "31+"}), 31),
+        (Response({"minor": "34", "emulationMinor": "32"}), 32),
+        (Response({"minor": ""}), None),
+        (Response(status=403), None),
+    ],
+)
+def test_the_servers_minor_version(tmp_path, reply, minor):
+    with connected(tmp_path, lambda _: reply) as run:
+        assert run(lambda api, _: api.minor_version()) == minor
+
+
+def test_a_list_outlasts_a_compaction_only_when_asked_to(tmp_path):
+    replies = {
+        "": Response({"metadata": {"continue": "old"}, "items": [1]}),
+        "old": Response({"metadata": {"continue": "new"}}, 410),
+        "new": Response({"items": [2]}),
+    }
+
+    async def listed(api, **options):
+        return [bytes(raw) async for _, items in batches(api, "/things", **options) for raw in items]
+
+    with connected(tmp_path, lambda request: replies[request.path.partition("continue=")[2]]) as run:
+        assert run(lambda api, _: listed(api, outlast_compaction=True)) == [b"1", b"2"]
+        with pytest.raises(ApiError, match="410"):
+            run(lambda api, _: listed(api))
+
+
+def test_a_burst_goes_at_once_and_background_requests_have_their_own(tmp_path):
+    async def work(*_):
+        async with Api.connect(Target(str(tmp_path / "config")), qps=0.001, burst=3) as api:
+            for background in (False, True):
+                for _ in range(3):
+                    await asyncio.wait_for(api.call("GET", "/", background=background), 30)
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(api.call("GET", "/"), 0.2)
+
+    with connected(tmp_path, lambda _: Response({})) as run:
+        run(work)
