@@ -33,6 +33,7 @@ SAFEGUARDED = Checks(
         Check("back-off", safeguards.backoff, even_if_finished=True),
         Check("batch work", safeguards.batch_work),
         Check("known owner", safeguards.unknown_owner),
+        Check("visibility", safeguards.visibility),
         Check("rollout", safeguards.rollout),
         Check("started", safeguards.still_starting),
         Check("last Ready pod", safeguards.last_ready_pod),

@@ -13,6 +13,7 @@ class Options:
     policy: str = "default"
     can_steer: bool = True  # whether the operator holds the opt-in rights
     can_surge: bool = True
+    forbidden: frozenset[str] = frozenset()  # the kinds that the driver may not read
     # A recheck, just before evicting, plans again with only these pods and stops at so many moves.
     among: Collection[str] | None = None
     most: int | None = None

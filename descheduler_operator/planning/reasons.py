@@ -76,6 +76,7 @@ class Reason(StrEnum):
         "has an owner whose behaviour we do not model",
         "Add the kind to safeguards.extraOwnerKinds.",
     )
+    CANNOT_SEE = "CannotSee", "has an owner or volumes that we may not read", "Grant the rights in deploy/rbac.yaml."
     ROLLOUT = "Rollout", "belongs to a workload in a rollout", "Wait, or set safeguards.moveDuringRollouts."
     STARTING = (
         "StillStarting",

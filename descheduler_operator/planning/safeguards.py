@@ -53,6 +53,18 @@ def unknown_owner(case: Case) -> Iterator[Refusal]:
         yield Refusal(Reason.UNKNOWN_OWNER, owner.kind)
 
 
+def visibility(case: Case) -> Iterator[Refusal]:
+    """A ReplicaSet can be judged by its pods. What follows for these depends on what we cannot read."""
+    forbidden, pod = case.view.options.forbidden, case.pod
+    if not forbidden:
+        return
+    if pod.owner and pod.owner.kind in forbidden & {"StatefulSet", "Job"}:
+        yield Refusal(Reason.CANNOT_SEE, f"its {pod.owner.kind}")
+    has_claims = pod.template.claims or any(volume.ephemeral for volume in pod.template.volumes)
+    if has_claims and forbidden & {"PersistentVolumeClaim", "PersistentVolume", "StorageClass"}:
+        yield Refusal(Reason.CANNOT_SEE, "its volumes")
+
+
 def rollout(case: Case) -> Iterator[Refusal]:
     if case.workload.in_rollout and not case.view.safeguards.move_during_rollouts:
         yield Refusal(Reason.ROLLOUT)

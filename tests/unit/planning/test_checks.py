@@ -156,3 +156,11 @@ def test_a_starting_pod_that_breaks_a_hard_rule_or_is_due_a_restart_goes_now():
         == evicted(world.plan({"PodLifeTime": {"states": ["ContainerCreating"]}}))
         == ["web-0"]
     )
+
+
+def test_a_pod_stays_when_its_owner_or_its_volumes_may_not_be_read():
+    world = retiring().run("db", {"a": 1, "b": 1}, kind="StatefulSet").run("web", {"a": 1, "b": 1})
+    world.add(*shapes.volume("data")).run("files", {"a": 1, "b": 1}, volumes=shapes.mounting("data"))
+    plan = world.plan(TAINTS, options=Options(forbidden=frozenset({"StatefulSet", "ReplicaSet", "PersistentVolume"})))
+    assert (evicted(plan), reasons(plan)) == (["web-0"], {"CannotSee": 2})
+    assert len(world.plan(TAINTS).moves) == 3
