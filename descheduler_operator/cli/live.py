@@ -16,6 +16,7 @@ from descheduler_operator.cluster.records import Node
 from descheduler_operator.cluster.usage import Usage
 from descheduler_operator.controller import ledger
 from descheduler_operator.controller.policies import PATH
+from descheduler_operator.engine import transitions
 from descheduler_operator.kube.api import Api, ApiError
 from descheduler_operator.kube.listing import batches
 from descheduler_operator.kube.usage import UsageSources
@@ -114,7 +115,5 @@ async def history(api: Api) -> History:
     """The operator's back-offs and moves in flight, if we may read them, as a new cycle would see them."""
     with suppress(ApiError):
         for found in filter(None, (await ledgers(api)).values()):
-            for account in found.accounts.values():
-                account.counters = None
-            return found
+            return transitions.intervals_ended(found)
     return History()

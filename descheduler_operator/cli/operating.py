@@ -44,13 +44,13 @@ def run(
     log_level: Annotated[LogLevel, Option(help="The least level to log.")] = LogLevel.INFO,
 ) -> None:
     """Run the operator."""
-    from descheduler_operator.controller import operator  # with Kopf and the planner, which `cleanup` does without
+    from descheduler_operator.controller import handlers  # with Kopf and the planner, which `cleanup` does without
 
     address = re.fullmatch(r"\[?(.*?)\]?:([0-9]{1,5})", listen)
     if not address or int(address[2]) > 65535:
         raise BadInput(f"--listen: {listen!r} is not HOST:PORT, such as 127.0.0.1:8080 or :8080")
     logs.configure(as_json=log_format is LogFormat.JSON, level=log_level)
-    settings = operator.Settings(
+    settings = handlers.Settings(
         target=Target(kubeconfig, context),
         host=address[1],
         port=int(address[2]),
@@ -59,7 +59,7 @@ def run(
         qps=qps,
         send_token_to=send_token_to or (),
     )
-    asyncio.run(operator.run(settings))
+    asyncio.run(handlers.run(settings))
 
 
 def cleanup(

@@ -42,6 +42,11 @@ class Budget(wire.Object):
     def __post_init__(self) -> None:
         wire.selector_of(self.spec.selector)
 
+    def charges(self, is_ready: bool) -> bool:
+        """Whether evicting a running pod takes one of the allowed disruptions."""
+        is_lenient = self.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
+        return is_ready or not (is_lenient or self.status.current_healthy >= self.status.desired_healthy > 0)
+
 
 class Claim(wire.Object):
     spec: wire.ClaimSpec = field(default_factory=wire.ClaimSpec)

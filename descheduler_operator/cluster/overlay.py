@@ -99,6 +99,10 @@ class Overlay:
             self._change(Layer.LEAVING, slot, int(self._node[Layer.STAYING, slot]))
             self._change(Layer.STAYING, slot, self.nowhere)
 
+    def remove(self, pod: Pod) -> None:
+        """A pod that was leaving has gone, and its room is free."""
+        self._change(Layer.LEAVING, self.snapshot.pods.slot[pod.uid], self.nowhere)
+
     def land(self, pod: Pod, node: int, template: Template | None = None) -> None:
         """Book room for the pod's replacement, made from `template`, or for the pod itself while it is unscheduled."""
         slot = self.snapshot.pods.slot[pod.uid]

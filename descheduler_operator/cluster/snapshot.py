@@ -27,6 +27,7 @@ class Snapshot:
         self.version = DEFAULT_MINOR if version is None else version  # the server's minor
         self.usage = usage or Usage()
         self.unreadable: list[Unreadable] = []
+        self.given = records  # the unreadable objects included
         self.records = {kind: self._readable(kind, by_key) for kind, by_key in records.items()}
         self.namespaces: dict[str, Namespace] = self.of_kind("Namespace")
         self.nodes = NodeTable(self.of_kind("Node").values())

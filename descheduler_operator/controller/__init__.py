@@ -1,1 +1,1 @@
-"""The running operator: handlers, timers, executor, ledger, status and metrics."""
+"""The running operator: Kopf's handlers, the live driver of the core, and all that tells users what it does."""

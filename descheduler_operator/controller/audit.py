@@ -1,19 +1,20 @@
-"""Tells of each eviction and its outcome, in the log, in Events and in metrics."""
+"""Passes the core's news on: to the log, to Events, to metrics, and to the reports that status is made from."""
 
 import logging
 from typing import Any
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.wire import OwnerReference
-from descheduler_operator.controller.metrics import EvictionLabels
-from descheduler_operator.controller.policies import Policy
-from descheduler_operator.controller.services import Services
-from descheduler_operator.kube.events import Notice
-from descheduler_operator.kube.evictions import Answer, Reply
-from descheduler_operator.planning.history import Attempt, Outcome
+from descheduler_operator.controller.metrics import EvictionLabels, Metrics
+from descheduler_operator.controller.policies import Policies
+from descheduler_operator.controller.report import CycleReport
+from descheduler_operator.engine import news, triggers
+from descheduler_operator.engine.steps import Answer
+from descheduler_operator.kube.events import Events, Notice
+from descheduler_operator.planning.history import Attempt, BySurge
 from descheduler_operator.planning.phrases import listing
-from descheduler_operator.planning.plan import Plan
-from descheduler_operator.planning.reasons import Reason
+from descheduler_operator.planning.plan import Spared
+from descheduler_operator.planning.reasons import Reason, Refusal
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ _LIMIT_RESULTS = {
     Reason.NAMESPACE_LIMIT: "maximum number of evicted pods per namespace reached",
 }
 _MOST_LIMIT_EVENTS = 25
-_GOOD_OUTCOMES = (Outcome.MOVED, Outcome.RESTARTED, Outcome.REMOVED)
+_REFUSALS = {Answer.BUDGET: Reason.DISRUPTION_BUDGET, Answer.DENIED: Reason.ADMISSION_DENIED}
 
 
 def _fields(attempt: Attempt) -> dict[str, Any]:
@@ -48,91 +49,111 @@ def _pod(attempt: Attempt) -> OwnerReference:
 
 
 class Audit:
-    def __init__(self, services: Services) -> None:
-        self._events, self._metrics, self._policies = (services.events, services.metrics, services.policies.by_name)
+    def __init__(self, events: Events, metrics: Metrics, policies: Policies) -> None:
+        self._events, self._metrics, self._policies = events, metrics, policies
+        self.reports: dict[str, CycleReport] = {}  # each policy's last cycle
+
+    def hear(self, item: news.News) -> None:
+        match item:
+            case news.Planned():
+                self._planned(item)
+            case news.CycleEnded(policy, why_short) if policy in self.reports:
+                self.reports[policy].finish(why_short)
+            case news.Answered():
+                self._answered(item)
+            case news.Lost(attempt):
+                self._failed(attempt, "the request was lost, and the pod is still there")
+            case news.Confirmed(attempt):
+                self._confirmed(attempt)
+            case news.Landed(attempt):
+                self._landed(attempt)
+            case news.Closed(attempt):
+                self._closed(attempt)
+            case news.Forgotten(policy):
+                self.reports.pop(policy, None)
+                self._metrics.forget(policy)
 
     def _count(self, attempt: Attempt, result: str) -> None:
-        if attempt.policy in self._policies:
+        if attempt.policy in self._policies.by_name:
             labels = EvictionLabels(
                 result, attempt.strategy, attempt.profile, attempt.namespace, attempt.source, attempt.policy
             )
             self._metrics.evictions.add(labels)
 
-    def planned(self, policy: Policy, plan: Plan, seconds: float) -> None:
-        fields = {"planned": len(plan.moves), "spared": len(plan.spared), "seconds": round(seconds, 3)}
-        log.info(
-            "Cycle planned",
-            extra={"policy": policy.name, "dryRun": not policy.is_live, **fields, "summary": plan.summary},
-        )
-        self._metrics.observe_cycle(policy.name, plan, seconds)
-        reason = "NothingToEvict" if not plan.moves else "Planned" if policy.is_live else "DryRun"
-        self._events.post(Notice(policy.reference, "", reason, plan.summary), merge=True)
+    def _tell_policy(self, name: str, reason: str, message: str, *, warning: bool) -> None:
+        if reference := self._policies.reference(name):
+            self._events.post(Notice(reference, "", reason, message, warning), merge=True)
+
+    def _planned(self, planned: news.Planned) -> None:
+        name, plan = planned.policy, planned.plan
+        self.reports[name] = CycleReport.of(planned)
+        fields = {"planned": len(plan.moves), "spared": len(plan.spared), "seconds": round(planned.seconds, 3)}
+        about = {"policy": name, "dryRun": planned.dry_run, "trigger": planned.trigger}
+        log.info("Cycle planned", extra=about | fields | {"summary": plan.summary})
+        self._metrics.observe_cycle(name, plan, planned.seconds)
+        reason = "NothingToEvict" if not plan.moves else "DryRun" if planned.dry_run else "Planned"
+        self._tell_policy(name, reason, plan.summary, warning=False)
         for note in {note.reason: note for note in plan.notes if not note.degraded}.values():
-            self._events.post(Notice(policy.reference, "", note.reason, note.message, note.warning), merge=True)
-        limited = [spared for spared in plan.spared if spared.refusal.reason in _LIMIT_RESULTS and policy.is_live]
+            self._tell_policy(name, note.reason, note.message, warning=note.warning)
+        # A triggered cycle meets the limits that its interval's first cycle has counted already.
+        if not planned.dry_run and planned.trigger == triggers.INTERVAL:
+            self._limited(name, [spared for spared in plan.spared if spared.refusal.reason in _LIMIT_RESULTS])
+
+    def _limited(self, policy: str, limited: list[Spared]) -> None:
         for number, spared in enumerate(limited):
             pod, result = spared.pod, _LIMIT_RESULTS[spared.refusal.reason]
-            self._metrics.evictions.add(
-                EvictionLabels(result, spared.strategy, spared.profile, pod.namespace, pod.node, policy.name)
-            )
+            labels = EvictionLabels(result, spared.strategy, spared.profile, pod.namespace, pod.node, policy)
+            self._metrics.evictions.add(labels)
             if number < _MOST_LIMIT_EVENTS:
-                self._tell_of_failure(
-                    policy.name, OwnerReference("Pod", pod.name, pod.uid, "v1"), pod.namespace, result
-                )
+                self._tell_of_failure(policy, OwnerReference("Pod", pod.name, pod.uid, "v1"), pod.namespace, result)
 
     def _tell_of_failure(self, policy_name: str, pod: OwnerReference, namespace: str, why: str) -> None:
-        policy = self._policies.get(policy_name)
+        policy = self._policies.by_name.get(policy_name)
         if policy and policy.spec and policy.spec.eviction_failure_event_notification:
             message = f"pod eviction by {names.PRODUCT} failed: {why}"
             self._events.post(Notice(pod, namespace, "EvictionFailed", message, warning=True), merge=True)
 
-    def attempted(self, attempt: Attempt, reply: Reply) -> None:
-        result = reply.answer.name.capitalize()
-        log.info("Eviction attempted", extra=_fields(attempt) | {"result": result, "detail": reply.message})
-        if reply.answer not in (Answer.ACCEPTED, Answer.BACKGROUND, Answer.UNKNOWN):
-            self.failed(attempt, reply.message)
+    def _answered(self, answered: news.Answered) -> None:
+        attempt, move, (answer, message, _) = answered.attempt, answered.move, answered.reply
+        log.info("Eviction attempted", extra=_fields(attempt) | {"result": answer.name.capitalize(), "detail": message})
+        if answer not in (Answer.ACCEPTED, Answer.BACKGROUND, Answer.UNKNOWN):
+            self._failed(attempt, message)
+        if answer in _REFUSALS and (report := self.reports.get(attempt.policy)):
+            report.count_refusal(Spared(move.pod, move.profile, move.strategy, Refusal(_REFUSALS[answer], message)))
 
-    def failed(self, attempt: Attempt, why: str) -> None:
+    def _failed(self, attempt: Attempt, why: str) -> None:
         self._count(attempt, "error")
         self._tell_of_failure(attempt.policy, _pod(attempt), attempt.namespace, why)
 
-    def confirmed(self, attempt: Attempt) -> None:
+    def _confirmed(self, attempt: Attempt) -> None:
         self._count(attempt, "background" if attempt.background else "success")
         why = f"{attempt.reason} (policy {attempt.policy}, id {attempt.id})"
         message = f"pod eviction from {attempt.source} node by {names.PRODUCT}: {why}"
         self._events.post(Notice(_pod(attempt), attempt.namespace, attempt.strategy, message))
         if attempt.owner:
-            expected = f", expecting its replacement on {listing(attempt.expected, 3)}" * bool(attempt.expected)
-            message = (
-                f"{'Replacing' if attempt.surge else 'Evicted'} {attempt.name} from {attempt.source}{expected}: {why}"
-            )
+            verb = "Replacing" if isinstance(attempt.means, BySurge) else "Evicted"
+            expected = f", expecting its replacement on {listing(attempt.expected, 3)}" if attempt.expected else ""
+            message = f"{verb} {attempt.name} from {attempt.source}{expected}: {why}"
             self._events.post(Notice(attempt.top_owner, attempt.namespace, "Descheduled", message))
-        policy = self._policies.get(attempt.policy)
-        if policy and policy.report and attempt.started >= policy.report.started:
-            policy.report.count_eviction(attempt.step)
+        if (report := self.reports.get(attempt.policy)) and attempt.started >= report.started:
+            report.count_eviction(attempt.step)
 
-    def landed(self, attempt: Attempt) -> None:
-        if attempt.expected and attempt.policy in self._policies:
+    def _landed(self, attempt: Attempt) -> None:
+        if attempt.expected and attempt.policy in self._policies.by_name:
             # Where the scheduler samples nodes, the forecast promises a gain and not a list of names.
             hit = not attempt.in_vain if attempt.sampled else attempt.landed in attempt.expected
             self._metrics.forecasts.labels(attempt.policy, "hit" if hit else "miss").inc()
 
-    def closed(self, attempt: Attempt) -> None:
-        outcome, good = attempt.outcome.value, attempt.outcome in _GOOD_OUTCOMES and not attempt.in_vain
+    def _closed(self, attempt: Attempt) -> None:
+        outcome, is_bad = attempt.outcome.value, attempt.went_badly
         result = {"outcome": outcome, "actualNode": attempt.landed, "detail": attempt.message}
-        log.log(logging.INFO if good else logging.WARNING, "Eviction finished", extra=_fields(attempt) | result)
+        log.log(logging.WARNING if is_bad else logging.INFO, "Eviction finished", extra=_fields(attempt) | result)
         if attempt.background:
-            self._count(attempt, "success" if good else "error")
-        notice = Notice(
-            attempt.top_owner,
-            attempt.namespace,
-            f"Replacement{outcome}",
-            f"{attempt.pod}: {attempt.message} (id {attempt.id})",
-            True,
-        )
-        if not good and attempt.owner:
-            self._events.post(notice)
-        if policy := self._policies.get(attempt.policy):
+            self._count(attempt, "error" if is_bad else "success")
+        if attempt.policy in self._policies.by_name:
             self._metrics.outcomes.labels(attempt.policy, attempt.strategy, outcome).inc()
-            if not good:
-                self._events.post(notice._replace(about=policy.reference, namespace=""), merge=True)
+        if is_bad:
+            reason, message = f"Replacement{outcome}", f"{attempt.pod}: {attempt.message} (id {attempt.id})"
+            self._tell_policy(attempt.policy, reason, message, warning=True)
+            if attempt.owner:
+                self._events.post(Notice(attempt.top_owner, attempt.namespace, reason, message, warning=True))

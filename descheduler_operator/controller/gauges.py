@@ -1,15 +1,14 @@
 """The gauges, built at each scrape from the operator's state, so that a deleted policy's series end with it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from descheduler_operator.cluster.quantities import seconds
-from descheduler_operator.controller import status
-from descheduler_operator.controller.policies import Policy
-from descheduler_operator.controller.services import Services
-from descheduler_operator.planning.history import History
+from descheduler_operator.controller.driver import Driver
+from descheduler_operator.controller.report import CycleReport
+from descheduler_operator.controller.standing import Standing, standings
 
 GAUGES = {
     "leader": ((), "1 on the replica that evicts."),
@@ -32,8 +31,8 @@ Sample = tuple[str, tuple[str, ...], float]
 
 
 class Gauges(Collector):
-    def __init__(self, services: Services, history: Callable[[], History | None]) -> None:
-        self._services, self._history = services, history
+    def __init__(self, driver: Driver, reports: Mapping[str, CycleReport]) -> None:
+        self._driver, self._reports = driver, reports
 
     def collect(self) -> Iterable[Metric]:
         families = {
@@ -45,28 +44,29 @@ class Gauges(Collector):
         return families.values()
 
     def _samples(self) -> Iterator[Sample]:
-        services, history = self._services, self._history()
-        yield "leader", (), history is not None
-        yield "caches_fresh", (), not services.caches.problem
-        yield from (("cached_objects", (kind,), len(records)) for kind, records in services.caches.live.items())
-        if history is not None:  # a standby reports nothing that the leader does, so that sums stay right
-            yield "paused", (), services.pause.active
-            yield "moves_in_flight", (), len(history.open_attempts)
-            yield "steered_nodes", (), len(history.taints)
-            for policy in services.policies.by_name.values():
-                yield from self._of_policy(policy, history)
+        driver = self._driver
+        state, pause = driver.state if driver.leadership.held else None, driver.emergency_stop.holding
+        yield "leader", (), driver.leadership.held and bool(state or driver.ledger_problem)
+        yield "caches_fresh", (), not driver.caches.problem
+        yield from (("cached_objects", (kind,), len(records)) for kind, records in driver.caches.stores.records.items())
+        if state is not None:  # a standby reports nothing that the leader does, so that sums stay right
+            yield "paused", (), pause is not None
+            yield "moves_in_flight", (), len(state.history.open_attempts)
+            yield "steered_nodes", (), len(state.history.taints)
+        for standing in standings(driver, self._reports):
+            yield from self._of_policy(standing)
 
-    def _of_policy(self, policy: Policy, history: History) -> Iterator[Sample]:
-        name, pause, report = policy.name, self._services.pause, policy.report
-        mode = status.mode(policy, pause)
-        yield "policy_mode", (name, mode), 1
-        if policy.observed_generation:
-            for kind, (holds, _, _) in status.conditions(policy, history, pause).items():
-                yield "policy_condition", (name, kind), holds
+    def _of_policy(self, standing: Standing) -> Iterator[Sample]:
+        timer, report = standing.timer, standing.report
+        name, spec = timer.policy.name, timer.policy.spec
+        yield "policy_mode", (name, standing.mode), 1
+        if timer.observed_generation:
+            for kind, verdict in standing.conditions.items():
+                yield "policy_condition", (name, kind), verdict.holds
         if report is None:
             return
-        if policy.spec and not policy.fault and mode in ("Active", "DryRun"):
-            due = max(report.started + seconds(policy.spec.interval), policy.next_window or 0)
+        if spec and not timer.fault and standing.mode in ("Active", "DryRun"):
+            due = max(report.started + seconds(spec.interval), timer.next_window or 0)
             yield "next_cycle_timestamp_seconds", (name,), due
         yield "last_cycle_timestamp_seconds", (name,), report.started
         yield "planned_evictions", (name,), report.last_cycle.planned

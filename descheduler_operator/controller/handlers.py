@@ -1,88 +1,154 @@
-"""Kopf's handlers: log in, start the caches, and report each change to a policy.
-
-Kopf runs on a thread and loop of its own. When it stops, as it does on an API error that outlasts its retries,
-it cancels every task on its loop. This way that ends no eviction half way, and it is simply started again.
-"""
+"""Kopf runs the operator. These handlers are its table of contents."""
 
 import asyncio
+import itertools
 import logging
-import threading
-from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import kopf
+from aiohttp.web import AppRunner
 
+from descheduler_operator import __version__
 from descheduler_operator.cluster import names
-from descheduler_operator.controller.policies import Policies
-from descheduler_operator.kube.api import Api
+from descheduler_operator.controller.emergency_stop import StoredEmergencyStop
+from descheduler_operator.controller.ledger import StoredLedger
+from descheduler_operator.controller.operator import Operator, collect_garbage_seldom, new_identity
+from descheduler_operator.controller.policies import PolicyResources
+from descheduler_operator.controller.server import start_server
+from descheduler_operator.controller.status import StatusWriter
+from descheduler_operator.kube.api import Api, Target
+from descheduler_operator.kube.changes import Changes
+from descheduler_operator.kube.kopf_login import kopf_login
+from descheduler_operator.kube.lease import Leadership, Lease
 
 log = logging.getLogger(__name__)
+registry = kopf.OperatorRegistry()
 
-_LOGIN_LASTS = timedelta(minutes=10)
-_RESTART_SECONDS = 2
-
-
-def _registry(api: Api, policies: Policies, start_caches: Callable[[], None]) -> kopf.OperatorRegistry:
-    registry, loop, logged_in = kopf.OperatorRegistry(), asyncio.get_running_loop(), threading.Event()
-
-    @kopf.on.startup(registry=registry)
-    async def configure(settings: kopf.OperatorSettings, **_: Any) -> None:
-        settings.scanning.disabled = True
-        settings.posting.enabled = False
-        settings.persistence.finalizer = f"{names.GROUP}/unused"  # or Kopf strips other operators' default one
-        settings.process.ultimate_exiting_timeout = None
-        settings.watching.server_timeout, settings.watching.client_timeout = 60, 70
-        settings.networking.error_backoffs = [1, 1, 2]
-        loop.call_soon_threadsafe(start_caches)
-
-    @kopf.on.login(registry=registry, backoff=_RESTART_SECONDS)
-    async def log_in(**_: Any) -> kopf.ConnectionInfo:
-        again = logged_in.is_set()
-        logged_in.set()
-        await asyncio.sleep(again)  # a token that keeps being refused must not make a tight loop
-        header = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(api.authorization(renew=again), loop))
-        scheme, token = (header or " ").split(" ", 1)
-        return kopf.ConnectionInfo(
-            server=str(api.configuration.host),
-            ca_path=api.configuration.ssl_ca_cert,
-            insecure=not api.configuration.verify_ssl,
-            scheme=scheme or None,
-            token=token or None,
-            certificate_path=api.configuration.cert_file,
-            private_key_path=api.configuration.key_file,
-            proxy_url=api.configuration.proxy,
-            expiration=datetime.now(UTC) + _LOGIN_LASTS,
-        )
-
-    # Only `on.event` needs no finalizer, so deleting a policy never waits for us.
-    @kopf.on.event(names.GROUP, names.VERSION, names.PLURAL, registry=registry)
-    async def policy_changed(event: kopf.RawEvent, **_: Any) -> None:
-        resource: dict[str, Any] = dict(event["object"])
-        if event["type"] == "DELETED":
-            loop.call_soon_threadsafe(policies.forget, resource["metadata"]["name"], resource["metadata"]["uid"])
-        else:
-            loop.call_soon_threadsafe(policies.observe, resource)
-
-    return registry
+_RETRY_SECONDS = 2
 
 
-async def run_kopf(api: Api, policies: Policies, start_caches: Callable[[], None]) -> None:
-    registry, stop = _registry(api, policies, start_caches), threading.Event()
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    target: Target
+    host: str
+    port: int
+    namespace: str | None
+    leader_elect: bool
+    qps: float
+    send_token_to: Sequence[str]
 
-    identity: Any = names.PRODUCT  # without one, Kopf looks up a user name, which the image's UID lacks
 
-    def operate() -> None:
-        try:
-            kopf.run(registry=registry, standalone=True, clusterwide=True, identity=identity, stop_flag=stop)
-        except Exception as error:
-            log.warning("The policy watch stopped, and starts again", extra={"error": type(error).__name__})
+@dataclass
+class Memo:
+    """What Kopf hands to each handler."""
 
+    settings: Settings
+    operator: Operator
+    policies: PolicyResources
+    server: AppRunner | None = None
+    logins: int = 0
+    stop_kopf: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+@kopf.on.startup(registry=registry)
+async def start_up(settings: kopf.OperatorSettings, memo: Memo, **_: Any) -> None:
+    """Opens our routes, and starts the caches, the election and the driver."""
+    settings.scanning.disabled = True
+    settings.posting.enabled = False  # `kubectl describe` would not show Kopf's events about a cluster-scoped object
+    settings.persistence.finalizer = f"{names.GROUP}/unused"  # or Kopf strips other operators' default one
+    settings.process.ultimate_exiting_timeout = None
+    settings.watching.server_timeout, settings.watching.client_timeout = 60, 70
+    settings.networking.error_backoffs = itertools.repeat(_RETRY_SECONDS)  # by default, a long outage would stop it
+
+    operator, policies = memo.operator, memo.policies
     try:
-        while True:
-            # Without the CRD, Kopf would warn once and then idle for ever.
-            if not policies.problem:
-                await asyncio.to_thread(operate)
-            await asyncio.sleep(_RESTART_SECONDS if not policies.problem else 0.05)
-    finally:
-        stop.set()
+        memo.server = await start_server(
+            operator.metrics.registry, operator.problem, memo.settings.host, memo.settings.port
+        )
+    except OSError as error:
+        operator.crash.set_result(error)  # Kopf would try again for ever
+        return
+    operator.start()
+    operator.spawn(policies.resync(after_each=operator.keep_a_timer_for_each_policy))
+    operator.spawn(StatusWriter(operator.driver, policies, operator.audit.reports, operator.events).run())
+
+
+@kopf.on.login(registry=registry)
+async def log_in(memo: Memo, **_: Any) -> kopf.AiohttpSession:
+    """Lends Kopf our connection, once our CRD is served. Without it, Kopf would warn once and then idle for ever."""
+    if memo.logins:
+        await asyncio.sleep(_RETRY_SECONDS)  # a token that keeps being refused must not make a tight loop
+    memo.logins += 1
+    await memo.operator.driver.changes.until(lambda: not memo.policies.problem)
+    return kopf_login(memo.operator.driver.api)
+
+
+# Kopf's timers, daemons and deletion handlers add a finalizer. This one does not, so deleting never waits for us.
+@kopf.on.event(names.GROUP, names.VERSION, names.PLURAL, registry=registry)
+async def policy_appears_changes_or_goes(event: kopf.RawEvent, memo: Memo, **_: Any) -> None:
+    """Its timer starts or stops with it."""
+    resource: dict[str, Any] = dict(event["object"])
+    if event["type"] == "DELETED":
+        memo.policies.forget(resource["metadata"]["name"], resource["metadata"]["uid"])
+    else:
+        memo.policies.observe(resource)
+    memo.operator.keep_a_timer_for_each_policy()
+
+
+@kopf.on.cleanup(registry=registry)
+async def clean_up(memo: Memo, **_: Any) -> None:
+    """Finishes the eviction in hand, lifts our taints, writes the ledger and gives up the Lease."""
+    await memo.operator.stop()
+    if memo.server:
+        await memo.server.cleanup()
+    memo.stop_kopf.set()  # or Kopf gives its own watcher of this flag five seconds to end
+
+
+async def run(settings: Settings) -> None:
+    """Returns on SIGTERM or SIGINT, which Kopf handles."""
+    collect_garbage_seldom()
+    async with Api.connect(settings.target, namespace=settings.namespace, qps=settings.qps) as api:
+        api.compress = False  # next to the API server, bandwidth is cheaper than CPU
+        memo = _assemble(api, settings)
+        memo.operator.crash.add_done_callback(lambda _: memo.stop_kopf.set())
+        log.info("Operator started", extra={"version": __version__, "cluster": api.cluster, "namespace": api.namespace})
+        while not await _run_kopf(memo):
+            log.warning("The policy watch stopped, and starts again")
+        if memo.operator.crash.done():
+            raise memo.operator.crash.result()
+    log.info("Operator stopped")
+
+
+def _assemble(api: Api, settings: Settings) -> Memo:
+    changes = Changes()
+    policies = PolicyResources(api, changes)
+    operator = Operator(
+        api,
+        changes,
+        policies=policies,
+        ledger=StoredLedger(api),
+        emergency_stop=StoredEmergencyStop(api, changes),
+        leadership=Lease(api, new_identity(), changes) if settings.leader_elect else Leadership(),
+        send_token_to=settings.send_token_to,
+    )
+    return Memo(settings, operator, policies)
+
+
+async def _run_kopf(memo: Memo) -> bool:
+    """False when Kopf gave up by itself, as it does when the CRD is deleted. It has cleaned up even then."""
+    identity: Any = names.PRODUCT  # without one, Kopf looks up a user name, which the image's UID lacks
+    memo.stop_kopf.clear()
+    try:
+        await kopf.operator(
+            registry=registry,
+            memo=memo,
+            standalone=True,
+            clusterwide=True,
+            identity=identity,
+            stop_flag=memo.stop_kopf,
+        )
+    except Exception:
+        return memo.operator.crash.done()
+    return True

@@ -1,46 +1,35 @@
-"""The operator's process. Every replica keeps warm caches, and the leader runs a Term."""
+"""The operator's parts, and the tasks that run them. Every replica keeps warm caches, and only the leader evicts."""
 
 import asyncio
 import gc
 import logging
-import re
-import signal
 import socket
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import Any
 
-from descheduler_operator import __version__
+from descheduler_operator.controller.audit import Audit
+from descheduler_operator.controller.driver import Driver
+from descheduler_operator.controller.emergency_stop import EmergencyStop
 from descheduler_operator.controller.gauges import Gauges
-from descheduler_operator.controller.handlers import run_kopf
+from descheduler_operator.controller.ledger import Ledger
 from descheduler_operator.controller.metrics import Metrics
-from descheduler_operator.controller.pause import Pause
 from descheduler_operator.controller.policies import Policies
-from descheduler_operator.controller.server import serving
-from descheduler_operator.controller.services import Services
-from descheduler_operator.controller.term import Term
-from descheduler_operator.kube.api import Api, ApiError, Target
+from descheduler_operator.controller.timer import run_timer
+from descheduler_operator.kube.api import Api, ApiError
+from descheduler_operator.kube.changes import Changes
 from descheduler_operator.kube.events import Events
 from descheduler_operator.kube.informers import Caches
-from descheduler_operator.kube.lease import Leadership, Lease
+from descheduler_operator.kube.lease import Leadership
 from descheduler_operator.kube.usage import UsageSources
-from descheduler_operator.planning.history import History
 
 log = logging.getLogger(__name__)
 
 SUPPORTED_MINORS = range(30, 36)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    target: Target
-    host: str
-    port: int
-    namespace: str | None
-    leader_elect: bool
-    qps: float
-    send_token_to: Sequence[str]
+_VERSION_LASTS_SECONDS, _RETRY_SECONDS = 600, 5
+# A request has 15 seconds, and a pod 30 to stop.
+_WIND_DOWN_SECONDS, _FLUSH_SECONDS = 20, 3
 
 
 def collect_garbage_seldom() -> None:
@@ -49,87 +38,112 @@ def collect_garbage_seldom() -> None:
     gc.set_threshold(250_000)  # more objects than a plan for 5,000 nodes makes
 
 
-async def run(settings: Settings) -> None:
-    """Returns on SIGTERM or SIGINT. A task that crashes ends the process, so that the kubelet restarts it."""
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    collect_garbage_seldom()
-    async with Api.connect(settings.target, namespace=settings.namespace, qps=settings.qps) as api:
-        api.compress = False  # next to the API server, bandwidth is cheaper than CPU
-        operator = Operator(api, settings)
-        async with serving(operator.services, settings.host, settings.port):
-            log.info("Operator started", extra={"version": __version__, "namespace": api.namespace})
-            await operator.run(stop)
-    log.info("Operator stopped")
+def new_identity() -> str:
+    return f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
 
 
 class Operator:
-    def __init__(self, api: Api, settings: Settings) -> None:
-        caches, identity = Caches(api), f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
-        self.services = Services(
+    def __init__(
+        self,
+        api: Api,
+        changes: Changes,
+        *,
+        policies: Policies,
+        ledger: Ledger,
+        emergency_stop: EmergencyStop,
+        leadership: Leadership,
+        send_token_to: Collection[str] = (),
+        may_be_forbidden: Collection[str] = (),
+    ) -> None:
+        caches = Caches(api, changes, may_be_forbidden)
+        self.events, self.usage = Events(api), UsageSources(api, send_token_to)
+        self.metrics = Metrics(lambda: caches.stores.nodes.records)
+        self.audit = Audit(self.events, self.metrics, policies)
+        self.driver = Driver(
             api=api,
+            changes=changes,
             caches=caches,
-            usage=UsageSources(api, settings.send_token_to),
-            policies=Policies(api),
-            leadership=Lease(api, identity) if settings.leader_elect else Leadership(),
-            pause=Pause(api),
-            events=Events(api),
-            metrics=Metrics(lambda: caches.live["Node"]),
+            policies=policies,
+            ledger=ledger,
+            emergency_stop=emergency_stop,
+            leadership=leadership,
+            listeners=[self.audit.hear],
         )
-        self.services.metrics.registry.register(Gauges(self.services, self._history))
-        self._term: Term | None = None
-        self._kopf_started = asyncio.Event()
+        self.metrics.registry.register(Gauges(self.driver, self.audit.reports))
+        # Holds the error of a task that crashed. The process should then end, so that the kubelet restarts it.
+        self.crash: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._timers: dict[str, asyncio.Task[None]] = {}
+        self._driving: asyncio.Task[None] | None = None
 
-    def _history(self) -> History | None:
-        return self._term.ledger.history if self._term and self.services.leadership.held else None
+    def problem(self) -> str:
+        """Why this replica is not ready, or nothing."""
+        return self.driver.policies.problem or self.driver.caches.problem
 
-    async def run(self, stop: asyncio.Event) -> None:
-        services = self.services
-        async with asyncio.TaskGroup() as group:
-            background = [
-                group.create_task(work)
-                for work in (
-                    run_kopf(services.api, services.policies, self._kopf_started.set),
-                    services.policies.resync(),
-                    self._run_caches(),
-                    services.usage.metrics_api.run(),
-                    services.events.run(),
-                    services.leadership.run(),
-                    self._check_version(),
-                )
-            ]
-            leading = group.create_task(self._lead())
-            await stop.wait()
-            leading.cancel()
-            await asyncio.wait([leading])
-            if self._term:
-                await self._term.wind_down()
-            for task in background:
-                task.cancel()
+    def start(self) -> None:
+        driver = self.driver
+        for work in (
+            self._keep_the_version(),
+            driver.caches.run(),
+            driver.leadership.run(),
+            driver.emergency_stop.run(),
+            self.usage.metrics_api.run(),
+            self.events.run(),
+            self._forget_reports_as_a_standby(),
+        ):
+            self.spawn(work)
+        self._driving = self.spawn(driver.run())
+        self.keep_a_timer_for_each_policy()
+
+    def keep_a_timer_for_each_policy(self) -> None:
+        policies = self.driver.policies.by_name
+        for name in self._timers.keys() - policies.keys():
+            self._timers.pop(name).cancel()
+        for name in policies.keys() - self._timers.keys():
+            self._timers[name] = self.spawn(run_timer(self.driver, self.usage, name))
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """A task that runs until `stop`."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._task_ended)
+        return task
+
+    async def stop(self) -> None:
+        """No eviction ends half way: the request in hand is answered and written down, and our taints come off."""
+        if self._driving and not self._driving.done():
+            self.driver.stop()
+            await asyncio.wait([self._driving], timeout=_WIND_DOWN_SECONDS)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.events.flush(), _FLUSH_SECONDS)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        self._timers.clear()
         with suppress(ApiError):
-            await services.leadership.release()
+            await self.driver.leadership.release()
 
-    async def _run_caches(self) -> None:
-        await self._kopf_started.wait()
-        await self.services.caches.run()
+    def _task_ended(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()) and not self.crash.done():
+            self.crash.set_result(error)
 
-    async def _lead(self) -> None:
+    async def _forget_reports_as_a_standby(self) -> None:
+        """Should it lead again, the last cycle will have been another's."""
         while True:
-            if self.services.leadership.held:
-                log.info("Leading")
-                self._term = Term(self.services)
-                await self._term.run()
-                self._term = None
-                log.warning("No longer leading")
-            await asyncio.sleep(0.1)
+            await self.driver.decided.until(lambda: self.driver.state is None and self.audit.reports)
+            self.audit.reports.clear()
 
-    async def _check_version(self) -> None:
-        with suppress(ApiError):
-            version = await self.services.api.call("GET", "/version")
-            minor = re.match(r"[0-9]+", version.get("minor", ""))
-            if not minor or int(minor[0]) not in SUPPORTED_MINORS:
+    async def _keep_the_version(self) -> None:
+        """Control planes are upgraded under us, and the scheduler's scores change with them."""
+        while True:
+            try:
+                minor = await self.driver.api.minor_version()
+            except ApiError:
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            if minor != self.driver.version and minor not in SUPPORTED_MINORS:
                 supported = f"1.{SUPPORTED_MINORS[0]} to 1.{SUPPORTED_MINORS[-1]}"
-                log.warning(
-                    "Unsupported Kubernetes version", extra={"found": version.get("gitVersion"), "supported": supported}
-                )
+                log.warning("Unsupported Kubernetes version", extra={"found": f"1.{minor}", "supported": supported})
+            self.driver.version = minor
+            await asyncio.sleep(_VERSION_LASTS_SECONDS)

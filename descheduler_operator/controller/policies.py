@@ -1,123 +1,120 @@
-"""The policies that exist, each with what it last did."""
+"""The policies that exist."""
 
 import asyncio
 import logging
-import time
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import Any
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.wire import OwnerReference
-from descheduler_operator.controller.report import CycleReport
+from descheduler_operator.engine.state import Policy
 from descheduler_operator.kube.api import Api, ApiError
+from descheduler_operator.kube.changes import Changes
 from descheduler_operator.policy.faults import read_resource
-from descheduler_operator.policy.spec import Spec
-from descheduler_operator.policy.windows import next_opening
 
 log = logging.getLogger(__name__)
 
 PATH = f"/apis/{names.API_VERSION}/{names.PLURAL}"
 _RESYNC_SECONDS, _RETRY_SECONDS = 15, 1
-
-
-async def until_set(event: asyncio.Event, seconds: float) -> None:
-    """Wait for the event, for so long at most, and clear it."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(max(0, seconds)):
-            await event.wait()
-    event.clear()
-
-
-@dataclass(eq=False)
-class Policy:
-    name: str
-    uid: str
-    stored_status: dict[str, Any]
-    generation: int = 0
-    spec: Spec | None = None  # None while it is invalid
-    fault: str = ""  # what is wrong with it
-    deleted: bool = False
-    observed_generation: int = 0  # the last that its timer has acted on
-    blocked: str = ""  # why its last cycle could not run
-    trouble: str = ""  # what the API server last refused it
-    next_window: float | None = None
-    report: CycleReport | None = None
-    wake: asyncio.Event = field(default_factory=asyncio.Event)
-    status_due: asyncio.Event = field(default_factory=asyncio.Event)
-
-    @property
-    def reference(self) -> OwnerReference:
-        return OwnerReference(names.KIND, self.name, self.uid, names.API_VERSION)
-
-    @property
-    def is_live(self) -> bool:
-        return bool(self.spec and not (self.deleted or self.fault or self.spec.dry_run or self.spec.suspend))
-
-    def closed_until(self) -> float | None:
-        """Outside its windows, when the next opens."""
-        now = time.time()
-        opening = next_opening(self.spec.windows, now) if self.spec else now
-        return opening if opening > now else None
+Resource = dict[str, Any]
 
 
 class Policies:
-    def __init__(self, api: Api) -> None:
-        self._api = api
-        self.by_name: dict[str, Policy] = {}
-        self.changed = asyncio.Event()
-        self.problem = f"{names.PLURAL} are not listed yet"
+    """A fixed set, such as one that was read from a file."""
 
-    def observe(self, resource: dict[str, Any]) -> None:
+    def __init__(self, *policies: Policy) -> None:
+        self.by_name = {policy.name: policy for policy in policies}
+        self.problem = ""  # why the set cannot be trusted
+
+    async def refresh(self, name: str) -> None:
+        pass
+
+    def reference(self, name: str) -> OwnerReference | None:
+        """The object that the policy's Events are about, if there is one."""
+        return None
+
+
+class PolicyResources(Policies):
+    """Those in the cluster."""
+
+    def __init__(self, api: Api, changes: Changes) -> None:
+        super().__init__()
+        self._api, self._changes = api, changes
+        self.problem = f"{names.PLURAL} are not listed yet"
+        self.stored_status: dict[str, dict[str, Any]] = {}
+
+    def reference(self, name: str) -> OwnerReference | None:
+        policy = self.by_name.get(name)
+        return OwnerReference(names.KIND, name, policy.uid, names.API_VERSION) if policy else None
+
+    def observe(self, resource: Resource) -> None:
         metadata = resource["metadata"]
-        name, uid = metadata["name"], metadata["uid"]
-        if name in self.by_name and (self.by_name[name].uid != uid or metadata.get("deletionTimestamp")):
+        name, uid, generation = metadata["name"], metadata["uid"], metadata["generation"]
+        if name in self.by_name and self.by_name[name].uid != uid:
             self.forget(name, self.by_name[name].uid)
         if metadata.get("deletionTimestamp"):
-            return
-        policy = self.by_name.setdefault(name, Policy(name, uid, resource.get("status") or {}))
-        if metadata["generation"] > policy.generation:
-            policy.generation = metadata["generation"]
-            try:
-                policy.spec, policy.fault = read_resource(resource), ""
-            except BadInput as error:
-                policy.spec, policy.fault = None, "; ".join(error.args)
-            log.info("Policy loaded", extra={"policy": name, "generation": policy.generation, "fault": policy.fault})
-            policy.wake.set()
-            self.changed.set()
+            self.forget(name, uid)
+        elif name not in self.by_name or generation > self.by_name[name].generation:
+            self.stored_status.setdefault(name, resource.get("status") or {})
+            policy = self.by_name[name] = _read(resource)
+            log.info("Policy loaded", extra={"policy": name, "generation": generation, "fault": policy.fault})
+            self._changes.announce()
 
     def forget(self, name: str, uid: str) -> None:
         if name in self.by_name and self.by_name[name].uid == uid:
-            self.by_name.pop(name).deleted = True
+            del self.by_name[name], self.stored_status[name]
             log.info("Policy deleted", extra={"policy": name})
-            self.changed.set()
+            self._changes.announce()
 
-    async def refresh(self, policy: Policy) -> None:
+    async def refresh(self, name: str) -> None:
         """A watch can lag or miss a deletion, so a policy is read afresh before we act on it."""
-        resource = await self._api.find(f"{PATH}/{policy.name}")
-        if resource is None:
-            self.forget(policy.name, policy.uid)
-        else:
+        known = self.by_name.get(name)
+        if resource := await self._api.find(f"{PATH}/{name}"):
             self.observe(resource)
-            policy.stored_status = resource.get("status") or {}
+            if name in self.by_name:
+                self.stored_status[name] = resource.get("status") or {}  # another replica may have written it
+        elif known:
+            self.forget(name, known.uid)
 
-    async def resync(self) -> None:
+    async def resync(self, after_each: Callable[[], None]) -> None:
         """Kopf never reports a policy that was deleted while its watch was down."""
         while True:
-            known = list(self.by_name.values())
-            try:
-                found = await self._api.find(PATH)
-                problem = "" if found else f"the CRD {names.PLURAL}.{names.GROUP} is not installed"
-                resources = found["items"] if found else []
-                for policy in known:
-                    if all(resource["metadata"]["uid"] != policy.uid for resource in resources):
-                        self.forget(policy.name, policy.uid)
-                for resource in resources:
-                    self.observe(resource)
-            except ApiError as error:
-                problem = f"cannot list {names.PLURAL}: {error}"
+            problem = await self._list()
             if problem and problem != self.problem:
                 log.warning("Cannot read policies", extra={"problem": problem})
             self.problem = problem
+            after_each()
+            self._changes.announce()
             await asyncio.sleep(_RETRY_SECONDS if problem else _RESYNC_SECONDS)
+
+    async def _list(self) -> str:
+        known = list(self.by_name.values())
+        try:
+            found = await self._api.find(PATH)
+        except ApiError as error:
+            return f"cannot list {names.PLURAL}: {error}"
+        resources = {resource["metadata"]["uid"]: resource for resource in (found["items"] if found else ())}
+        for policy in known:
+            if policy.uid not in resources:
+                self.forget(policy.name, policy.uid)
+        for resource in resources.values():
+            self.observe(resource)
+        return "" if found else f"the CRD {names.PLURAL}.{names.GROUP} is not installed"
+
+
+def _read(resource: Resource) -> Policy:
+    metadata, totals = resource["metadata"], (resource.get("status") or {}).get("totals", {})
+    try:
+        spec, fault = read_resource(resource), ""
+    except BadInput as error:
+        spec, fault = None, "; ".join(error.args)
+    return Policy(
+        name=metadata["name"],
+        uid=metadata["uid"],
+        generation=metadata["generation"],
+        spec=spec,
+        fault=fault,
+        evicted=totals.get("evicted", 0),
+        outcomes=totals.get("outcomes", {}),
+    )

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Self
 
+from descheduler_operator.engine.news import Planned
 from descheduler_operator.planning.phrases import count, listing
-from descheduler_operator.planning.plan import Move, NodeReport, Note, Plan, Spared
+from descheduler_operator.planning.plan import Move, NodeReport, Note, Spared
 from descheduler_operator.planning.reports import by_reason
 from descheduler_operator.policy import status
 
@@ -24,6 +25,7 @@ class CycleReport:
     started: float
     last_cycle: status.LastCycle
     steps: list[str]
+    by_strategy: str  # such as "2 for RemoveDuplicates"
     notes: list[Note]
     nodes: list[status.NodeStatus]
     freed_nodes: list[str]
@@ -33,20 +35,23 @@ class CycleReport:
     load: dict[tuple[str, str, str], float]  # by figure, resource and statistic
 
     @classmethod
-    def of(cls, plan: Plan, *, started: float, seconds: float, dry_run: bool) -> Self:
+    def of(cls, planned: Planned) -> Self:
+        plan, started, dry_run = planned.plan, planned.started, planned.dry_run
         shown = sorted(plan.strategies, key=lambda result: not result.evicted)[:_MOST_STRATEGIES]
         shown = [result for result in plan.strategies if result in shown]
+        moves = Counter(move.strategy for move in plan.moves)
         last_cycle = status.LastCycle(
             start_time=status.timestamp(started),
-            duration_seconds=round(seconds, 3),
-            evicted=len(plan.moves) * dry_run,
+            trigger=planned.trigger,
+            duration_seconds=round(planned.seconds, 3),
+            evicted=len(plan.moves) if dry_run else 0,
             planned=len(plan.moves),
-            summary=clipped("Dry run: " * dry_run + plan.summary, 1000),
+            summary=clipped(f"Dry run: {plan.summary}" if dry_run else plan.summary, 1000),
             strategies=[
                 status.StrategyStatus(
                     profile=clipped(r.profile, 100),
                     name=r.name,
-                    evicted=r.evicted * dry_run,
+                    evicted=r.evicted if dry_run else 0,
                     summary=clipped(r.summary, 700),
                 )
                 for r in shown
@@ -59,6 +64,7 @@ class CycleReport:
             started=started,
             last_cycle=last_cycle,
             steps=[result.step for result in shown],
+            by_strategy=listing([f"{number:,} for {name}" for name, number in moves.most_common()], 3),
             notes=plan.notes[:10],
             nodes=[_node(node) for node in plan.nodes[:_MOST_NODES]],
             freed_nodes=plan.freed_nodes[-_MOST_LISTED:],
@@ -91,7 +97,7 @@ class CycleReport:
     def finish(self, why_short: str) -> None:
         """Say what became of the plan."""
         cycle = self.last_cycle
-        what = cycle.summary.partition(": ")[2].rstrip(".")
+        what = self.by_strategy
         if cycle.evicted >= cycle.planned:
             cycle.summary = f"Evicted {count(cycle.evicted, 'pod')}: {what}."
         else:

@@ -1,163 +1,180 @@
-"""The caches: one informer for each kind, which lists, watches, and lists again when it falls behind."""
+"""The caches: one informer for each kind, which lists, watches, and lists again when it falls behind.
+
+A quiet watch proves nothing, since its connection may be dead. One that the server ends on time proves that we missed
+nothing up to its start. So watches are short, and a one-second watch serves to catch up before an eviction.
+"""
 
 import asyncio
 import logging
+import math
 import random
 import time
-from collections import defaultdict
+from collections.abc import Callable, Collection
 from typing import Any
 
 import msgspec
 
-from descheduler_operator.cluster.kinds import KINDS, Identity, Kind, Records
-from descheduler_operator.cluster.records import Node, Pod
+from descheduler_operator.cluster.kinds import Identity
+from descheduler_operator.cluster.stores import Store, Stores
 from descheduler_operator.kube.api import Api, ApiError
+from descheduler_operator.kube.changes import Changes
 from descheduler_operator.kube.listing import Event, batches, events
 
+__all__ = ["Caches", "Informer", "Store"]
 log = logging.getLogger(__name__)
 
-# A watch that the server ends on time proves that we missed nothing, where a quiet one proves nothing.
-# So watches are short, and a one-second watch serves to catch up before an eviction.
 _WATCH_SECONDS, _CATCH_UP_SECONDS, _LATE_SECONDS = 15, 1, 5
-_MOST_BACKOFF_SECONDS = 10
+_MOST_BACKOFF_SECONDS, _ABSENT_SECONDS = 10, 30
+# The API server keeps little more than a minute of events. A list that takes longer than this is watched as it loads.
+SLOW_LIST_SECONDS = 10
 _DECISIVE_KINDS = ("Pod", "Node", "PodDisruptionBudget")
 
-
-class Store:
-    def __init__(self, kind: Kind) -> None:
-        self.kind, self.version = kind, ""
-        self.records: dict[str, Any] = {}
-
-    def replace(self, records: dict[str, Any], version: str) -> None:
-        self.records, self.version = records, version
-
-    def put(self, key: str, record: Any) -> None:
-        self.records[key] = record
-
-    def drop(self, key: str) -> None:
-        self.records.pop(key, None)
-
-    def apply(self, event: Event) -> None:
-        if event.type == "ERROR":
-            status = msgspec.json.decode(event.object, type=dict)
-            raise ApiError(status.get("code", 500), status.get("message", ""))
-        if event.type != "BOOKMARK":
-            key, record = self.kind.read(event.object)
-            self.drop(key) if event.type == "DELETED" else self.put(key, record)
-        self.version = msgspec.json.decode(event.object, type=Identity).metadata.resource_version
-
-
-class PodStore(Store):
-    """Also finds pods by owner, to follow an eviction without a snapshot."""
-
-    def __init__(self, kind: Kind) -> None:
-        super().__init__(kind)
-        self._by_owner: dict[str, set[str]] = defaultdict(set)
-
-    def replace(self, records: dict[str, Any], version: str) -> None:
-        super().replace(records, version)
-        self._by_owner.clear()
-        for key, pod in records.items():
-            if pod.owners:
-                self._by_owner[pod.owners[0].uid].add(key)
-
-    def put(self, key: str, record: Pod) -> None:
-        self.drop(key)
-        self.records[key] = record
-        if record.owner:
-            self._by_owner[record.owner.uid].add(key)
-
-    def drop(self, key: str) -> None:
-        if (pod := self.records.pop(key, None)) and pod.owner:
-            self._by_owner[pod.owner.uid].discard(key)
-            if not self._by_owner[pod.owner.uid]:
-                del self._by_owner[pod.owner.uid]
-
-    def owned_by(self, uid: str) -> list[Pod]:
-        return [self.records[key] for key in self._by_owner.get(uid, ())]
-
-    def same(self, key: str, uid: str) -> Pod | None:
-        pod: Pod | None = self.records.get(key)
-        return pod if pod and pod.uid == uid else None
+Apply = Callable[[str, Any], None]  # takes a key and its record, or None when the object was deleted
 
 
 class Informer:
-    def __init__(self, api: Api, store: Store) -> None:
-        self._api, self.store = api, store
-        self._problem = f"{store.kind.plural} are not listed yet"
-        self.failing = False
-        self.current_at = 0.0  # nothing that happened before this time is missing
-        self._hurry, self._watch_timer = False, asyncio.timeout(None)
-        self._watching = False
+    def __init__(self, api: Api, store: Store, changes: Changes | None = None, *, optional: bool = False) -> None:
+        self._api, self.store, self._kind, self._optional = api, store, store.kind, optional
+        self._changes, self._version = changes or Changes(), ""
+        self.current_at = -math.inf  # on the monotonic clock; nothing that happened before this time is missing
+        self.failure = ""
+        self.absence = 0  # the status with which an optional kind was refused: 403 or 404
+        self._wanted_at = -math.inf
+        self._long_watch: asyncio.Timeout | None = None
 
     @property
-    def problem(self) -> str:
-        overdue = time.monotonic() > self.current_at + 2 * (_WATCH_SECONDS + _LATE_SECONDS)
-        return self._problem or (f"the watch of {self.store.kind.plural} is behind" if overdue else "")
+    def is_loading(self) -> bool:
+        return not (self.store.known or self.absence)
 
-    def hurry(self) -> None:
+    @property
+    def staleness(self) -> str:
+        """Why it can no longer be trusted, or nothing."""
+        is_behind = self.store.known and time.monotonic() > self.current_at + 2 * (_WATCH_SECONDS + _LATE_SECONDS)
+        return self.failure or (f"the watch of {self._kind.plural} is behind" if is_behind else "")
+
+    def catch_up(self) -> None:
         """Trade the running watch for a short one."""
-        if self._watching and not self._hurry and not self._watch_timer.expired():
-            self._watch_timer.reschedule(0)
-        self._hurry = True
+        self._wanted_at = time.monotonic()
+        if self._long_watch and not self._long_watch.expired():
+            self._long_watch.reschedule(0)
 
     async def run(self) -> None:
         failures = 0
         while True:
             try:
-                if not self.store.version:
+                if not self._version:
                     await self._list()
-                await self._watch()
+                await self._stay_current()
                 failures = 0
             except (ApiError, msgspec.DecodeError) as error:
                 failures += 1
-                await asyncio.sleep(self._fail(error, failures))
+                wait = self._fail(error, failures)
+                self._changes.announce()
+                await asyncio.sleep(wait)
 
     def _fail(self, error: ApiError | msgspec.DecodeError, failures: int) -> float:
-        plural, verb = self.store.kind.plural, "watch" if self.store.version else "list"
+        """How long to wait before the next try."""
         refusal = error if isinstance(error, ApiError) else ApiError(410, "a line of the watch is not JSON")
+        if self._optional and refusal.status in (403, 404):
+            self.store.forget()
+            self._version, self.failure, self.absence = "", "", refusal.status
+            return _ABSENT_SECONDS
+        if not self.absence:
+            self.failure = f"cannot {'watch' if self._version else 'list'} {self._kind.plural}: {refusal}"
+            level = logging.INFO if failures == 1 else logging.WARNING
+            log.log(level, "Cache is stale", extra={"problem": self.failure})
         if refusal.status == 410 or "too large resource version" in refusal.message.lower():
-            self.store.version = ""
-        self._problem, self.failing = f"cannot {verb} {plural}: {refusal}", True
-        log.log(logging.INFO if failures == 1 else logging.WARNING, "Cache is stale", extra={"problem": self._problem})
+            self._version = ""
         return refusal.retry_after or min(_MOST_BACKOFF_SECONDS, 0.1 * 2 ** min(failures, 10)) * random.uniform(0.5, 1)
 
     async def _list(self) -> None:
-        records: dict[str, Any] = {}
-        version = ""
+        """The pages of a slow list may be of different times. The events since the first page put that right."""
+        listed: dict[str, Any] = {}
+        changed: dict[str, Any] = {}
+        started, meanwhile = time.monotonic(), None
         # The watch that follows makes up for a cached list's lag. A later list must not take us back in time.
-        async for version, items in batches(self._api, self.store.kind.path, cached=not self.current_at):  # noqa: B007
-            records.update(map(self.store.kind.read, items))
-        self.store.replace(records, version)
-        self._succeed(time.monotonic())
-
-    async def _watch(self) -> None:
-        short = self._hurry or self.failing
-        seconds, started = _CATCH_UP_SECONDS if short else _WATCH_SECONDS, time.monotonic()
-        query = {"watch": 1, "resourceVersion": self.store.version, "allowWatchBookmarks": 1, "timeoutSeconds": seconds}
+        pages = batches(self._api, self._kind.path, cached=not self.store.known, outlast_compaction=True)
         try:
-            async with asyncio.timeout(None) as self._watch_timer:
-                self._watching, self._hurry = not short, False
-                path, limit = self.store.kind.path, seconds + _LATE_SECONDS
-                async with self._api.open("GET", path, query=query, timeout=limit, urgent=short) as response:
-                    async for event in events(response.content.iter_any()):
-                        self.store.apply(event)
-        except TimeoutError:
-            return  # hurried
+            async for version, items in pages:
+                self._version = self._version or version
+                listed.update(map(self._kind.read, items))
+                if meanwhile is None and time.monotonic() > started + SLOW_LIST_SECONDS:
+                    meanwhile = asyncio.create_task(self._watch_until_it_fails(changed.__setitem__))
+        except BaseException:
+            self._version = ""
+            raise
         finally:
-            self._watching = False
+            if meanwhile:
+                meanwhile.cancel()
+        self.store.replace({key: record for key, record in (listed | changed).items() if record is not None})
         self._succeed(started)
-        await asyncio.sleep(max(0, started + 0.2 - time.monotonic()))  # a server may end every watch at once
+
+    async def _watch_until_it_fails(self, apply: Apply) -> None:
+        """After a failure the ordinary watch takes over from the last version that was seen."""
+        try:
+            while await self._watch(_WATCH_SECONDS, apply):
+                pass
+        except (ApiError, msgspec.DecodeError) as error:
+            log.info("Cannot watch during a list", extra={"kind": self._kind.plural, "error": str(error)})
+
+    async def _stay_current(self) -> None:
+        started = time.monotonic()
+        if self.failure or self.current_at < max(self._wanted_at, started - _WATCH_SECONDS - _LATE_SECONDS):
+            if not await self._watch(_CATCH_UP_SECONDS, self._apply):
+                raise ApiError(0, "the server, or a proxy before it, ends each watch at once")
+            self._succeed(started)
+            return
+        try:
+            async with asyncio.timeout(None) as self._long_watch:
+                ended_on_time = await self._watch(_WATCH_SECONDS, self._apply)
+        except TimeoutError:
+            return  # traded for a short one
+        finally:
+            self._long_watch = None
+        if ended_on_time:
+            self._succeed(started)
+        else:
+            self._wanted_at = time.monotonic()
+
+    async def _watch(self, seconds: int, apply: Apply) -> bool:
+        """Whether it lasted as long as we asked."""
+        query = {"watch": 1, "resourceVersion": self._version, "allowWatchBookmarks": 1, "timeoutSeconds": seconds}
+        urgent, started = seconds == _CATCH_UP_SECONDS, time.monotonic()
+        async with self._api.open(
+            "GET", self._kind.path, query=query, timeout=seconds + _LATE_SECONDS, urgent=urgent
+        ) as response:
+            async for event in events(response.content.iter_any()):
+                self.take(event, apply)
+        return time.monotonic() - started > 0.9 * seconds
+
+    def take(self, event: Event, apply: Apply | None = None) -> None:
+        if event.type == "ERROR":
+            status = msgspec.json.decode(event.object, type=dict)
+            raise ApiError(status.get("code", 500), status.get("message", ""))
+        if event.type != "BOOKMARK":
+            key, record = self._kind.read(event.object)
+            (apply or self._apply)(key, None if event.type == "DELETED" else record)
+        self._version = msgspec.json.decode(event.object, type=Identity).metadata.resource_version
+
+    def _apply(self, key: str, record: Any) -> None:
+        if record is None:
+            self.store.drop(key)
+        else:
+            self.store.put(key, record)
+        self._changes.announce()
 
     def _succeed(self, current_at: float) -> None:
-        self._problem, self.failing, self.current_at = "", False, current_at
+        self.failure, self.absence, self.current_at = "", 0, current_at
+        self._changes.announce()
 
 
 class Caches:
-    def __init__(self, api: Api) -> None:
-        self.pods = PodStore(KINDS["Pod"])
+    def __init__(self, api: Api, changes: Changes, may_be_forbidden: Collection[str] = ()) -> None:
+        """Beside the optional kinds, those of `may_be_forbidden` are done without when we may not list them."""
+        self.stores = Stores()
         self._informers = {
-            name: Informer(api, self.pods if name == "Pod" else Store(kind)) for name, kind in KINDS.items()
+            name: Informer(api, store, changes, optional=store.kind.optional or name in may_be_forbidden)
+            for name, store in self.stores.by_kind.items()
         }
 
     async def run(self) -> None:
@@ -166,36 +183,35 @@ class Caches:
                 group.create_task(informer.run())
 
     @property
+    def loading(self) -> str:
+        """What has not been listed yet, or nothing."""
+        kind = next((informer.store.kind for informer in self._informers.values() if informer.is_loading), None)
+        return f"{kind.plural} are not listed yet" if kind else ""
+
+    @property
+    def stale(self) -> str:
+        """Why the caches can no longer be trusted, or nothing."""
+        ranked = sorted(self._informers.values(), key=lambda informer: not informer.failure)
+        return next(filter(None, (informer.staleness for informer in ranked)), "")
+
+    @property
     def problem(self) -> str:
-        """Why the caches cannot be trusted now, or nothing."""
-        ranked = sorted(self._informers.values(), key=lambda informer: not informer.failing)
-        return next((informer.problem for informer in ranked if informer.problem), "")
+        return self.stale or self.loading
 
     @property
-    def failing(self) -> bool:
-        """As against merely loading for the first time."""
-        return any(
-            informer.failing or (informer.current_at and informer.problem) for informer in self._informers.values()
-        )
+    def forbidden(self) -> list[str]:
+        """The kinds that we do without for lack of the right."""
+        return [name for name, informer in self._informers.items() if informer.absence == 403]
 
     @property
-    def live(self) -> Records:
-        """Changes with every event, so only for use between two awaits."""
-        return {name: informer.store.records for name, informer in self._informers.items()}
+    def current_at(self) -> float:
+        """The caches that an eviction rests on have missed nothing before this time, on the monotonic clock."""
+        return min(informer.current_at for informer in self._decisive)
+
+    def catch_up(self) -> None:
+        for informer in self._decisive:
+            informer.catch_up()
 
     @property
-    def nodes(self) -> dict[str, Node]:
-        return {name: node for name, node in self._informers["Node"].store.records.items() if isinstance(node, Node)}
-
-    def copy(self) -> Records:
-        return {kind: dict(records) for kind, records in self.live.items()}
-
-    async def catch_up(self, since: float) -> bool:
-        """Wait until the caches that an eviction rests on have missed nothing up to `since`."""
-        informers = [self._informers[kind] for kind in _DECISIVE_KINDS]
-        for informer in informers:
-            if informer.current_at < since:
-                informer.hurry()
-        while not self.problem and any(informer.current_at < since for informer in informers):  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
-        return not self.problem
+    def _decisive(self) -> list[Informer]:
+        return [self._informers[kind] for kind in _DECISIVE_KINDS if not self._informers[kind].absence]

@@ -8,6 +8,7 @@ from typing import Any
 
 from descheduler_operator.cluster import names
 from descheduler_operator.kube.api import Api, ApiError
+from descheduler_operator.kube.changes import Changes
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +30,8 @@ class Leadership:
 
 
 class Lease(Leadership):
-    def __init__(self, api: Api, identity: str) -> None:
-        self._api, self._identity = api, identity
+    def __init__(self, api: Api, identity: str, changes: Changes) -> None:
+        self._api, self._identity, self._changes = api, identity, changes
         self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{api.namespace}/leases"
         self._path = f"{self._collection}/{names.PRODUCT}"
         self._held_until = 0.0
@@ -48,6 +49,7 @@ class Lease(Leadership):
                     await self._claim()
             except (ApiError, TimeoutError) as error:
                 log.warning("Cannot renew the Lease", extra={"error": str(error) or "timed out"})
+            self._changes.announce()
             await asyncio.sleep(_RETRY_SECONDS if self.held else 1)
 
     async def _claim(self) -> None:
@@ -66,6 +68,7 @@ class Lease(Leadership):
         method, path = ("PUT", self._path) if lease else ("POST", self._collection)
         await self._api.call(method, path, body, timeout=_CALL_SECONDS, urgent=True)
         self._held_until = started + _RENEW_DEADLINE_SECONDS
+        asyncio.get_running_loop().call_later(_RENEW_DEADLINE_SECONDS, self._changes.announce)  # in case it has run out
 
     async def release(self) -> None:
         self._held_until = 0

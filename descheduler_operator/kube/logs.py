@@ -28,7 +28,7 @@ def _without_credentials(record: logging.LogRecord) -> bool:
             (),
             None,
         )
-    return record.msg != "OS signals are ignored: running not in the main thread."  # we handle them
+    return True
 
 
 def configure(*, as_json: bool, level: str) -> None:

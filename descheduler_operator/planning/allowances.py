@@ -64,8 +64,7 @@ def _budgets(snapshot: Snapshot, pod: Pod) -> Iterator[Charge]:
         yield Charge(("budget", ""), 0, Refusal(Reason.DISRUPTION_BUDGET, "more than one selects it"))
     for budget in budgets:
         status, name = budget.status, key_of(budget.metadata)
-        lenient = budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
-        if pod.ready or not (lenient or status.current_healthy >= status.desired_healthy > 0):
+        if budget.charges(pod.ready):
             yield Charge(("budget", name), status.disruptions_allowed, Refusal(Reason.DISRUPTION_BUDGET, name))
 
 

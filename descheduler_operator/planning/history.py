@@ -1,5 +1,9 @@
-"""What the operator remembers between cycles. The ledger stores it, and the planner only reads it."""
+"""What the operator remembers between cycles. The ledger stores it, and the planner reads it.
 
+Every part is immutable. `engine.transitions` holds the only functions that make one history from another.
+"""
+
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -35,9 +39,26 @@ class Terms(Struct, frozen=True):
     remember_for: float = 21600
 
 
-class Attempt(Struct, kw_only=True, omit_defaults=True, eq=False):
+# What each mechanism has to remember. `engine.mechanisms` holds what each one does.
+class ByEviction(Struct, frozen=True, tag=True):
+    pass
+
+
+class BySurge(Struct, frozen=True, tag=True):
+    annotation_before: str | None = None
+
+
+class ByMigration(Struct, frozen=True, tag=True):
+    seen_in_progress: bool = False
+
+
+Means = ByEviction | BySurge | ByMigration
+
+
+class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One eviction. It is kept for a while after its outcome, until usage readings cover it."""
 
+    # Who wanted it, and why.
     id: str
     policy: str
     generation: int = 0
@@ -46,8 +67,10 @@ class Attempt(Struct, kw_only=True, omit_defaults=True, eq=False):
     step: str = ""
     intent: Intent
     reason: str = ""
-    figures: dict[str, float] = {}
-    problems: dict[str, float] = {}
+    figures: Mapping[str, float] = {}
+    problems: Mapping[str, float] = {}
+
+    # The pod.
     pod_uid: str
     namespace: str
     name: str
@@ -55,28 +78,30 @@ class Attempt(Struct, kw_only=True, omit_defaults=True, eq=False):
     owner: OwnerReference | None = None
     top_owner: OwnerReference
     source: str
-    started: float
-    terms: Terms = Terms()
-    expected: list[str] = []
-    booked: str = ""
-    steered: list[str] = []
-    usage: dict[str, float] = {}
+    usage: Mapping[str, float] = {}
     # The replacement is a pod that was not there before. Creation times tell that without trusting our clock.
     newest_sibling: float = 0
-    newest_siblings: list[str] = []
-    surge: bool = False
-    annotation_before: str | None = None
+    newest_siblings: Sequence[str] = ()
+
+    # What the planner expected.
+    started: float
+    terms: Terms = Terms()
+    means: Means = ByEviction()
+    expected: Sequence[str] = ()
+    booked: str = ""
+    no_gain_on: frozenset[str] = frozenset()  # landing on one of these nodes would be in vain
+    steered: Sequence[str] = ()
     sampled: bool = False
     blind: bool = False
     provisioning: bool = False
     trial: bool = False
+
+    # What has happened so far.
     confirmed: bool = False  # the API server is known to have accepted it
-    background: bool = False  # a webhook is finishing it
-    seen_in_progress: bool = False
     replacement_uid: str = ""
     landed: str = ""
     landed_at: float | None = None
-    in_vain: bool = False  # it landed elsewhere, but no better
+    in_vain: bool = False  # it landed, but no better
     outcome: Outcome = Outcome.IN_PROGRESS
     message: str = ""
     closed: float | None = None
@@ -90,6 +115,11 @@ class Attempt(Struct, kw_only=True, omit_defaults=True, eq=False):
         return f"{self.namespace}/{self.name}"
 
     @property
+    def background(self) -> bool:
+        """A webhook is finishing it, and the pod runs until then."""
+        return isinstance(self.means, ByMigration)
+
+    @property
     def is_open(self) -> bool:
         return self.outcome is Outcome.IN_PROGRESS
 
@@ -97,39 +127,43 @@ class Attempt(Struct, kw_only=True, omit_defaults=True, eq=False):
     def awaits_node(self) -> bool:
         return self.is_open and not self.landed and self.intent is not Intent.CLEAN_UP
 
+    @property
+    def went_badly(self) -> bool:
+        return self.in_vain or self.outcome in (Outcome.RETURNED, Outcome.PENDING, Outcome.FAILED)
 
-class Backoff(Struct, kw_only=True):
+
+class Backoff(Struct, frozen=True, kw_only=True):
     until: float
     count: int
     cause: str
 
 
-class Counters(Struct, kw_only=True):
-    """What a policy's running cycle has spent, so that neither a recheck nor a restart passes a limit."""
+class Counters(Struct, frozen=True, kw_only=True):
+    """What a policy has spent in this interval, so that no recheck, trigger or restart passes a limit."""
 
     started: float
     generation: int = 0
     total: int = 0
-    by_node: dict[str, int] = {}
-    by_namespace: dict[str, int] = {}
-    by_step_and_node: dict[str, int] = {}
-    unready_by_workload: dict[str, int] = {}
+    by_node: Mapping[str, int] = {}
+    by_namespace: Mapping[str, int] = {}
+    by_step_and_node: Mapping[str, int] = {}
+    unready_by_workload: Mapping[str, int] = {}
 
 
-class Goal(Struct, kw_only=True, omit_defaults=True):
+class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Work that takes more than a cycle: nodes being relieved or emptied, or room being made for a pod."""
 
     step: str
-    sources: list[str]
+    sources: Sequence[str]
     expires: float
     patience: float  # each eviction for the goal puts its expiry this far ahead
-    destinations: list[str] = []
-    steered: list[str] = []
+    destinations: Sequence[str] = ()
+    steered: Sequence[str] = ()
     remaining: int = 0  # evictions that the steering is still held for
     waiting_uid: str = ""
 
 
-class Problem(Struct, kw_only=True):
+class Problem(Struct, frozen=True, kw_only=True):
     """How bad a problem was when we last acted on it, and how often it has been as bad again."""
 
     severity: float
@@ -137,42 +171,46 @@ class Problem(Struct, kw_only=True):
     recurrences: int = 0
 
 
-class Churn(Struct, kw_only=True):
+class Churn(Struct, frozen=True, kw_only=True):
     """How many of a workload's pods we have moved lately."""
 
     moves: int
     expires: float
 
 
-class Account(Struct, kw_only=True):
+class Account(Struct, frozen=True, kw_only=True):
     """One policy's part of the history."""
 
     uid: str = ""
+    aims: str = ""  # a digest of the parts of the spec that its goals rest on
     evicted: int = 0
-    outcomes: dict[str, int] = {}
+    outcomes: Mapping[str, int] = {}
     counters: Counters | None = None
-    goals: list[Goal] = []
-    freed_nodes: list[str] = []
+    goals: Sequence[Goal] = ()
+    freed_nodes: Sequence[str] = ()
     nodes_unhealthy_at: float | None = None
 
 
-class History(Struct, kw_only=True):
-    attempts: list[Attempt] = []
-    accounts: dict[str, Account] = {}  # by policy
-    backoffs: dict[str, Backoff] = {}  # by workload
-    churn: dict[str, Churn] = {}  # by workload
-    failures: dict[str, float] = {}  # by workload, when its replacement last failed to start
-    problems: dict[str, Problem] = {}
-    taints: dict[str, float] = {}  # by node, when our taint expires
+class History(Struct, frozen=True, kw_only=True):
+    attempts: Sequence[Attempt] = ()  # oldest first
+    accounts: Mapping[str, Account] = {}  # by policy
+    backoffs: Mapping[str, Backoff] = {}  # by workload
+    churn: Mapping[str, Churn] = {}  # by workload
+    failures: Mapping[str, float] = {}  # by workload, when its replacement last failed to start
+    problems: Mapping[str, Problem] = {}
+    taints: Mapping[str, float] = {}  # by node, when our taint expires
     next_trial: float | None = None  # set while halted
 
     @property
     def open_attempts(self) -> list[Attempt]:
-        return [attempt for attempt in self.attempts if attempt.is_open]
+        return [attempt for attempt in self.attempts if attempt.closed is None]
+
+    def attempt(self, identifier: str) -> Attempt:
+        return next(attempt for attempt in reversed(self.attempts) if attempt.id == identifier)
 
     def held_nodes(self, now: float) -> dict[str, float]:
         """The nodes that unfinished goals keep steered, and until when at most."""
-        waiting = {(attempt.policy, attempt.step) for attempt in self.attempts if attempt.awaits_node}
+        waiting = {(attempt.policy, attempt.step) for attempt in self.open_attempts if attempt.awaits_node}
         return {
             node: goal.expires
             for policy, account in self.accounts.items()

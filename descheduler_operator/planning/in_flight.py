@@ -1,6 +1,6 @@
 """The work that was begun before this plan. It is the only part of planning that reads an Attempt."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from descheduler_operator.planning.history import Attempt, History, Intent
@@ -20,7 +20,7 @@ class Flight:
     source: str
     destination: str  # where its replacement landed, or else is booked
     awaits_node: bool
-    usage: dict[str, float]
+    usage: Mapping[str, float]
     started: float
     is_open: bool = True
     closed: float | None = None

@@ -106,6 +106,8 @@ class Spec(Model):
     """The sources of measured load."""
     interval: Duration = "5m"
     """The time from the start of one cycle to the start of the next."""
+    triggers: list[Literal["NodeChanged", "PodUnschedulable", "MoveFinished"]] = Field([], max_length=3)
+    """What starts a cycle early. Such a cycle shares the limits of the interval that it falls in."""
     dry_run: bool = False
     """Plan and report, but evict nothing."""
     suspend: bool = False

@@ -59,6 +59,8 @@ class SparedStatus(Part):
 class LastCycle(Part):
     start_time: Time
     """When it started."""
+    trigger: str | None = None
+    """What started it: Interval, NodeChanged, PodUnschedulable or MoveFinished."""
     duration_seconds: float
     """The time for the snapshot and planning, without waiting for evictions."""
     evicted: int

@@ -1093,6 +1093,18 @@ spec:
                 maxLength: 32
                 pattern: "^(0|(([0-9]{1,6}(?:\\.[0-9]{1,9})?)(ns|us|\xB5s|ms|s|m|h))+)$"
                 type: string
+              triggers:
+                description: What starts a cycle early. Such a cycle shares the limits of the interval that it falls
+                  in.
+                items:
+                  enum:
+                  - NodeChanged
+                  - PodUnschedulable
+                  - MoveFinished
+                  type: string
+                  maxLength: 128
+                maxItems: 3
+                type: array
               dryRun:
                 description: 'Plan and report, but evict nothing. Default: false.'
                 type: boolean
@@ -1336,6 +1348,9 @@ spec:
                     description: When it started.
                     format: date-time
                     type: string
+                  trigger:
+                    type: string
+                    description: 'What started it: Interval, NodeChanged, PodUnschedulable or MoveFinished.'
                   durationSeconds:
                     description: The time for the snapshot and planning, without waiting for evictions.
                     type: number

@@ -1,0 +1,229 @@
+"""The live driver. It asks the core what to do, does that on the API server, and tells the core how it went.
+
+No rule lives here. It knows nothing of Kopf or of where policies come from.
+"""
+
+import asyncio
+import gc
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
+
+from descheduler_operator.cluster.errors import BadInput
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.controller.emergency_stop import EmergencyStop
+from descheduler_operator.controller.ledger import Ledger, LedgerLost
+from descheduler_operator.controller.policies import Policies
+from descheduler_operator.engine import decide, results
+from descheduler_operator.engine.news import News
+from descheduler_operator.engine.state import Situation, State
+from descheduler_operator.engine.steps import CatchUp, PlanCycle, Recheck, Save, Send, Steer, Step, Think, Undo, Wait
+from descheduler_operator.kube import evictions
+from descheduler_operator.kube.api import Api, ApiError
+from descheduler_operator.kube.changes import Changes
+from descheduler_operator.kube.informers import Caches
+from descheduler_operator.kube.lease import Leadership
+from descheduler_operator.kube.pause import Pause
+from descheduler_operator.kube.taints import set_steering
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+_RETRY_SECONDS, _TAINT_SEEN_WITHIN_SECONDS = 2, 5
+# The wall clock may be set while we wait, and a window's closing wakes nobody.
+_LONGEST_WAIT_SECONDS = 10
+# Changes come in bursts, and one decision serves for all of a burst.
+_BURST_SECONDS = 0.01
+
+
+@dataclass(kw_only=True)
+class Driver:
+    api: Api
+    changes: Changes  # announced by everything that the core's Situation is made from
+    caches: Caches
+    policies: Policies
+    ledger: Ledger
+    emergency_stop: EmergencyStop
+    leadership: Leadership
+    listeners: list[Callable[[News], None]] = field(default_factory=list)
+    version: int | None = None  # the server's minor
+
+    def __post_init__(self) -> None:
+        self.state: State | None = None  # None while this replica does not lead
+        self.ledger_problem = ""  # why a leader has no state yet
+        self.decided = Changes()  # announced whenever the state has changed
+        self._stopping = False
+        self._pause_published: Pause | None = None
+        self._catching_up_to = -math.inf
+        self._handed_in: list[tuple[Callable[[State], State], asyncio.Future[None]]] = []
+
+    async def run(self) -> None:
+        """Returns after `stop`, once the request in hand is answered, our taints are off and the ledger is written."""
+        while not self._stopping:
+            await self.changes.until(lambda: self._stopping or (self.leadership.held and not self.policies.problem))
+            try:
+                if not self._stopping and (state := await self._open_the_ledger()):
+                    log.info("Leading")
+                    await self._lead(state)
+            except LedgerLost:
+                log.warning("The ledger changed under us, and is read again")
+            finally:
+                self._step_down()
+        self._stopping = False
+
+    def stop(self) -> None:
+        self._stopping = True
+        self.changes.announce()
+
+    async def hand_in(self, result: Callable[[State], State]) -> None:
+        """For another task's result. It is applied between two steps, so that no step's state changes under it."""
+        if self.state is not None:
+            applied = asyncio.get_running_loop().create_future()
+            self._handed_in.append((result, applied))
+            self.changes.announce()
+            await asyncio.shield(applied)
+
+    async def _open_the_ledger(self) -> State | None:
+        try:
+            await self.emergency_stop.refresh()
+            history = await self.ledger.open()
+        except ApiError as error:
+            log.warning("Cannot open the ledger", extra={"error": str(error)})
+            self.ledger_problem = f"cannot open the ledger: {error}"
+            self.decided.announce()
+            await self.changes.until(lambda: self._stopping, _RETRY_SECONDS)
+            return None
+        self.ledger_problem = ""
+        return State.from_ledger(history)
+
+    async def _lead(self, state: State) -> None:
+        while self.leadership.held:
+            while self._handed_in:
+                result, applied = self._handed_in.pop()
+                state = result(state)
+                applied.set_result(None)
+            state, step = decide.next_step(state, self._situation(), time.time())
+            state = self._publish(state)
+            if isinstance(step, Wait) and self._stopping:
+                return
+            state = await self._carry_out(step, state)
+        log.warning("No longer leading")
+
+    def _situation(self) -> Situation:
+        pause, to_wall_clock = self.emergency_stop.last_read, time.time() - time.monotonic()
+        return Situation(
+            cluster=self.caches.stores,
+            policies=self.policies.by_name,
+            leading=self.leadership.held,
+            stopping=self._stopping,
+            paused_until=pause.until if pause else 0,
+            loading=bool(self.caches.loading),
+            stale=self.caches.stale,
+            caught_up_to=self.caches.current_at + to_wall_clock,
+            catching_up_to=self._catching_up_to + to_wall_clock,
+        )
+
+    def _publish(self, state: State) -> State:
+        news, state = state.news, state.but(news=()) if state.news else state
+        if state is not self.state or self.emergency_stop.holding != self._pause_published:
+            self.state, self._pause_published = state, self.emergency_stop.holding
+            self.decided.announce()
+        for item in news:
+            for listener in self.listeners:
+                listener(item)
+        return state
+
+    def _step_down(self) -> None:
+        self.state = None
+        self.decided.announce()
+        while self._handed_in:
+            self._handed_in.pop()[1].set_result(None)
+
+    async def _carry_out(self, step: Step, state: State) -> State:
+        match step:
+            case Wait():
+                await self._wait(step, state)
+                return state
+            case CatchUp():
+                self._catching_up_to = time.monotonic()
+                self.caches.catch_up()
+                return state
+            case PlanCycle() | Recheck():
+                return await self._think(step, state)
+            case Save() | Steer():
+                return await self._write(step, state)
+            case Send():
+                return results.answered(state, step, await evictions.send(self.api, step.request), time.time())
+            case Undo():
+                return results.undone(state, step, await evictions.send(self.api, step.request), time.time())
+
+    async def _wait(self, step: Wait, state: State) -> None:
+        if self._pause_published and not state.history.taints:
+            self.emergency_stop.has_taken_hold(self._pause_published)
+        await self.changes.next(min(step.until - time.time(), _LONGEST_WAIT_SECONDS))
+        await asyncio.sleep(_BURST_SECONDS)
+
+    async def _write(self, step: Save | Steer, state: State) -> State:
+        try:
+            if isinstance(step, Save):
+                await self.ledger.save(step.history)
+                return results.saved(state, step, time.time())
+            await self._steer(step)
+            return results.steered(state, step, time.time())
+        except ApiError as error:
+            what = "Cannot write the ledger" if isinstance(step, Save) else "Cannot change a taint"
+            log.warning(what, extra={"error": str(error)})
+            return results.failed(state, step, str(error), time.time())
+
+    async def _steer(self, step: Steer) -> None:
+        changing = (set_steering(self.api, node, until) for node, until in step.changes.items())
+        for error in filter(None, await asyncio.gather(*changing, return_exceptions=True)):
+            raise error
+        tainted = sorted(node for node, until in step.changes.items() if until)
+        lifted = sorted(node for node, until in step.changes.items() if not until)
+        log.info("Steering changed", extra={"tainted": tainted[:20], "lifted": lifted[:20]})
+        nodes = self.caches.stores.nodes
+
+        def is_seen() -> bool:
+            values = {node: str(int(until)) if until else None for node, until in step.changes.items()}
+            return all(nodes.steered.get(node) == value for node, value in values.items() if node in nodes.readable)
+
+        if not await self.changes.until(is_seen, _TAINT_SEEN_WITHIN_SECONDS):
+            raise ApiError(0, "the watch of nodes does not show a change of our taint")
+
+    async def _think(self, step: PlanCycle | Recheck, state: State) -> State:
+        name, started, openings = step.policy, time.time(), self.caches.stores.nodes.openings
+        try:
+            if isinstance(step, PlanCycle):
+                plan = await self._on_a_thread(step, lambda take: step.on(take(), started, time.perf_counter))
+                return results.planned(state, step, plan, started=started, now=time.time(), node_openings=openings)
+            moves = await self._on_a_thread(step, partial(step.on, now=started))
+            await asyncio.gather(self.policies.refresh(name), self.emergency_stop.refresh())
+            return results.rechecked(state, step, moves, time.time())
+        except BadInput as error:
+            return results.found_invalid(state, name, str(error), time.time())
+        except ApiError as error:
+            log.warning("Cycle interrupted", extra={"policy": name, "error": str(error)})
+            return results.interrupted(state, name, str(error), time.time())
+        except Exception as error:
+            return results.broke(state, name, report_bug(name, error), time.time())
+
+    async def _on_a_thread(self, step: Think, think: Callable[[Callable[[], Snapshot]], Result]) -> Result:
+        """So that probes, watches and the Lease go on meanwhile."""
+        records = self.caches.stores.copy()
+
+        def snapshot() -> Snapshot:
+            gc.collect()  # the last snapshot's caches refer to it, so nothing else frees it soon
+            return Snapshot(records, step.usage, self.version)
+
+        return await asyncio.to_thread(think, snapshot)
+
+
+def report_bug(policy: str, error: Exception) -> str:
+    """Logs it in full, and gives what status may say of it."""
+    log.error("Cycle failed", extra={"policy": policy}, exc_info=error)
+    return f"an internal error ({type(error).__name__}); see the operator's log"

@@ -1,0 +1,114 @@
+"""How a policy stands: its mode, its conditions, and all of that in one sentence. Status and metrics show this."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from descheduler_operator.controller.driver import Driver
+from descheduler_operator.controller.report import CycleReport, clipped
+from descheduler_operator.engine.state import Timer
+from descheduler_operator.kube.pause import Pause
+from descheduler_operator.planning.history import Account, History
+from descheduler_operator.planning.phrases import listing
+from descheduler_operator.policy.status import timestamp
+
+
+class Verdict(NamedTuple):
+    holds: bool
+    reason: str
+    message: str
+
+
+_FINE = Verdict(False, "AsExpected", "")
+
+
+@dataclass(frozen=True)
+class Standing:
+    timer: Timer
+    history: History
+    pause: Pause | None
+    report: CycleReport | None  # of its last cycle
+
+    @property
+    def mode(self) -> str:
+        spec = self.timer.policy.spec
+        if spec and spec.suspend:
+            return "Suspended"
+        if self.pause:
+            return "Paused"
+        return "DryRun" if spec and spec.dry_run else "Active"
+
+    @property
+    def summary(self) -> str:
+        timer = self.timer
+        if timer.fault or timer.blocked:
+            return clipped(f"Evicting nothing: {timer.fault or timer.blocked}", 4000)
+        if self.mode == "Suspended":
+            return "Suspended by spec.suspend."
+        if self.pause:
+            return self._paused.message
+        if timer.next_window == math.inf and timer.is_live:
+            return "Outside its windows; none ever opens."
+        if timer.next_window and timer.is_live:
+            return f"Outside its windows; the next opens at {timestamp(timer.next_window)}."
+        return self.report.last_cycle.summary if self.report else "Waiting for its first cycle."
+
+    @property
+    def conditions(self) -> dict[str, Verdict]:
+        fault = self.timer.fault
+        return {
+            "Ready": self._ready,
+            "Stalled": Verdict(True, "InvalidPolicy", clipped(fault, 4000)) if fault else _FINE,
+            "Degraded": self._degraded,
+            "Halted": self._halted,
+            "Paused": self._paused,
+        }
+
+    @property
+    def _ready(self) -> Verdict:
+        if self.timer.fault or self.timer.blocked:
+            return Verdict(False, "InvalidPolicy" if self.timer.fault else "CannotRun", self.summary)
+        return Verdict(True, self.mode, self.summary)
+
+    @property
+    def _degraded(self) -> Verdict:
+        faults = [("CannotRun", self.timer.blocked), ("RequestRefused", self.timer.trouble)]
+        faults += [(note.reason, note.message) for note in (self.report.notes if self.report else ()) if note.degraded]
+        faults = [(reason, text) for reason, text in faults if text]
+        return Verdict(True, faults[0][0], clipped(" ".join(text for _, text in faults), 2000)) if faults else _FINE
+
+    @property
+    def _halted(self) -> Verdict:
+        if self.history.next_trial is None:
+            return _FINE
+        message = (
+            f"Replacements did not start for {listing(list(self.history.failures)) or 'several workloads'}. No Ready "
+            f"pod is evicted until one trial move succeeds, at {timestamp(self.history.next_trial)} at the earliest."
+        )
+        return Verdict(True, "PodsDoNotStart", message)
+
+    @property
+    def _paused(self) -> Verdict:
+        return Verdict(True, "EmergencyStop", f"Every policy is paused {self.pause}.") if self.pause else _FINE
+
+
+def standings(driver: Driver, reports: Mapping[str, CycleReport]) -> list[Standing]:
+    """Of every policy that the core has seen as it is now. A standby has none."""
+    state, policies, pause = driver.state, driver.policies.by_name, driver.emergency_stop.holding
+    if not driver.leadership.held or not (state or driver.ledger_problem):
+        return []
+    if state:
+        current = (timer for name, timer in state.timers.items() if timer.policy is policies.get(name))
+        return [Standing(timer, state.history, pause, reports.get(timer.policy.name)) for timer in current]
+    return [
+        Standing(
+            Timer(
+                policy=policy, fault=policy.fault, error=driver.ledger_problem, observed_generation=policy.generation
+            ),
+            History(accounts={name: Account(evicted=policy.evicted, outcomes=policy.outcomes)}),
+            pause,
+            None,
+        )
+        for name, policy in policies.items()
+    ]

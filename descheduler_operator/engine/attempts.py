@@ -1,0 +1,69 @@
+"""Turns a planned move into an attempt: all that is needed to follow it, after a restart too."""
+
+from descheduler_operator.cluster.quantities import seconds
+from descheduler_operator.cluster.stores import Stores
+from descheduler_operator.engine import mechanisms
+from descheduler_operator.engine.state import Policy
+from descheduler_operator.owners.model import succession
+from descheduler_operator.planning.history import Attempt, Terms
+from descheduler_operator.planning.plan import Move
+from descheduler_operator.policy.spec import Spec
+
+_MOST_EXPECTED = 100
+
+
+def new_attempt(move: Move, policy: Policy, spec: Spec, cluster: Stores, identifier: str, now: float) -> Attempt:
+    pod, pays_off = move.pod, move.pays_off
+    # Those of the cluster now, since a move may have been checked before the last one's replacement appeared.
+    family = cluster.pods.owned_by(pod.owner.uid) if pod.owner else []
+    siblings = [pod, *move.workload.pods, *family]
+    newest = max(sibling.created for sibling in siblings)
+    return Attempt(
+        id=identifier,
+        policy=policy.name,
+        generation=policy.generation,
+        profile=move.profile,
+        strategy=move.strategy,
+        step=move.step,
+        intent=move.intent,
+        reason=move.reason,
+        figures=move.figures,
+        problems=move.problems,
+        pod_uid=pod.uid,
+        namespace=pod.namespace,
+        name=pod.name,
+        was_ready=pod.available,
+        owner=pod.owner,
+        top_owner=move.workload.owner,
+        source=pod.node,
+        usage=move.usage,
+        newest_sibling=newest,
+        newest_siblings=sorted({sibling.uid for sibling in siblings if sibling.created == newest}),
+        started=now,
+        terms=_terms(move, spec, succession(cluster.records, pod, family).delay),
+        means=mechanisms.chosen_for(move),
+        expected=move.expected[:_MOST_EXPECTED],
+        booked=move.booked,
+        no_gain_on=frozenset(node for node in cluster.nodes.readable if not pays_off(node))
+        if pays_off
+        else frozenset(),
+        steered=move.steered,
+        sampled=move.sampled,
+        blind=move.blind,
+        provisioning=move.provisioning,
+        trial=move.trial,
+    )
+
+
+def _terms(move: Move, spec: Spec, owners_delay: float) -> Terms:
+    settings = spec.safeguards
+    grace = move.pod.template.grace_seconds if spec.grace_period_seconds is None else spec.grace_period_seconds
+    to_place = settings.provisioning_timeout if move.provisioning else settings.scheduling_timeout
+    return Terms(
+        place_within=grace + owners_delay + seconds(to_place),
+        ready_within=seconds(settings.ready_timeout),
+        initial_backoff=seconds(settings.initial_backoff),
+        max_backoff=seconds(settings.max_backoff),
+        halt_after=settings.halt_after_failures,
+        remember_for=seconds(settings.recurrence_window),
+    )

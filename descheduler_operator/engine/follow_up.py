@@ -1,0 +1,91 @@
+"""Follows every open attempt to its outcome."""
+
+from descheduler_operator.engine import mechanisms, transitions, waves
+from descheduler_operator.engine.clock import Clock
+from descheduler_operator.engine.news import Closed, Confirmed, Landed, Lost
+from descheduler_operator.engine.state import LONG_AGO, Situation, State
+from descheduler_operator.engine.steps import Undo
+from descheduler_operator.planning.history import Attempt, Means, Outcome
+
+# When a reply is lost, the cluster tells whether the request arrived. This is how long it has to.
+_DOUBT_SECONDS = 10
+_MOST_ENDINGS = 100
+
+
+def look(state: State, situation: Situation, clock: Clock) -> State:
+    state = state.but(undo=None) if state.undo else state
+    if not situation.sees_the_cluster:
+        return state.but(doubted={}) if state.doubted else state
+    unsent = {pending.attempt_id for pending in state.wave}
+    attempts = [attempt for attempt in state.history.open_attempts if attempt.id not in unsent]
+    for attempt in attempts:
+        if not attempt.confirmed:
+            state = _resolve_doubt(state, attempt, situation, clock)
+    attempts = [attempt for attempt in state.history.open_attempts if attempt.confirmed]
+    claimed = {attempt.replacement_uid for attempt in state.history.attempts} if attempts else set()
+    for attempt in attempts:
+        claimed.discard(attempt.replacement_uid)
+        state, replacement_uid = _follow(state, attempt, claimed, situation, clock)
+        claimed.add(replacement_uid)
+    gone = {pod for pod in state.lingering if situation.cluster.pods.same(*pod) is None}
+    return _with_an_ending(state.but(lingering=state.lingering - gone), clock.now) if gone else state
+
+
+def confirm(state: State, attempt: Attempt, means: Means, now: float) -> State:
+    history = transitions.confirmed(state.history, attempt, means, now)
+    return state.but(history=history).telling(Confirmed(history.attempt(attempt.id)))
+
+
+def close(state: State, attempt: Attempt, outcome: Outcome, message: str, now: float) -> State:
+    history = transitions.closed(state.history, attempt, outcome, message, now)
+    attempt = history.attempt(attempt.id)
+    state = _with_an_ending(state.but(history=history), now).telling(Closed(attempt))
+    # It may have backed a workload off, or halted every policy.
+    return waves.drop_checks(state) if attempt.went_badly else state
+
+
+def must_be_caught_up_to(state: State, clock: Clock) -> float:
+    """Only caches that are known to be complete can show that nothing happened."""
+    deadlines = (since + _DOUBT_SECONDS for since in state.doubted.values())
+    return max(filter(clock.has_reached, deadlines), default=LONG_AGO)
+
+
+def _resolve_doubt(state: State, attempt: Attempt, situation: Situation, clock: Clock) -> State:
+    others = {identifier: since for identifier, since in state.doubted.items() if identifier != attempt.id}
+    if (means := mechanisms.of(attempt, situation.cluster).seen_to_start()) is not None:
+        return confirm(state.but(doubted=others), attempt, means, clock.now)
+    if attempt.id not in state.doubted:
+        return state.but(doubted=others | {attempt.id: clock.now})
+    deadline = state.doubted[attempt.id] + _DOUBT_SECONDS
+    if clock.has_reached(deadline) and situation.caught_up_to >= deadline:
+        state = state.but(doubted=others, history=transitions.withdrawn(state.history, attempt))
+        return _with_an_ending(state, clock.now).telling(Lost(attempt))
+    return state
+
+
+def _follow(state: State, attempt: Attempt, claimed: set[str], situation: Situation, clock: Clock) -> tuple[State, str]:
+    """Also gives the UID of the replacement, which no other attempt may then take."""
+    cluster, history = situation.cluster, state.history
+    mechanism = mechanisms.of(attempt, cluster)
+    new, means = mechanism.replacement(claimed), mechanism.progress()
+    replacement_uid = new.uid if new else attempt.replacement_uid
+    if (means, replacement_uid) != (attempt.means, attempt.replacement_uid):
+        history = transitions.progressed(history, attempt, means, replacement_uid)
+    if new and new.node and new.node != attempt.landed:
+        history = transitions.landed(history, attempt, new.node, clock.now)
+        state = state.telling(Landed(history.attempt(attempt.id)))
+    if history is not state.history:
+        state, attempt = state.but(history=history), history.attempt(attempt.id)
+        mechanism = mechanisms.of(attempt, cluster)
+
+    if verdict := mechanism.verdict(new, clock):
+        if request := mechanism.undo(verdict.outcome):
+            return state.but(undo=Undo(attempt, request, *verdict)), replacement_uid
+        state = close(state, attempt, *verdict, clock.now)
+        if (old := cluster.pods.same(attempt.pod, attempt.pod_uid)) and old.terminating:
+            state = state.but(lingering=state.lingering | {(old.key, old.uid)})
+    return state, replacement_uid
+
+
+def _with_an_ending(state: State, now: float) -> State:
+    return state.but(endings=(*state.endings[-_MOST_ENDINGS:], now))

@@ -1,0 +1,158 @@
+"""How a driver tells the core what came of a step. Each function gives the next state."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from descheduler_operator.cluster.quantities import seconds
+from descheduler_operator.engine import follow_up, mechanisms, steering, timers, transitions, triggers, waves
+from descheduler_operator.engine.news import Answered, Planned
+from descheduler_operator.engine.state import Inputs, Run, State
+from descheduler_operator.engine.steps import Answer, PlanCycle, Recheck, Reply, Save, Send, Steer, Undo
+from descheduler_operator.planning.context import Options
+from descheduler_operator.planning.plan import Move, Note, Plan
+
+_RETRY_SECONDS, _RETRY_INVALID_SECONDS = 2, 30
+_BINDING_SECONDS = 10  # how long the next move waits to see where this one landed
+
+
+def was_read(state: State, name: str, run: Run, inputs: Inputs) -> State:
+    """Other steps go on during a read, so the run that asked for it may be over."""
+    return state.with_run(name, inputs=inputs) if is_running(state, name, run) else state
+
+
+def is_running(state: State, name: str, run: Run) -> bool:
+    return name in state.runs and (state.runs[name].started, state.runs[name].spec) == (run.started, run.spec)
+
+
+def planned(state: State, step: PlanCycle, plan: Plan, *, started: float, now: float, node_openings: int) -> State:
+    """`started` and `node_openings` are as they were when the snapshot was taken."""
+    name, timer, run = step.policy, state.timers[step.policy], state.runs[step.policy]
+    dry_run = step.spec.dry_run
+    plan = replace(plan, notes=[*_missing_rights(step.options), *plan.notes])
+    state = state.telling(
+        Planned(policy=name, plan=plan, trigger=run.trigger, started=started, seconds=now - started, dry_run=dry_run)
+    )
+    state = state.with_timer(
+        name,
+        observed_generation=timer.policy.generation,
+        fault="",
+        error="",
+        trouble=timer.trouble if plan.moves else "",
+        planned_at=started,
+        planning_seconds=now - started,
+        has_paced_work=triggers.leaves_paced_work(plan),
+        node_openings=node_openings,
+        node_opened_at=None,
+    )
+    if dry_run:
+        return state.with_timer(name, run=None)
+    state = waves.drop_checks(state.but(history=transitions.planned(state.history, name, plan)))
+    if not plan.moves:
+        return state.with_timer(name, run=None)
+    return state.with_run(name, remaining={move.pod.uid: move for move in plan.moves})
+
+
+def _missing_rights(options: Options) -> Iterator[Note]:
+    for granted, what, resource in (
+        (options.can_steer, "steering", "nodes"),
+        (options.can_surge, "surge", "deployments"),
+    ):
+        if not granted:
+            advice = f"run `kubectl apply -k deploy/{what}`, or set the Helm value {what}.enabled"
+            yield Note("RightMissing", f"The operator may not patch {resource}, which {what} needs: {advice}.", True)
+
+
+def rechecked(state: State, step: Recheck, moves: Sequence[Move], now: float) -> State:
+    name, run = step.policy, state.runs[step.policy]
+    if moves:
+        checked = {"checked_at": now, "checked_ahead": False, "checked_node_changes": step.node_changes}
+        return state.with_run(name, checked=tuple(moves), **checked)
+    parked = {uid: move for uid, move in (run.remaining or {}).items() if uid in run.parked}
+    return state.with_timer(name, has_paced_work=True).with_run(name, remaining=parked, checked_at=now)
+
+
+def saved(state: State, step: Save, now: float) -> State:
+    return state.but(history=step.history, saved=step.history, saved_at=now)
+
+
+def steered(state: State, step: Steer, now: float) -> State:
+    lifted = [node for node, until in step.changes.items() if until is None]
+    recent = {node: time for node, time in state.retainted.items() if time > now - steering.SCHEDULER_LAG_SECONDS}
+    history = transitions.lifted(state.history, lifted) if lifted else state.history
+    return state.but(history=history, retainted=recent | dict.fromkeys(step.changes, now))
+
+
+def answered(state: State, step: Send, reply: Reply, now: float) -> State:
+    (move, _, name), attempt, answer = state.wave[0], step.attempt, reply.answer
+    state = state.but(wave=state.wave[1:]).telling(Answered(attempt, move, reply))
+    run = state.runs[name]
+    if answer in (Answer.ACCEPTED, Answer.BACKGROUND, Answer.UNKNOWN):
+        state = state.with_timer(name, evicted_at=now)
+        if run.spec.safeguards.enabled and waves.is_exact(move) and not move.provisioning:
+            state = state.but(binding=(attempt.id, now + _BINDING_SECONDS))
+    if answer in (Answer.ACCEPTED, Answer.BACKGROUND):
+        state = follow_up.confirm(state, attempt, mechanisms.accepted_as(attempt, answer), now)
+        return state.with_timer(name, trouble="").with_run(name, setbacks=0)
+    if answer is Answer.DENIED:
+        state = state.but(history=transitions.denied(state.history, attempt, now))
+    elif answer is not Answer.UNKNOWN:  # without a reply it stays counted, until the cluster shows what happened
+        state = state.but(history=transitions.withdrawn(state.history, attempt))
+    if answer is Answer.REFUSED:
+        state = state.with_timer(name, trouble=reply.message)
+    if answer is Answer.BUSY:
+        state = _try_again_later(state, name, move, now + reply.wait)
+    return state.with_run(
+        name,
+        why_short=f"the API server did not evict {attempt.pod}: {reply.message.rstrip('.')}",
+        setbacks=run.setbacks + (answer in (Answer.BUSY, Answer.REFUSED, Answer.UNKNOWN)),
+        checked=run.checked if not run.spec.safeguards.enabled and answer is not Answer.BUSY else (),
+    )
+
+
+def _try_again_later(state: State, name: str, move: Move, time: float) -> State:
+    """With the rest of its wave, so that other policies need not wait too."""
+    moves, history = [move, *(pending.move for pending in state.wave)], state.history
+    for pending in state.wave:
+        history = transitions.withdrawn(history, history.attempt(pending.attempt_id))
+    remaining = {move.pod.uid: move for move in moves} | dict(state.runs[name].remaining or {})
+    return state.but(history=history, wave=()).with_run(name, remaining=remaining, not_before=time)
+
+
+def undone(state: State, step: Undo, reply: Reply, now: float) -> State:
+    if reply.answer in (Answer.BUSY, Answer.UNKNOWN):
+        return _retry_later(state, Undo, now)
+    ending = "the surge was undone" if reply.answer is Answer.ACCEPTED else f"undoing it failed: {reply.message}"
+    return follow_up.close(state.but(undo=None), step.attempt, step.outcome, f"{step.message}; {ending}", now)
+
+
+def failed(state: State, step: Save | Steer, error: str, now: float) -> State:
+    """A wave cannot go on without its ledger entry or its taints."""
+    state = _retry_later(state, type(step), now)
+    was_needed = isinstance(step, Save) or any(step.changes.values())
+    return interrupted(state, state.wave[0].policy, error, now) if state.wave and was_needed else state
+
+
+def _retry_later(state: State, kind: type, now: float) -> State:
+    return state.but(retry_at={**state.retry_at, kind: now + _RETRY_SECONDS})
+
+
+def interrupted(state: State, name: str, error: str, now: float) -> State:
+    """The API server failed a cycle. It is tried again soon, within the same limits."""
+    return _abandon(state, name, error, now + _RETRY_SECONDS).with_timer(name, error=error, inherits=True)
+
+
+def found_invalid(state: State, name: str, fault: str, now: float) -> State:
+    """The policy names something that the cluster lacks, and may yet get."""
+    return _abandon(state, name, fault, now + _RETRY_INVALID_SECONDS).with_timer(name, fault=fault)
+
+
+def broke(state: State, name: str, error: str, now: float) -> State:
+    """A bug of ours, which another try would only meet again. It must not stop the other policies."""
+    later = now + seconds(state.runs[name].spec.interval)
+    return _abandon(state, name, error, later).with_timer(name, error=error)
+
+
+def _abandon(state: State, name: str, why: str, retry_at: float) -> State:
+    timer = state.timers[name]
+    state = timers.end_run(state, name, f"stopped, since {why}")
+    return state.with_timer(name, due=min(timer.due, retry_at), observed_generation=timer.policy.generation)

@@ -1,0 +1,135 @@
+"""What the core can ask a driver to do, and how the API server can answer a request."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.cluster.usage import Usage
+from descheduler_operator.cluster.wire import OwnerReference
+from descheduler_operator.engine import cycle
+from descheduler_operator.planning.context import Options
+from descheduler_operator.planning.history import Attempt, History, Outcome
+from descheduler_operator.planning.plan import Move, Plan
+from descheduler_operator.policy.spec import Spec
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evict:
+    """A request to the Eviction API."""
+
+    namespace: str
+    name: str
+    uid: str  # a StatefulSet's replacement has the same name, so only this keeps us from evicting it too
+    reason: str
+    grace_seconds: int | None
+    may_migrate: bool  # a webhook may refuse it, and move the pod in the background
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarkTemplate:
+    """A request to set our annotation on a Deployment's pod template, or with None to remove it."""
+
+    namespace: str
+    deployment: OwnerReference
+    value: str | None
+
+
+Request = Evict | MarkTemplate
+
+
+class Answer(Enum):
+    ACCEPTED = auto()
+    BACKGROUND = auto()  # a webhook has taken the eviction over
+    BUDGET = auto()
+    DENIED = auto()
+    GONE = auto()
+    BUSY = auto()  # nothing happened, and a later try may work
+    REFUSED = auto()
+    UNKNOWN = auto()  # it may have happened
+
+
+class Reply(NamedTuple):
+    answer: Answer
+    message: str = ""
+    wait: float = 0
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Nothing is to be done until this time, or until something changes."""
+
+    until: float
+
+
+@dataclass(frozen=True)
+class CatchUp:
+    """Start to make sure that the caches have missed nothing up to this time. Do not wait for it."""
+
+    to: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Think:
+    """The two steps that run the planner on a snapshot of the cluster."""
+
+    policy: str
+    spec: Spec
+    history: History
+    options: Options
+    usage: Usage
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanCycle(Think):
+    def on(self, snapshot: Snapshot, now: float, stopwatch: Callable[[], float] = float) -> Plan:
+        return cycle.plan(snapshot, self.spec, self.history, now, self.options, stopwatch)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recheck(Think):
+    """Read the policy and the pause afresh, and find which planned moves are still worth making."""
+
+    moves: tuple[Move, ...]
+    node_changes: int  # the cluster's count of them when the recheck began
+
+    def on(self, snapshot: Callable[[], Snapshot], now: float) -> list[Move]:
+        if not self.spec.safeguards.enabled:
+            return list(self.moves[: self.options.most])  # upstream does not look again
+        return cycle.recheck(snapshot(), self.spec, self.history, now, self.options)
+
+
+@dataclass(frozen=True)
+class Save:
+    """Write the ledger."""
+
+    history: History
+
+
+@dataclass(frozen=True)
+class Steer:
+    """Put our taint on these nodes until these times, and take it off those with None. Return once it is seen."""
+
+    changes: Mapping[str, float | None]
+
+
+@dataclass(frozen=True)
+class Send:
+    """Make the request that starts an attempt."""
+
+    attempt: Attempt
+    request: Request
+
+
+@dataclass(frozen=True)
+class Undo:
+    """Make the request that takes back an attempt which has ended badly."""
+
+    attempt: Attempt
+    request: Request
+    outcome: Outcome
+    message: str
+
+
+Step = Wait | CatchUp | PlanCycle | Recheck | Save | Steer | Send | Undo

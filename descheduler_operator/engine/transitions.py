@@ -1,0 +1,252 @@
+"""Every way in which the history changes. Each function takes a history and gives the next one."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from descheduler_operator.planning.history import (
+    Account,
+    Attempt,
+    Backoff,
+    Churn,
+    Counters,
+    Goal,
+    History,
+    Intent,
+    Means,
+    Outcome,
+    Problem,
+)
+from descheduler_operator.planning.plan import Plan
+from descheduler_operator.planning.safeguards import DENIED
+from descheduler_operator.policy.status import timestamp
+
+Entry = TypeVar("Entry")
+
+# These keep the ledger within a ConfigMap.
+_MOST_CLOSED, _MOST_ENTRIES, _MOST_EXPECTED_ONCE_CLOSED = 1000, 5000, 10
+_SHOWN_FOR_EACH_POLICY = 20
+_FAILURES_COUNT_FOR = 3600
+_BACKOFFS_ADD_UP_FOR = 86400
+
+
+# The life of an attempt
+
+
+def began(history: History, attempt: Attempt) -> History:
+    """We mean to evict. From now on the attempt counts against the limits."""
+    return _counted(replace(history, attempts=(*history.attempts, attempt)), attempt, 1)
+
+
+def withdrawn(history: History, attempt: Attempt) -> History:
+    """The eviction did not happen, and costs nothing."""
+    return _counted(_without(history, attempt), attempt, -1)
+
+
+def denied(history: History, attempt: Attempt, now: float) -> History:
+    """A webhook refused. It may restart the pod itself, so the limits stay spent."""
+    return _backed_off(_without(history, attempt), attempt, DENIED, now)
+
+
+def confirmed(history: History, attempt: Attempt, means: Means, now: float) -> History:
+    """The API server accepted it, or a webhook took it over."""
+    account, until = _account(history, attempt.policy), now + attempt.terms.remember_for
+    goals = [_advanced(goal, attempt, now) for goal in account.goals]
+    history = _with_account(history, attempt.policy, evicted=account.evicted + 1, goals=goals)
+    for key, severity in attempt.problems.items():
+        known = history.problems.get(key)
+        recurrences = known.recurrences + (severity >= known.severity) if known and known.expires > now else 0
+        problem = Problem(severity=severity, expires=until, recurrences=recurrences)
+        history = replace(history, problems={**history.problems, key: problem})
+    if attempt.intent is Intent.MOVE:
+        churn = history.churn.get(attempt.workload)
+        churn = churn if churn and churn.expires > now else Churn(moves=0, expires=until)
+        history = replace(history, churn={**history.churn, attempt.workload: replace(churn, moves=churn.moves + 1)})
+    return _with_attempt(history, attempt, confirmed=True, means=means)
+
+
+def progressed(history: History, attempt: Attempt, means: Means, replacement_uid: str) -> History:
+    """Its replacement has appeared, or its mechanism has seen something that it must remember."""
+    return _with_attempt(history, attempt, means=means, replacement_uid=replacement_uid)
+
+
+def landed(history: History, attempt: Attempt, node: str, now: float) -> History:
+    """Its replacement is bound. A node that joined after the forecast gets the benefit of the doubt."""
+    in_vain = attempt.intent is Intent.MOVE and (node == attempt.source or node in attempt.no_gain_on)
+    return _with_attempt(history, attempt, landed=node, landed_at=attempt.landed_at or now, in_vain=in_vain)
+
+
+def closed(history: History, attempt: Attempt, outcome: Outcome, message: str, now: float) -> History:
+    """Its outcome is known. A bad one backs its workload off, and several halt every policy."""
+    outcomes = _added(_account(history, attempt.policy).outcomes, outcome.value, 1)
+    history = _with_account(history, attempt.policy, outcomes=outcomes)
+    if replace(attempt, outcome=outcome).went_badly:
+        cause = "LandedNoBetter" if outcome in (Outcome.MOVED, Outcome.REMOVED) else outcome.value
+        history = _backed_off(history, attempt, cause, now)
+        message += f"; its workload is left alone until {timestamp(history.backoffs[attempt.workload].until)}"
+    # A pod that was not Ready before says nothing about the cluster by not being Ready after.
+    if outcome in (Outcome.PENDING, Outcome.FAILED) and attempt.was_ready:
+        history = _failed_to_start(history, attempt, now)
+    elif attempt.trial and outcome in (Outcome.MOVED, Outcome.RESTARTED):
+        history = replace(history, next_trial=None, failures={})
+    return _with_attempt(
+        history,
+        attempt,
+        outcome=outcome,
+        message=message,
+        closed=now,
+        expected=attempt.expected[:_MOST_EXPECTED_ONCE_CLOSED],
+        newest_siblings=(),
+        problems={},
+        no_gain_on=frozenset(),
+    )
+
+
+def _advanced(goal: Goal, attempt: Attempt, now: float) -> Goal:
+    if goal.step != attempt.step or attempt.source not in goal.sources:
+        return goal
+    return replace(goal, expires=now + goal.patience, remaining=max(0, goal.remaining - 1))
+
+
+def _counted(history: History, attempt: Attempt, change: int) -> History:
+    counters = _account(history, attempt.policy).counters
+    if counters is None or attempt.started < counters.started:
+        return history
+    unready = counters.unready_by_workload
+    counters = replace(
+        counters,
+        total=counters.total + change,
+        by_node=_added(counters.by_node, attempt.source, change),
+        by_namespace=_added(counters.by_namespace, attempt.namespace, change),
+        by_step_and_node=_added(counters.by_step_and_node, f"{attempt.step} {attempt.source}", change),
+        unready_by_workload=unready if attempt.was_ready else _added(unready, attempt.workload, change),
+    )
+    return _with_account(history, attempt.policy, counters=counters)
+
+
+def _backed_off(history: History, attempt: Attempt, cause: str, now: float) -> History:
+    terms, earlier = attempt.terms, history.backoffs.get(attempt.workload)
+    if earlier and earlier.until > now:
+        return history  # moves that were made together count as one
+    count = earlier.count + 1 if earlier else 1
+    until = now + min(terms.max_backoff, terms.initial_backoff * 2 ** min(count - 1, 40))
+    backoff = Backoff(until=until, count=count, cause=cause)
+    return replace(history, backoffs={**history.backoffs, attempt.workload: backoff})
+
+
+def _failed_to_start(history: History, attempt: Attempt, now: float) -> History:
+    failures = {**history.failures, attempt.workload: now}
+    recent = sum(time > now - _FAILURES_COUNT_FOR for time in failures.values())
+    halts = attempt.trial or recent >= attempt.terms.halt_after
+    next_trial = now + attempt.terms.initial_backoff if halts else history.next_trial
+    return replace(history, failures=failures, next_trial=next_trial)
+
+
+# The life of a policy
+
+
+def policy_appeared(history: History, name: str, uid: str, evicted: int, outcomes: Mapping[str, int]) -> History:
+    """The totals are those in its status, which outlives a ledger that someone has deleted."""
+    return replace(history, accounts={**history.accounts, name: Account(uid=uid, evicted=evicted, outcomes=outcomes)})
+
+
+def policy_changed(history: History, name: str, generation: int, aims: str) -> History:
+    """Goals last only as long as the aims that they were set for. An edit of the pace alone keeps them."""
+    account = history.accounts[name]
+    # The first release wrote no aims. There, the generation tells whether the spec is still the same.
+    same = account.aims == aims if account.aims else account.counters and account.counters.generation == generation
+    return _with_account(history, name, aims=aims, goals=account.goals if same else ())
+
+
+def policy_stopped(history: History, name: str) -> History:
+    """It is suspended, paused, invalid or a dry run, so nothing is held for it any more."""
+    return _with_account(history, name, goals=())
+
+
+def policy_deleted(history: History, name: str) -> History:
+    """Its evictions are still followed and still count for availability, but no longer as this name's."""
+    return replace(
+        history,
+        accounts={other: account for other, account in history.accounts.items() if other != name},
+        attempts=tuple(replace(a, policy=f"{name} (deleted)") if a.policy == name else a for a in history.attempts),
+    )
+
+
+def interval_began(history: History, name: str, generation: int, now: float) -> History:
+    """The policy gets fresh limits."""
+    return _with_account(history, name, counters=Counters(started=now, generation=generation))
+
+
+def intervals_ended(history: History) -> History:
+    """For showing what a new cycle would do, without what the running ones have spent."""
+    return replace(history, accounts={name: replace(a, counters=None) for name, a in history.accounts.items()})
+
+
+def planned(history: History, name: str, plan: Plan) -> History:
+    return _with_account(history, name, goals=tuple(plan.goals), freed_nodes=tuple(plan.freed_nodes))
+
+
+def nodes_were_unhealthy(history: History, name: str, now: float) -> History:
+    return _with_account(history, name, nodes_unhealthy_at=now)
+
+
+# Taints, and time
+
+
+def tainting(history: History, until: Mapping[str, float]) -> History:
+    """Written before the taints are placed, so that whoever comes after us knows to lift them."""
+    return replace(history, taints={**history.taints, **until})
+
+
+def lifted(history: History, nodes: Iterable[str]) -> History:
+    gone = set(nodes)
+    return replace(history, taints={node: until for node, until in history.taints.items() if node not in gone})
+
+
+def expired(history: History, now: float) -> History:
+    """Forget what no longer bears on a decision."""
+    kept: list[Attempt] = []
+    shown: dict[str, int] = {}
+    for attempt in reversed(history.attempts):
+        shown[attempt.policy] = shown.get(attempt.policy, 0) + 1
+        recent = attempt.started > now - attempt.terms.remember_for and len(kept) < _MOST_CLOSED
+        in_status = attempt.policy in history.accounts and shown[attempt.policy] <= _SHOWN_FOR_EACH_POLICY
+        if recent or in_status or attempt.is_open:
+            kept.append(attempt)
+    return replace(
+        history,
+        attempts=tuple(reversed(kept)),
+        backoffs=_newest(item for item in history.backoffs.items() if item[1].until > now - _BACKOFFS_ADD_UP_FOR),
+        churn=_newest(item for item in history.churn.items() if item[1].expires > now),
+        problems=_newest(item for item in history.problems.items() if item[1].expires > now),
+        failures={key: time for key, time in history.failures.items() if time > now - _FAILURES_COUNT_FOR},
+    )
+
+
+def _newest(entries: Iterable[tuple[str, Entry]]) -> dict[str, Entry]:
+    return dict(list(entries)[-_MOST_ENTRIES:])
+
+
+def _added(counts: Mapping[str, int], key: str, change: int) -> dict[str, int]:
+    return {**counts, key: counts.get(key, 0) + change}
+
+
+def _account(history: History, name: str) -> Account:
+    return history.accounts.get(name, Account())
+
+
+def _with_account(history: History, name: str, **changes: Any) -> History:
+    """A deleted policy's attempts are still followed, but counted nowhere."""
+    if name not in history.accounts:
+        return history
+    return replace(history, accounts={**history.accounts, name: replace(history.accounts[name], **changes)})
+
+
+def _with_attempt(history: History, attempt: Attempt, **changes: Any) -> History:
+    attempts = tuple(replace(a, **changes) if a.id == attempt.id else a for a in history.attempts)
+    return replace(history, attempts=attempts)
+
+
+def _without(history: History, attempt: Attempt) -> History:
+    return replace(history, attempts=tuple(other for other in history.attempts if other.id != attempt.id))
