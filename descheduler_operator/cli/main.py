@@ -16,6 +16,7 @@ from descheduler_operator.cluster.errors import BadInput, Failure
 COMMANDS = {
     "run": ("operating", "Run the operator."),
     "plan": ("planning", "Show what one cycle would do."),
+    "simulate": ("simulating", "Show what a policy would do to the cluster in the end."),
     "explain": ("planning", "Say why a pod is moved or left, or what happens to a node."),
     "validate": ("policies", "Check a policy."),
     "convert": ("policies", "Print a policy as our resource, and say what will differ."),

@@ -82,14 +82,8 @@ def show(plan: Plan) -> None:
         for move in plan.moves[:_MOST_MOVES]:
             indented(f"{move.pod.key}: {move.pod.node or 'unscheduled'} -> {_destination(move)}")
             indented(f"{plan.name_of(move)}: {move.reason}", "dim", 4)
-        _more(len(plan.moves) - _MOST_MOVES, "eviction")
-    if plan.spared:
-        heading("Spared")
-        for group in by_reason(plan.spared):
-            first = group[0]
-            indented(f"{len(group):,} {first.refusal.reason}, such as {first.pod.key}: it {first.refusal.message}")
-            indented(first.refusal.reason.hint, "dim", 4)
-        out.print()
+        show_more(len(plan.moves) - _MOST_MOVES, "eviction")
+    show_spared(plan.spared, "Spared")
     heading("Strategies")
     for result in plan.strategies:
         indented(f"{plan.name_of(result)}: {result.summary}")
@@ -99,7 +93,17 @@ def show(plan: Plan) -> None:
     heading(plan.summary)
 
 
-def _more(number: int, noun: str) -> None:
+def show_spared(spared: list[Spared], title: str) -> None:
+    if spared:
+        heading(title)
+        for group in by_reason(spared):
+            first = group[0]
+            indented(f"{len(group):,} {first.refusal.reason}, such as {first.pod.key}: it {first.refusal.message}")
+            indented(first.refusal.reason.hint, "dim", 4)
+        out.print()
+
+
+def show_more(number: int, noun: str) -> None:
     if number > 0:
         indented(f"and {count(number, f'more {noun}')}; -o json lists all", "dim")
     out.print()
@@ -138,4 +142,4 @@ def show_nodes(nodes: list[NodeReport], *, with_after: bool = True) -> None:
             bars = [_bar(now, style), _bar(after, "")] if with_after else [_bar(now, style)]
             table.add_row(*first, plain(figure[-22:]), *bars)
     out.print(table)
-    _more(len(nodes) - _MOST_NODES, "node")
+    show_more(len(nodes) - _MOST_NODES, "node")

@@ -1,0 +1,209 @@
+"""`simulate`."""
+
+import gc
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from rich.table import Table
+from typer import Option
+
+from descheduler_operator.cli import options, rendering
+from descheduler_operator.cli.planning import Files, Format, Inputs, PolicyNames
+from descheduler_operator.cli.terminal import err, heading, indented, out, plain
+from descheduler_operator.planning.history import Outcome
+from descheduler_operator.planning.phrases import count, duration, listing
+from descheduler_operator.simulation import run
+from descheduler_operator.simulation.result import NodeChange, Simulation
+
+_MOST_NODES = 12
+_PROGRESS_EVERY_SECONDS = 5
+_WASTE = {
+    Outcome.RETURNED: "came back to the same node",
+    Outcome.PENDING: "left Pending",
+    Outcome.FAILED: "not replaced",
+}
+
+
+def simulate(
+    filename: Files = None,
+    policy: PolicyNames = None,
+    snapshot: options.SnapshotFile = None,
+    now: options.Now = None,
+    no_safeguards: options.NoSafeguards = False,
+    output: Annotated[Format, Option("--output", "-o", help="json lists everything.")] = Format.TABLE,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.KubeContext = None,
+    namespace: options.Namespace = None,
+    send_token_to: options.SendTokenTo = None,
+    chart_version: options.ChartVersion = None,
+) -> None:
+    """Run the policies on a model of the cluster until it is quiet. Needs read access only, and changes nothing."""
+    inputs = Inputs(
+        filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to, chart_version
+    )
+    gathered = inputs.gather()
+    with showing_progress("Simulating") as progress:
+        simulation = run.simulate(*gathered, progress=progress)
+    if output is Format.JSON:
+        print(json.dumps(as_json(simulation), indent=2))
+    else:
+        show(simulation)
+
+
+@contextmanager
+def showing_progress(doing: str) -> Iterator[run.Progress]:
+    """On standard error: one line that changes on a terminal, and otherwise a line every few seconds."""
+    # Loading made no garbage, but each virtual cycle leaves a snapshot behind.
+    gc.freeze()
+    gc.set_threshold(100_000, 2, 2)
+    gc.enable()
+    next_line = time.monotonic() + _PROGRESS_EVERY_SECONDS
+    with err.status(f"{doing}...") as status:
+
+        def report(evictions: int, seconds: float) -> None:
+            nonlocal next_line
+            line = f"{doing}: {count(evictions, 'eviction')} in {duration(seconds)} of the cluster's time"
+            if err.is_terminal:
+                status.update(line)
+            elif time.monotonic() > next_line:
+                next_line = time.monotonic() + _PROGRESS_EVERY_SECONDS
+                err.print(line)
+
+        yield report
+
+
+def as_json(simulation: Simulation) -> dict[str, Any]:
+    return {
+        "summary": simulation.summary,
+        "settled": simulation.settled,
+        "cycles": simulation.cycles,
+        "seconds": round(simulation.seconds, 1),
+        "outages": simulation.outages,
+        "outcomes": {outcome.value: number for outcome, number in simulation.outcomes.items()},
+        "looping": simulation.looping,
+        "restarting": simulation.restarting,
+        "refused": simulation.refused,
+        "freedNodes": simulation.freed_nodes,
+        "evictions": [
+            rendering.eviction_as_json(eviction.move)
+            | {
+                "cycle": eviction.cycle,
+                "seconds": round(eviction.seconds, 1),
+                "outcome": eviction.outcome.value,
+                "to": eviction.to,
+                "outage": eviction.is_outage,
+            }
+            for eviction in simulation.evictions
+        ],
+        "spared": [rendering.spared_as_json(spared) for spared in simulation.last_plan.spared],
+        "pendingPods": sorted(pod.key for pod in simulation.after.unscheduled),
+        "nodes": [_node_as_json(node) for node in simulation.nodes],
+        "zones": [
+            {
+                "name": zone.name,
+                "nodes": zone.nodes,
+                "pods": zone.pods,
+                "podsAfter": zone.pods_after,
+                "requested": {"cpu": zone.cpu_percent},
+                "requestedAfter": {"cpu": zone.cpu_percent_after},
+            }
+            for zone in simulation.zones
+        ],
+        "notes": [note.message for note in simulation.last_plan.notes],
+        "assumptions": simulation.assumptions.sentences,
+    }
+
+
+def _node_as_json(node: NodeChange) -> dict[str, Any]:
+    return {
+        "name": node.name,
+        "zone": node.zone,
+        "class": node.before.node_class.value,
+        "classAfter": node.after.node_class.value,
+        "judgedBy": node.before.judged_by,
+        "pods": node.pods,
+        "podsAfter": node.pods_after,
+        "requested": node.before.requested,
+        "used": node.before.used,
+        "requestedAfter": node.after.requested,
+        "usedAfter": node.after.used,
+    }
+
+
+def show(simulation: Simulation) -> None:
+    heading(simulation.summary)
+    for line in _results(simulation):
+        indented(line)
+    out.print()
+    if simulation.evictions:
+        _show_zones(simulation)
+        _show_nodes(simulation.nodes)
+    heading("At the end")
+    last = simulation.last_plan
+    for result in last.strategies:
+        indented(f"{last.name_of(result)}: {result.summary}")
+    for note in last.notes:
+        indented(f"Note: {note.message}", "yellow")
+    out.print()
+    rendering.show_spared(last.spared, "Left unfixed")
+    heading("It assumes")
+    for sentence in simulation.assumptions.sentences:
+        indented(sentence, "dim")
+
+
+def _results(simulation: Simulation) -> Iterator[str]:
+    outcomes = simulation.outcomes
+    if simulation.evictions:
+        waste = [f"{outcomes[outcome]:,} {what}" for outcome, what in _WASTE.items() if outcomes[outcome]]
+        yield f"Wasted evictions: {', '.join(waste) or 'none'}."
+        down = sorted({eviction.move.workload.key for eviction in simulation.evictions if eviction.is_outage})
+        yield f"Outages: {simulation.outages:,}, of {listing(down, 3)}." if down else "Outages: none."
+    if refused := simulation.refused:
+        yield f"The API server goes on refusing to evict {count(len(refused), 'pod')}: {listing(refused, 3)}."
+    if freed := simulation.freed_nodes:
+        yield f"Freed {count(len(freed), 'node')}: {listing(freed, 3)}."
+    pending, pending_after = len(simulation.before.unscheduled), len(simulation.after.unscheduled)
+    if pending or pending_after:
+        yield f"Pods without a node: {pending:,} before, {pending_after:,} after."
+
+
+def _table(*heads: str) -> Table:
+    table = Table(*heads, box=None, pad_edge=False)
+    table.columns[0].overflow = "fold"
+    return table
+
+
+def _change(before: float, after: float, unit: str = "") -> str:
+    return f"{before:,.0f}{unit} -> {after:,.0f}{unit}"
+
+
+def _show_zones(simulation: Simulation) -> None:
+    if any(zone.name for zone in simulation.zones):
+        table = _table("Zone", "Nodes", "Pods", "CPU requested")
+        for zone in simulation.zones:
+            changes = _change(zone.pods, zone.pods_after), _change(zone.cpu_percent, zone.cpu_percent_after, "%")
+            table.add_row(plain(zone.name or "(none)"), f"{zone.nodes:,}", *changes)
+        out.print(table, "")
+        out.print()
+
+
+def _show_nodes(nodes: list[NodeChange]) -> None:
+    """Those that change most."""
+
+    def shift(node: NodeChange) -> tuple[float, int]:
+        points = max(abs(now - node.after.requested[name]) for name, now in node.before.requested.items())
+        return points, abs(node.pods - node.pods_after)
+
+    shown = sorted(nodes, key=shift, reverse=True)[:_MOST_NODES]
+    measured = sorted({name for node in shown for name in node.before.used if name != "memory"})
+    table = _table("Node", "Pods", "CPU requested", "Memory requested", *(f"{name} used" for name in measured))
+    for node in sorted(shown, key=lambda node: node.name):
+        before, after = node.before, node.after
+        figures = [(before.requested[name], after.requested[name]) for name in ("cpu", "memory")]
+        figures += [(before.used.get(name, 0), after.used.get(name, 0)) for name in measured]
+        table.add_row(plain(node.name), _change(node.pods, node.pods_after), *(_change(*pair, "%") for pair in figures))
+    out.print(table)
+    rendering.show_more(len(nodes) - len(shown), "node")

@@ -1,0 +1,19 @@
+"""What a simulation has to take for granted."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assumptions:
+    ready_seconds: float = 30
+    stop_seconds: float = 10
+
+    @property
+    def sentences(self) -> list[str]:
+        return [
+            f"A new pod is Ready {self.ready_seconds:g} s after it is placed, even if the old one was not.",
+            f"An evicted pod stops in {self.stop_seconds:g} s, or at the end of its grace period if that is sooner.",
+            "Of the nodes that the scheduler might pick, it picks the likeliest. It preempts no pod.",
+            "A pod takes its measured load with it.",
+            "Nothing else changes: no workload is scaled or rolled out, and no node is added or removed.",
+        ]

@@ -1,0 +1,133 @@
+"""What a simulation found."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from descheduler_operator.cluster import names
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.planning.history import Intent, Outcome
+from descheduler_operator.planning.phrases import count, duration, listing
+from descheduler_operator.planning.plan import Move, NodeReport, Plan
+from descheduler_operator.simulation.assumptions import Assumptions
+
+
+@dataclass(kw_only=True)
+class Eviction:
+    move: Move
+    cycle: int  # of its policy, from 1
+    seconds: float  # since the start
+    outcome: Outcome = Outcome.IN_PROGRESS
+    to: str | None = None
+    is_outage: bool = False  # it left a service with no Ready pod
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeChange:
+    zone: str
+    before: NodeReport
+    after: NodeReport
+    # DaemonSets' and static pods are not counted, since they keep no node in use.
+    pods: int
+    pods_after: int
+    millicores: float
+
+    @property
+    def name(self) -> str:
+        return self.before.name
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZoneChange:
+    name: str
+    nodes: int
+    pods: int
+    pods_after: int
+    cpu_percent: float  # requested
+    cpu_percent_after: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Simulation:
+    settled: bool
+    cycles: int
+    seconds: float  # until the last eviction that was no repeat had its outcome
+    evictions: list[Eviction]
+    looping: list[str]  # the workloads that keep being moved
+    restarting: list[str]  # the workloads that are restarted again and again, as the policy asks
+    refused: list[str]  # the pods that the policy goes on asking for, and the API server refuses
+    nodes: list[NodeChange]  # the most extreme at the start first
+    before: Snapshot
+    after: Snapshot
+    last_plan: Plan  # what one more cycle finds: all that is left unfixed, and why
+    assumptions: Assumptions
+
+    @property
+    def outages(self) -> int:
+        return sum(eviction.is_outage for eviction in self.evictions)
+
+    @property
+    def outcomes(self) -> Counter[Outcome]:
+        return Counter(eviction.outcome for eviction in self.evictions)
+
+    @property
+    def freed_nodes(self) -> list[str]:
+        return sorted(node.name for node in self.nodes if node.pods and not node.pods_after)
+
+    @property
+    def zones(self) -> list[ZoneChange]:
+        members = defaultdict(list)
+        for node in self.nodes:
+            members[node.zone].append(node)
+        return [_zone(name, members[name]) for name in sorted(members)]
+
+    @property
+    def summary(self) -> str:
+        evictions = count(len(self.evictions), "eviction")
+        if not self.settled:
+            who = f"{listing(self.looping, 3)} would keep moving" if self.looping else "it is still evicting"
+            return f"It never settles: after {evictions}, {who}."
+        if not self.evictions:
+            return "It evicts nothing."
+        restarts = sum(eviction.move.intent is Intent.RESTART for eviction in self.evictions)
+        planned = f", {restarts:,} of them planned restarts," if 0 < restarts < len(self.evictions) else ""
+        again = (
+            f" After that it goes on restarting {listing(self.restarting, 3)}, as planned." if self.restarting else ""
+        )
+        return f"It settles after {evictions}{planned} in {duration(self.seconds)}.{again}"
+
+
+def node_changes(before: Snapshot, after: Snapshot, first: Plan, last: Plan) -> list[NodeChange]:
+    pods, pods_after = (_tenants(snapshot) for snapshot in (before, after))
+    reports_after = {report.name: report for report in last.nodes}
+    records = (before.nodes.records[before.nodes.index[report.name]] for report in first.nodes)
+    return [
+        NodeChange(
+            zone=node.labels.get(names.ZONE, ""),
+            before=report,
+            after=reports_after[node.name],
+            pods=pods[node.name],
+            pods_after=pods_after[node.name],
+            millicores=node.allocatable.get("cpu", 0),
+        )
+        for node, report in zip(records, first.nodes, strict=True)
+    ]
+
+
+def _tenants(snapshot: Snapshot) -> Counter[str]:
+    return Counter(pod.node for pod in snapshot.pods.records if pod.live and not (pod.is_daemon or pod.is_static))
+
+
+def _zone(name: str, nodes: list[NodeChange]) -> ZoneChange:
+    def percent(reports: Iterable[NodeReport]) -> float:
+        requested = sum(r.requested.get("cpu", 0) * node.millicores for r, node in zip(reports, nodes, strict=True))
+        return round(requested / max(sum(node.millicores for node in nodes), 1), 1)
+
+    return ZoneChange(
+        name=name,
+        nodes=len(nodes),
+        pods=sum(node.pods for node in nodes),
+        pods_after=sum(node.pods_after for node in nodes),
+        cpu_percent=percent(node.before for node in nodes),
+        cpu_percent_after=percent(node.after for node in nodes),
+    )

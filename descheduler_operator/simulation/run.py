@@ -1,0 +1,209 @@
+"""Runs policies on a virtual cluster until it is quiet, and keeps the score."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.engine import cycle, news, transitions, triggers
+from descheduler_operator.engine.state import Policy
+from descheduler_operator.engine.steps import Answer, Wait
+from descheduler_operator.planning.history import Account, History, Intent
+from descheduler_operator.planning.plan import Move, Plan
+from descheduler_operator.planning.reasons import Reason
+from descheduler_operator.policy.arguments import MakeRoomForPendingPods
+from descheduler_operator.policy.spec import Spec
+from descheduler_operator.simulation.assumptions import Assumptions
+from descheduler_operator.simulation.driver import VirtualDriver
+from descheduler_operator.simulation.result import Eviction, Simulation, node_changes
+
+Progress = Callable[[int, float], None]  # takes the evictions and the virtual seconds so far
+
+# A pod that has been moved this often is in a loop.
+_LOOP_MOVES = 5
+# A policy that still makes progress after this long is called one that never settles.
+_MOST_SECONDS, _MOST_CYCLES = 90 * 86400, 5000
+# Time alone may lift these. While one is all that holds a pod, the clock leaps ahead, a little over a week at most.
+_LIFTED_BY_TIME = frozenset(
+    {Reason.BACKED_OFF, Reason.HALTED, Reason.MIN_POD_AGE, Reason.STARTING, Reason.NOT_EXAMINED}
+)
+_LONGEST_LULL_SECONDS = 8 * 86400
+
+
+def simulate(
+    snapshot: Snapshot,
+    policies: Sequence[tuple[str, Spec]],
+    history: History,
+    now: float,
+    assumptions: Assumptions | None = None,
+    progress: Progress = lambda *_: None,
+) -> Simulation:
+    """Each policy runs as if it were live, even a dry run or a suspended one. Raises BadInput as `plan` does."""
+    live = [(name, spec.model_copy(update={"dry_run": False, "suspend": False})) for name, spec in policies]
+    return _Simulator(snapshot, live, history, now, assumptions or Assumptions(), progress).run()
+
+
+class _Simulator:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        policies: list[tuple[str, Spec]],
+        history: History,
+        now: float,
+        assumptions: Assumptions,
+        progress: Progress,
+    ) -> None:
+        self._before, self._policies, self._start = snapshot, policies, now
+        self._assumptions, self._progress = assumptions, progress
+        # The virtual cluster finishes the moves that the real one has begun, from what its pods show.
+        for attempt in history.open_attempts:
+            history = transitions.withdrawn(history, attempt)
+        named = [Policy(name=name, spec=spec, uid=history.accounts.get(name, Account()).uid) for name, spec in policies]
+        self._driver = VirtualDriver(snapshot, named, transitions.intervals_ended(history), now, assumptions)
+        self._driver.listeners.append(self._hear)
+
+        self._evictions: dict[str, Eviction] = {}  # by attempt
+        self._cycles, self._times = Counter[str](), Counter[tuple[str, Intent]]()  # by policy; by pod and intent
+        self._first_plan: Plan | None = None
+        self._running: dict[str, news.Planned] = {}
+        self._last_cycles: dict[str, news.Planned] = {}  # of those that are over
+        self._refused: set[str] = set()
+        self._under_way: set[str] = set()  # the open attempts that are no repeats
+        self._last_outcome = now
+        self._quiet_from = now + assumptions.ready_seconds if self._driver.cluster.next_event < math.inf else now
+        self._leapt_to = -math.inf
+
+    def run(self) -> Simulation:
+        driver = self._driver
+        while (verdict := self._step()) is None:
+            pass
+        driver.stopping = True  # start nothing more, and see the open moves out
+        while not isinstance(step := driver.decide(), Wait) or self._is_still_changing():
+            driver.carry_out(step)
+        return self._result(is_quiet=verdict)
+
+    def _is_still_changing(self) -> bool:
+        return bool(self._driver.state.history.open_attempts) or self._driver.cluster.next_event < math.inf
+
+    def _step(self) -> bool | None:
+        """True once the cluster is quiet, False when it never will be, and None meanwhile."""
+        driver = self._driver
+        step = driver.decide()
+        if driver.now > self._start + _MOST_SECONDS or self._cycles.total() > _MOST_CYCLES:
+            return False
+        if isinstance(step, Wait) and min(step.until, driver.cluster.next_event) == math.inf:
+            return True  # no window ever opens
+        if self._has_nothing_new_to_do():
+            later = self._when_time_may_help()
+            if later is None:
+                return True
+            if isinstance(step, Wait) and not self._is_still_changing():
+                driver.cluster.advance(later)  # the cycles in between would find what the last one did
+                self._leapt_to = later
+                return None
+        driver.carry_out(step)
+        return None
+
+    def _has_nothing_new_to_do(self) -> bool:
+        return not self._under_way and all(self._has_finished(name) for name, _ in self._policies)
+
+    def _has_finished(self, name: str) -> bool:
+        """Its last cycle is over, and began after the last change. So it evicted nothing, or only repeats."""
+        last = self._last_cycles.get(name)
+        if last is None or last.started < max(self._quiet_from, self._leapt_to):
+            return self._driver.state.timers[name].next_window == math.inf
+        # A triggered cycle that finds nothing may only have run out of its interval's limits.
+        is_limited = any(spared.refusal.reason in triggers.LIMITS for spared in last.plan.spared)
+        return not is_limited or last.trigger == triggers.INTERVAL
+
+    def _is_repeat(self, move: Move) -> bool:
+        return self._times[move.pod.key, move.intent] >= (_LOOP_MOVES if move.intent is Intent.MOVE else 1)
+
+    def _when_time_may_help(self) -> float | None:
+        now, history = self._driver.now, self._driver.state.history
+        plans = [planned.plan for planned in self._last_cycles.values()]
+        waits = {
+            spared.refusal.reason
+            for plan in plans
+            for spared in plan.spared
+            if self._times[spared.pod.key, Intent.MOVE] < _LOOP_MOVES
+            and not self._times[spared.pod.key, Intent.RESTART]
+        }
+        times = [goal.expires for plan in plans for goal in plan.goals if goal.remaining]
+        times += self._when_pending_pods_fall_due()
+        if waits & {Reason.BACKED_OFF, Reason.HALTED}:
+            times += [*(backoff.until for backoff in history.backoffs.values()), history.next_trial or 0]
+        if Reason.NODES_UNHEALTHY in waits and not any(t.nodes_unhealthy for t in self._driver.state.timers.values()):
+            waits = set(_LIFTED_BY_TIME)
+        if waits & _LIFTED_BY_TIME and not any(time > now for time in times):
+            times.append(now + max(60, now - self._last_outcome))
+        later = min((time for time in times if time > now), default=math.inf)
+        return later if later < self._last_outcome + _LONGEST_LULL_SECONDS else None
+
+    def _when_pending_pods_fall_due(self) -> list[float]:
+        steps = (step.args for _, spec in self._policies for step in spec.steps())
+        waits = {args.min_pending_seconds for args in steps if isinstance(args, MakeRoomForPendingPods)}
+        return [since + wait for wait in waits for since in self._driver.cluster.pods.unschedulable_since.values()]
+
+    def _hear(self, item: news.News) -> None:
+        now = self._driver.now
+        match item:
+            case news.Planned():
+                self._cycles[item.policy] += 1
+                self._first_plan = self._first_plan or item.plan
+                (self._running if item.plan.moves else self._last_cycles)[item.policy] = item
+            case news.CycleEnded(policy):
+                self._last_cycles[policy] = self._running.pop(policy)
+            case news.Answered(_, move, reply) if reply.answer not in (Answer.ACCEPTED, Answer.BACKGROUND):
+                self._refused.add(move.pod.uid)
+            case news.Answered(attempt, move):
+                self._evictions[attempt.id] = Eviction(
+                    move=move,
+                    cycle=self._cycles[attempt.policy],
+                    seconds=now - self._start,
+                    is_outage=self._took_its_service_down(move),
+                )
+                self._under_way |= set() if self._is_repeat(move) else {attempt.id}
+                self._times[move.pod.key, move.intent] += 1
+            case news.Closed(attempt):
+                self._evictions[attempt.id].outcome = attempt.outcome
+                self._evictions[attempt.id].to = attempt.landed or None
+                if attempt.id in self._under_way:
+                    self._under_way.remove(attempt.id)
+                    self._last_outcome = now
+                    self._quiet_from = now + (self._assumptions.stop_seconds if self._driver.state.lingering else 0)
+                self._progress(len(self._evictions), now - self._start)
+
+    def _took_its_service_down(self, move: Move) -> bool:
+        pods = self._driver.cluster.pods
+        if not move.pod.available or move.pod.template.is_batch:
+            return False
+        owners = {pod.owner.uid for pod in move.workload.pods if pod.owner}
+        return not any(pod.available for uid in owners for pod in pods.owned_by(uid))
+
+    def _result(self, *, is_quiet: bool) -> Simulation:
+        driver, evictions = self._driver, list(self._evictions.values())
+        after = driver.snapshot()
+        last = cycle.plan_in_turn(after, self._policies, transitions.intervals_ended(driver.state.history), driver.now)
+        looping = {e.move.workload.key for e in evictions if self._times[e.move.pod.key, Intent.MOVE] >= _LOOP_MOVES}
+        # The safeguards break a loop for a while, and then it starts again.
+        looping |= {after.workloads.of(s.pod).key for s in last.spared if s.refusal.reason is Reason.MOVES_UNDONE}
+        restarted = [e.move for e in evictions if e.move.intent is Intent.RESTART]
+        return Simulation(
+            settled=is_quiet and not looping,
+            cycles=max(self._cycles.values(), default=0),
+            seconds=self._last_outcome - self._start,
+            evictions=evictions,
+            looping=sorted(looping),
+            restarting=sorted({move.workload.key for move in restarted if self._comes_round_again(move)}),
+            refused=sorted(pod.key for pod in after.pods.records if pod.uid in self._refused),
+            nodes=node_changes(self._before, after, self._first_plan or last, last),
+            before=self._before,
+            after=after,
+            last_plan=last,
+            assumptions=self._assumptions,
+        )
+
+    def _comes_round_again(self, move: Move) -> bool:
+        """A rule that restarts healthy pods will find their replacements too, in time."""
+        return move.intent is Intent.RESTART and move.pod.available and not move.pod.containers.restarts

@@ -1,0 +1,68 @@
+"""The virtual scheduler. It places pods by our model of kube-scheduler."""
+
+import random
+from collections.abc import Callable
+
+from descheduler_operator.cluster.overlay import Overlay
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.cluster.stores import Stores
+from descheduler_operator.scheduler.forecast import Placement
+from descheduler_operator.scheduler.moment import Moment
+
+
+class Scheduler:
+    """Indexing a large cluster takes far longer than placing a pod, so one index serves for as long as it can.
+
+    A replacement is booked in the slot of the pod that it replaces. Without such a slot, it indexes again.
+    """
+
+    def __init__(self, stores: Stores, version: int, packs: Callable[[str], bool]) -> None:
+        self._stores, self._version, self._packs = stores, version, packs
+        self._overlay: Overlay | None = None
+        self._ties = random.Random(0)  # the same input gives the same result
+
+    def look_at(self, snapshot: Snapshot) -> None:
+        """Someone has indexed the cluster as it is now."""
+        self._overlay = Overlay(snapshot)
+
+    def began_to_stop(self, pod: Pod) -> None:
+        if self._overlay and pod.uid in self._overlay.snapshot.pods.slot and self._overlay.is_staying(pod):
+            self._overlay.evict(pod)
+        else:
+            self._overlay = None
+
+    def has_stopped(self, pod: Pod) -> None:
+        if self._overlay and pod.uid in self._overlay.snapshot.pods.slot:
+            self._overlay.remove(pod)
+
+    def has_room_for(self, pod: Pod) -> bool:
+        return bool(self._placement(pod, None).feasible.any())
+
+    def place(self, pod: Pod, replaces: Pod | None, likeliest: str = "") -> str | None:
+        """The node that it gets, or None. Where the choice is the scheduler's luck, `likeliest` wins if it can."""
+        placement = self._placement(pod, replaces)
+        if not placement.feasible.any():
+            return None
+        moment, nodes = placement.moment, placement.moment.nodes
+        winners = placement.winners(nodes.named(self._stores.nodes.steered))[1].tolist()
+        node = nodes.index[likeliest] if nodes.index.get(likeliest) in winners else self._ties.choice(winners)
+        moment.overlay.land(moment.pod, node, pod.template)
+        return nodes.names[node]
+
+    def _placement(self, pod: Pod, replaces: Pod | None) -> Placement:
+        overlay = self._overlay
+        stand_in = self._stand_in(overlay, pod, replaces) if overlay else None
+        if overlay is None or stand_in is None:
+            overlay = self._overlay = Overlay(Snapshot(self._stores.records, version=self._version))
+            stand_in = pod
+        moment = Moment(overlay, stand_in, pod.template, own_room_held=True, others_held=True)
+        return Placement(moment, packing=self._packs(pod.template.scheduler_name))
+
+    def _stand_in(self, overlay: Overlay, pod: Pod, replaces: Pod | None) -> Pod | None:
+        slots = overlay.snapshot.pods.slot
+        if pod.uid in slots:
+            return pod
+        # A pod that still runs, as in a surge, counts beside its replacement, and so cannot lend its slot.
+        lends = replaces is not None and replaces.uid in slots and bool(replaces.node)
+        return replaces if replaces and lends and not overlay.is_staying(replaces) else None
