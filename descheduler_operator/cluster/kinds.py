@@ -126,6 +126,7 @@ KINDS = {
         Kind("CSIDriver", _STORAGE, "csidrivers", objects.CsiDriver),
         Kind("CSINode", _STORAGE, "csinodes", objects.CsiNode),
         Kind("VolumeAttachment", _STORAGE, "volumeattachments", objects.VolumeAttachment),
+        *OPTIONAL_KINDS,
     )
 }
 

@@ -6,10 +6,29 @@ from typing import NamedTuple
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.owners.base import Due, Harm, Succession, When
+from descheduler_operator.owners.model import succession_in
 from descheduler_operator.planning.history import Intent
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import Move, Plan, StrategyResult, Trace, WaitingPod
 from descheduler_operator.policy.faults import nearest
+
+_WHEN = {
+    When.AT_ONCE: "without waiting for it to stop",
+    When.AFTER_EXIT: "once it has stopped",
+    When.BEFORE_EXIT: "by a live migration, before it stops",
+}
+_NOT_SURE_TO_RETURN = {
+    Due.NO: "It would not be replaced",
+    Due.HELD_UP: "Its replacement would be held up",
+    Due.UNKNOWN: "We assume that it would be replaced",
+}
+_HARMS = {
+    Harm.FAILS_JOB: "Its Job would fail",
+    Harm.CHANGES_REVISION: "Its revision would change",
+    Harm.STOPS_GANG: "Its gang might stop",
+    Harm.STOPS_MACHINE: "Its machine would shut down",
+}
 
 
 class Section(NamedTuple):
@@ -34,7 +53,26 @@ def pod(snapshot: Snapshot, plan: Plan, subject: Pod) -> list[Section]:
         f"Verdict: {_verdict(plan, subject)}",
     ]
     steps = [f"{_title(plan, result)}: {_at_step(plan, result, subject)}" for result in plan.strategies]
-    return [Section(f"Pod {subject.key}", facts), Section("Strategies", steps), *_weighing(plan.trace, subject)]
+    sections = [Section(f"Pod {subject.key}", facts), Section("Strategies", steps)]
+    if not any(move.pod is subject and move.surge for move in plan.moves):
+        sections.append(Section("If it is evicted", list(_aftermath(subject, succession_in(snapshot, subject)))))
+    return [*sections, *_weighing(plan.trace, subject)]
+
+
+def _aftermath(subject: Pod, succession: Succession) -> Iterator[str]:
+    due, why = succession.outlook
+    if due is Due.YES:
+        delay = f", after a back-off of up to {succession.delay:g} s" if succession.delay else ""
+        yield f"Its owner would replace it {_WHEN[succession.when]}{delay}."
+    else:
+        yield f"{_NOT_SURE_TO_RETURN[due]}: {why}."
+    before, after = subject.template.requests, succession.template.requests
+    if changed := [name for name in before | after if before.get(name) != after.get(name)]:
+        yield f"Its replacement would request another amount of {listing(changed)}, as its owner's template says."
+    if succession.spends_retry and due is Due.YES:
+        left = "" if succession.retries_left is None else f", of {succession.retries_left} left"
+        yield f"That would take one of its Job's retries{left}."
+    yield from (f"{_HARMS[harm]}: {why}." for harm, why in succession.costs)
 
 
 def _verdict(plan: Plan, subject: Pod) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from descheduler_operator.cluster.kinds import Records, Unreadable
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.cluster.templates import Template
 from descheduler_operator.cluster.wire import OwnerReference
 from descheduler_operator.cluster.workloads import is_built_in
 from descheduler_operator.owners.base import Cost, Due, Harm, Outlook, Owner, Succession, When
@@ -38,6 +39,11 @@ def succession_in(snapshot: Snapshot, pod: Pod) -> Succession:
     return snapshot.derived(_Successions).of(pod)
 
 
+def to_be_placed(snapshot: Snapshot, pod: Pod) -> Template:
+    """What the scheduler will next see of the pod: its replacement, or the pod itself while it is unscheduled."""
+    return succession_in(snapshot, pod).template if pod.node else pod.template
+
+
 def outlook(records: Records, namespace: str, owner: OwnerReference | None, name: str, pods: Sequence[Pod]) -> Outlook:
     """Whether the evicted pod of this name is still to be replaced. `pods` are those that its owner has now."""
     return _owner(records, namespace, owner, pods).outlook(name)
@@ -51,7 +57,9 @@ def _owner(records: Records, namespace: str, reference: OwnerReference | None, p
     if not is_machine and not (is_built_in(reference) and kind in _MODELS):
         return Owner(kind, pods, Outlook(Due.UNKNOWN, f"we do not model its {kind}"))
     record = records.get(kind, {}).get(f"{namespace}/{reference.name}")
-    if kind not in records or isinstance(record, Unreadable):
+    if isinstance(record, Unreadable):
+        return Owner(kind, pods, Outlook(Due.HELD_UP, f"its {kind} has a field that we cannot read, so we cannot tell"))
+    if kind not in records:
         return (UnreadMachine if is_machine else Owner)(kind, pods, Outlook(Due.UNKNOWN, f"we cannot read its {kind}"))
     is_another = record is not None and reference.uid and record.metadata.uid not in ("", reference.uid)
     if record is None or is_another or record.metadata.deletion_timestamp:
@@ -69,7 +77,11 @@ def _succession(records: Records, pod: Pod, owner: Owner) -> Succession:
 
 class _Successions:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._records, self._pods = snapshot.records, snapshot.pods
+        self._records, self._pods = dict(snapshot.records), snapshot.pods
+        # The snapshot sets unreadable objects aside, but an owner that we cannot read is not gone.
+        for kind in {odd.kind for odd in snapshot.unreadable} & _MODELS.keys():
+            odd_ones = {f"{odd.namespace}/{odd.name}": odd for odd in snapshot.unreadable if odd.kind == kind}
+            self._records[kind] = snapshot.of_kind(kind) | odd_ones
         self._owners: dict[tuple[str, OwnerReference | None], Owner] = {}
         self._known: dict[str, Succession] = {}
 

@@ -8,6 +8,8 @@ from descheduler_operator.cluster.kinds import key_of
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.workloads import Workload
+from descheduler_operator.owners.model import succession_in
+from descheduler_operator.planning import ownership
 from descheduler_operator.planning.case import Case, Charge
 from descheduler_operator.planning.draft import Draft
 from descheduler_operator.planning.history import Counters
@@ -39,7 +41,7 @@ def limits(case: Case) -> Iterator[Charge]:
 
 
 def availability(case: Case) -> Iterator[Charge]:
-    if case.surge:
+    if case.leaves_no_gap:
         return
     workload = case.workload
     allowed = max(1, share_of(case.view.safeguards.max_unavailable_per_workload, workload.desired))
@@ -53,7 +55,7 @@ def availability(case: Case) -> Iterator[Charge]:
 
 
 def disruption_budgets(case: Case) -> Iterator[Charge]:
-    if not case.surge:
+    if not case.leaves_no_gap:
         yield from _budgets(case.view.snapshot, case.pod)
 
 
@@ -102,8 +104,10 @@ class Allowances:
         self._spent[BLIND.key] = sum(flight.blind for flight in flights)
         self._spent[PROVISIONING.key] = sum(flight.provisioning for flight in flights)
         self._spent[TRIAL.key] = sum(flight.trial for flight in flights)
-        # The caches may not yet show these pods as terminating, nor their budgets as charged.
+        self._spent.update(ownership.in_order(key).key for key in view.in_flight.open_workloads)
+        # The caches may not yet show these pods as terminating, nor their budgets and Jobs as charged.
         for pod in view.find(draft.evicted):
+            self._spent.update(charge.key for charge in ownership.draws(pod, succession_in(view.snapshot, pod)))
             if pod.available:
                 self._spent["available", view.snapshot.workloads.of(pod).key] += 1
                 self._spent.update(charge.key for charge in _budgets(view.snapshot, pod))

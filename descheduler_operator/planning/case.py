@@ -3,12 +3,15 @@
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from descheduler_operator.cluster import selectors
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import Workload
+from descheduler_operator.owners.base import Due, Succession, When
+from descheduler_operator.owners.model import succession_in
 from descheduler_operator.planning.history import Intent
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import Protections
@@ -90,10 +93,23 @@ class Case:
         self.landing = _NO_LANDING
         self.charges: list[Charge] = []
 
+    @cached_property
+    def succession(self) -> Succession:
+        return succession_in(self.view.snapshot, self.pod)
+
+    @property
+    def migrates(self) -> bool:
+        return self.succession.when is When.BEFORE_EXIT
+
+    @property
+    def leaves_no_gap(self) -> bool:
+        """The pod serves on until its replacement does."""
+        return self.surge or self.migrates
+
     @property
     def intent(self) -> Intent:
         """Whatever was proposed, evicting a pod that nothing will replace only cleans it up."""
-        return self.proposal.intent if self.pod.owner and not self.pod.finished else Intent.CLEAN_UP
+        return Intent.CLEAN_UP if self.succession.due is Due.NO else self.proposal.intent
 
     @property
     def problems(self) -> dict[str, float]:

@@ -7,7 +7,7 @@ the eviction would spend, and passes by yielding nothing. To add one, write it a
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from descheduler_operator.planning import allowances, landing, safeguards
+from descheduler_operator.planning import allowances, landing, ownership, safeguards
 from descheduler_operator.planning.case import Case, Charge
 from descheduler_operator.planning.reasons import Refusal
 
@@ -31,10 +31,12 @@ SAFEGUARDED = Checks(
     of_the_pod=(
         Check("protections", _protections, even_if_finished=True),
         Check("back-off", safeguards.backoff, even_if_finished=True),
-        Check("batch work", safeguards.batch_work),
-        Check("known owner", safeguards.unknown_owner),
+        Check("known owner", ownership.unknown_owner),
         Check("visibility", safeguards.visibility),
         Check("rollout", safeguards.rollout),
+        Check("cost to its owner", ownership.cost_to_owner),
+        Check("replacement", ownership.replacement),
+        Check("batch work", safeguards.batch_work),
         Check("started", safeguards.still_starting),
         Check("last Ready pod", safeguards.last_ready_pod),
         Check("node health", safeguards.unhealthy_nodes),
@@ -46,6 +48,7 @@ SAFEGUARDED = Checks(
         Check("limits", allowances.limits, even_if_finished=True),
         Check("availability", allowances.availability),
         Check("disruption budgets", allowances.disruption_budgets),
+        Check("its owner's pace", ownership.turns),
         Check("trial move", allowances.trial),
         Check("forecast", landing.forecast),
         Check("one at a time", allowances.one_at_a_time),

@@ -8,6 +8,7 @@ from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.overlay import Overlay
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.owners.model import to_be_placed
 from descheduler_operator.planning.in_flight import Flight, InFlight
 from descheduler_operator.planning.plan import Move, Plan
 
@@ -44,13 +45,16 @@ class Draft:
         if flight.awaits_node and node is not None:
             for pod in find(self.snapshot, [flight.replacement_uid, flight.pod_uid])[:1]:
                 if pod.uid == flight.pod_uid or not pod.node:
-                    self.overlay.land(pod, node)
+                    self.land(pod, node)
+
+    def land(self, pod: Pod, node: int) -> None:
+        self.overlay.land(pod, node, to_be_placed(self.snapshot, pod))
 
     def book(self, move: Move) -> None:
         """Rolling the overlay back undoes all of it."""
         self.overlay.evict(move.pod)
         if move.booked:
-            self.overlay.land(move.pod, self.snapshot.nodes.index[move.booked])
+            self.land(move.pod, self.snapshot.nodes.index[move.booked])
         self.evicted.add(move.pod.uid)
         self.plan.moves.append(move)
         self.overlay.on_rollback(partial(self.evicted.discard, move.pod.uid))

@@ -98,7 +98,7 @@ class _Approach:
             return Landing(expected[0], tuple(expected))
         # It may have to wait for the room that it leaves.
         moment = view.moment(self._pod)
-        if not self._case.surge and (feasible := fit(moment)).any():
+        if not self._case.leaves_no_gap and (feasible := fit(moment)).any():
             return Landing(roomiest(moment, feasible))
         return Refusal(Reason.NO_PLACE, why_unfit(forecaster.placements[0].moment, view.nodes.everywhere))
 

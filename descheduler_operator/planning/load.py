@@ -9,6 +9,7 @@ import numpy as np
 from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.usage import METRIC_RESOURCE, Readings, Sample
+from descheduler_operator.owners.model import to_be_placed
 from descheduler_operator.planning.in_flight import Flight
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.planning.view import View
@@ -42,6 +43,10 @@ class Load:
 
     def size(self, pod: Pod, resource: str) -> float | None:
         return pod.template.holds.get(resource, 0)
+
+    def size_on_arrival(self, pod: Pod, resource: str) -> float:
+        """Of its replacement."""
+        return to_be_placed(self._view.snapshot, pod).asks.get(resource, 0)
 
 
 class MeasuredLoad(Load):
@@ -106,6 +111,9 @@ class MeasuredLoad(Load):
         if resource not in self._usage:
             return super().size(pod, resource)
         return self._readings.pods.get(pod.key, {}).get(resource)
+
+    def size_on_arrival(self, pod: Pod, resource: str) -> float:
+        return (self.size(pod, resource) or 0) if resource in self._usage else super().size_on_arrival(pod, resource)
 
 
 class QueriedLoad(MeasuredLoad):

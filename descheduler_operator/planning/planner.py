@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from functools import partial
 
 from descheduler_operator.cluster.nodes import Mask
-from descheduler_operator.cluster.overlay import Overlay
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import Workload
@@ -121,7 +120,7 @@ class Planner:
         overlay = self._draft.overlay
         mark, self._turn.rehearsing = overlay.mark(), True
         try:
-            yield Rehearsal(self, overlay)
+            yield Rehearsal(self, self._draft)
         finally:
             self._turn.rehearsing = False
             overlay.rollback(mark)
@@ -178,8 +177,8 @@ class Planner:
 class Rehearsal:
     """Moves that are only tried. The view shows them until the rehearsal ends."""
 
-    def __init__(self, planner: Planner, overlay: Overlay) -> None:
-        self._planner, self._overlay = planner, overlay
+    def __init__(self, planner: Planner, draft: Draft) -> None:
+        self._planner, self._draft, self._overlay = planner, draft, draft.overlay
 
     def obstacles(self, proposals: Iterable[Proposal]) -> list[Obstacle]:
         """Try all of the proposals or none. Gives the first that is refused, so an empty list means all are booked."""
@@ -193,7 +192,7 @@ class Rehearsal:
     def place(self, pod: Pod, node: int) -> None:
         """Take the pod as moved to the node, unchecked."""
         self._overlay.evict(pod)
-        self._overlay.land(pod, node)
+        self._draft.land(pod, node)
 
     def checkpoint(self) -> Callable[[], None]:
         """A function that undoes whatever is tried from now on."""

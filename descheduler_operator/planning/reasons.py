@@ -73,11 +73,38 @@ class Reason(StrEnum):
     BATCH_WORK = "BatchWork", "is batch work that would lose its progress", "Set safeguards.moveBatchPods."
     UNKNOWN_OWNER = (
         "UnknownOwner",
-        "has an owner whose behaviour we do not model",
+        "has an owner that is not a built-in kind of workload",
         "Add the kind to safeguards.extraOwnerKinds.",
     )
     CANNOT_SEE = "CannotSee", "has an owner or volumes that we may not read", "Grant the rights in deploy/rbac.yaml."
     ROLLOUT = "Rollout", "belongs to a workload in a rollout", "Wait, or set safeguards.moveDuringRollouts."
+    GANG = (
+        "Gang",
+        "is in a group of pods that may stop or stall without it",
+        "If the group can bear it, annotate its pods with descheduler.alpha.kubernetes.io/evict.",
+    )
+    WOULD_FAIL_JOB = (
+        "WouldFailJob",
+        "would fail its Job if evicted",
+        "Begin the Job's podFailurePolicy with a rule that ignores DisruptionTarget, or raise its backoffLimit. "
+        "To end the Job, annotate the pod with descheduler.alpha.kubernetes.io/evict.",
+    )
+    WOULD_CHANGE_REVISION = (
+        "WouldChangeRevision",
+        "would come back at another revision",
+        "Finish or undo its owner's update, or annotate the pod with descheduler.alpha.kubernetes.io/evict.",
+    )
+    WOULD_STOP_MACHINE = (
+        "WouldStopMachine",
+        "runs a virtual machine that an eviction would shut down",
+        "Make the machine migratable, with evictionStrategy LiveMigrate, and let the operator list "
+        "virtualmachineinstances.",
+    )
+    NO_REPLACEMENT = (
+        "NoReplacement",
+        "would not be replaced now",
+        "Wait, or put right what the message names.",
+    )
     STARTING = (
         "StillStarting",
         "is still starting, and a move would throw that work away",

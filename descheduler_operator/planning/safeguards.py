@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from descheduler_operator.cluster.objects import DeploymentStrategy
+from descheduler_operator.cluster.controllers import DeploymentStrategy
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.storage import inline_disks
-from descheduler_operator.cluster.workloads import Workload, is_built_in
+from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.planning.case import Case
 from descheduler_operator.planning.history import Intent
 from descheduler_operator.planning.protections import asks_for_eviction
@@ -40,17 +40,9 @@ def backoff_from_denial(case: Case) -> Iterator[Refusal]:
 
 def batch_work(case: Case) -> Iterator[Refusal]:
     template = case.pod.template
-    loses_progress = template.is_batch and case.proposal.intent is Intent.MOVE
+    loses_progress = template.is_batch and case.proposal.intent is Intent.MOVE and not case.migrates
     if loses_progress and not case.view.safeguards.move_batch_pods and not asks_for_eviction(template):
         yield Refusal(Reason.BATCH_WORK)
-
-
-def unknown_owner(case: Case) -> Iterator[Refusal]:
-    owner = case.pod.owner
-    if owner is None or is_built_in(owner) or owner.kind in case.view.safeguards.extra_owner_kinds:
-        return
-    if not asks_for_eviction(case.pod.template):
-        yield Refusal(Reason.UNKNOWN_OWNER, owner.kind)
 
 
 def visibility(case: Case) -> Iterator[Refusal]:
@@ -87,7 +79,7 @@ def still_starting(case: Case) -> Iterator[Refusal]:
 def last_ready_pod(case: Case) -> Iterator[Refusal]:
     """A workload's only pod stays, or goes by a surge."""
     workload = case.workload
-    if workload.desired > 1 or not case.pod.available or may_be_last(case):
+    if workload.desired > 1 or not case.pod.available or may_be_last(case) or case.migrates:
         return
     if case.view.safeguards.single_replica == "Surge":
         case.surge = True

@@ -9,6 +9,7 @@ from descheduler_operator.cluster.overlay import Layer
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import top_owner
+from descheduler_operator.owners.model import to_be_placed
 from descheduler_operator.planning.context import Options, taint_time, too_many_unhealthy
 from descheduler_operator.planning.draft import Draft, find
 from descheduler_operator.planning.history import Account, History
@@ -102,7 +103,7 @@ class View:
 
     def moment(self, pod: Pod, *, others_held: bool = False) -> Moment:
         """For the filters: the pod is placed after its own room, and by default all leaving pods', has come free."""
-        return Moment(self._overlay, pod, pod.template, others_held=others_held)
+        return Moment(self._overlay, pod, to_be_placed(self.snapshot, pod), others_held=others_held)
 
     def can_forecast(self, pod: Pod) -> bool:
         return self.spec.scoring(pod.template.scheduler_name) is not None and not pod.template.has_resource_claims

@@ -210,5 +210,5 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
         """On a node that is being emptied, or that would still be light enough to be."""
         if (self.bands.under() & ~self._kept)[self.view.node_of(pod)]:
             return self._emptying
-        size = {name: pod.template.asks.get(name, 0) for name in self.bands.resources}
+        size = {name: self.bands.load.size_on_arrival(pod, name) for name in self.bands.resources}
         return self._emptying | (self.bands.under(size) & ~self._kept)

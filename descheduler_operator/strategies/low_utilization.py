@@ -110,6 +110,9 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
     def _size(self, pod: Pod) -> Size:
         return {name: self._load.size(pod, name) or 0 for name in self.bands.resources}
 
+    def _size_on_arrival(self, pod: Pod) -> Size:
+        return {name: self._load.size_on_arrival(pod, name) for name in self.bands.resources}
+
     def _propose(self, pod: Pod, described: tuple[str, dict[str, float]], gain: Mask, destinations: Mask) -> Decision:
         if not (gain & destinations).any():
             return self.planner.spare(pod, Refusal(Reason.NO_GAIN, "it would take each underutilized node over target"))
@@ -128,7 +131,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
             described = self._describe(node)
             for pod in ranked:
                 size = sizes.pop(pod)
-                gain = self._takers(self.view.changes, *size.values())
+                gain = self._takers(self.view.changes, *self._size_on_arrival(pod).values())
                 decision = self._propose(pod, described, gain, destinations)
                 begun |= decision.accepted or decision.only_waits
                 # A pod that only waits for our own moves will have its turn. Evicting others meanwhile is waste.
@@ -142,7 +145,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
 
     def _will_follow(self, pod: Pod, decision: Decision) -> bool:
         return (
-            decision.refused_for(Reason.MAX_UNAVAILABLE, Reason.DISRUPTION_BUDGET)
+            decision.refused_for(Reason.MAX_UNAVAILABLE, Reason.DISRUPTION_BUDGET, Reason.ONE_AT_A_TIME)
             and self.planner.is_moving(self.view.snapshot.workloads.of(pod))
             and self.view.options.among is None
         )
@@ -194,4 +197,4 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         relieved = bands.under({name: -amount for name, amount in size.items()})[here]
         if (bands.under() & self._open).sum() + relieved <= max(0, self.args.number_of_nodes):
             return None
-        return bands.judged & ~bands.within_target(size)
+        return bands.judged & ~bands.within_target(self._size_on_arrival(pod))

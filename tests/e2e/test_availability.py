@@ -4,6 +4,7 @@ import math
 import time
 
 from descheduler_operator.cluster import names
+from descheduler_operator.sandbox import objects
 from descheduler_operator.sandbox.objects import deployment, node, pod_template
 from descheduler_operator.sandbox.processes import wait_for
 from tests.support.cluster import PODS, both_kinds, nodes, outcomes
@@ -13,8 +14,13 @@ NOT_READY = [{"type": "Ready", "status": "False"}]
 
 
 def job(app, parallelism=2, **template):
-    spec = {"parallelism": parallelism, "template": pod_template(app, restartPolicy="Never", **template)}
-    return resource("batch/v1", "Job", app, "default", spec=spec)
+    return objects.job(app, spec={"parallelism": parallelism}, **template)
+
+
+def unordered(app, replicas, kind, **template):
+    """An OrderedReady StatefulSet loses one pod at a time, whatever the limits allow."""
+    spec = {"podManagementPolicy": "Parallel"} if kind == "StatefulSet" else {}
+    return deployment(app, replicas, kind=kind, spec=spec, **template)
 
 
 def spared(status):
@@ -23,7 +29,7 @@ def spared(status):
 
 @both_kinds
 def test_slow_pods_are_moved_within_max_unavailable(cluster, kind):
-    cluster.begin([*nodes("a", "b"), deployment("web", 8, kind=kind)], {"web": {"a": 5, "b": 3}}, ["a"])
+    cluster.begin([*nodes("a", "b"), unordered("web", 8, kind)], {"web": {"a": 5, "b": 3}}, ["a"])
     cluster.kubelets.start_seconds = lambda _: 2
     with cluster.least_ready() as least:
         cluster.apply(TAINTS)
@@ -44,7 +50,7 @@ def test_pods_that_are_down_for_other_reasons_count(cluster, kind):
 @both_kinds
 def test_crash_loopers_are_restarted_a_few_a_cycle_and_failed_pods_all_at_once(cluster, kind):
     failed = [resource("v1", "Pod", f"failed{n}", "default", **pod_template("failed", nodeName="a")) for n in range(3)]
-    cluster.begin([*nodes("a", "b"), deployment("web", 8, kind=kind), *failed], {"web": {"a": 8}})
+    cluster.begin([*nodes("a", "b"), unordered("web", 8, kind), *failed], {"web": {"a": 8}})
     looping = [{"name": "app", "restartCount": 20, "image": "x", "imageID": "x", "ready": False}]
     for pod in cluster.pods_of("web"):
         cluster.set_status(pod, conditions=NOT_READY, containerStatuses=looping)
@@ -98,7 +104,7 @@ def test_workloads_in_a_rollout_are_left_alone_whoever_owns_their_replica_sets(c
 
 @both_kinds
 def test_a_dry_run_books_budgets_as_the_live_run_does(cluster, kind):
-    workload = deployment("web", 8, kind=kind)
+    workload = unordered("web", 8, kind)
     operator = cluster.begin([*nodes("a", "b"), workload, budget("web", maxUnavailable=3)], {"web": {"a": 8}}, ["a"])
     cluster.kubectl("wait", "--for=jsonpath={.status.disruptionsAllowed}=3", "pdb/web")
     cluster.apply(TAINTS, interval="1h", dryRun=True, safeguards={"maxUnavailablePerWorkload": "100%"})
@@ -112,7 +118,7 @@ def test_a_dry_run_books_budgets_as_the_live_run_does(cluster, kind):
 
 @both_kinds
 def test_without_a_place_a_pod_goes_only_for_an_autoscaler_and_one_at_a_time(cluster, kind):
-    workload = deployment("web", 3, kind=kind, cpu="1", terminationGracePeriodSeconds=2)
+    workload = unordered("web", 3, kind, cpu="1", terminationGracePeriodSeconds=2)
     cluster.begin([node("a"), node("b", "500m"), workload], {"web": {"a": 3}}, ["a"])
     settings = {"maxUnavailablePerWorkload": 2, "schedulingTimeout": "1s"}
     cluster.apply(TAINTS, safeguards=settings)

@@ -16,6 +16,7 @@ from descheduler_operator.policy.status import timestamp
 from descheduler_operator.sandbox import objects
 from descheduler_operator.scheduler.filters import fit
 from descheduler_operator.scheduler.moment import Moment
+from tests.support.shapes import taint
 
 NOW = 1_800_000_000.0
 OFF = {"safeguards": {"enabled": False}}
@@ -40,7 +41,7 @@ class World:
         app, namespace = workload["metadata"]["name"], workload["metadata"]["namespace"]
         workload = workload | {"kind": workload["kind"].replace("Deployment", "ReplicaSet")}
         owner = {
-            "apiVersion": "apps/v1",
+            "apiVersion": workload["apiVersion"],
             "kind": workload["kind"],
             "name": app,
             "uid": f"{namespace}/{app}",
@@ -67,15 +68,21 @@ class World:
             self.add(pod | {"status": (running if node else waiting) | (status or {})})
         return self
 
+    def named(self, kind, name):
+        return next(r for r in self.resources if r["kind"] == kind and r["metadata"]["name"] == name)
+
     def pod(self, name):
-        return next(r for r in self.resources if r["kind"] == "Pod" and r["metadata"]["name"] == name)
+        return self.named("Pod", name)
 
     def as_file(self):
         return json.dumps({"apiVersion": "v1", "kind": "List", "items": self.resources}, indent=1).encode()
 
     def snapshot(self):
         loaded, _ = snapshot_file.load(self.as_file(), "world")
-        return Snapshot({kind: {} for kind in KINDS} | loaded.records, self.usage)
+        required = {name: {} for name, kind in KINDS.items() if not kind.optional}
+        snapshot = Snapshot(required | loaded.records, self.usage)
+        snapshot.unreadable = loaded.unreadable
+        return snapshot
 
     def plan(self, plugins, now=NOW, options=None, **spec):
         return cycle.plan(self.snapshot(), read_resource(objects.policy(plugins, **spec)), self.history, now, options)
@@ -99,6 +106,10 @@ def evicted(plan):
 
 def reasons(plan):
     return Counter(spared.refusal.reason.value for spared in plan.spared)
+
+
+def retiring(name, cpu="4"):
+    return objects.node(name, cpu, taints=[taint()])
 
 
 def terminating():

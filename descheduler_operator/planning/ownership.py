@@ -1,0 +1,69 @@
+"""The checks that ask the model of owners: would the pod come back, and what would its going cost?"""
+
+from collections.abc import Iterator
+
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.workloads import is_built_in, workload_key
+from descheduler_operator.owners.base import Due, Harm, Succession
+from descheduler_operator.planning.case import Case, Charge
+from descheduler_operator.planning.history import Intent
+from descheduler_operator.planning.protections import asks_for_eviction
+from descheduler_operator.planning.reasons import Reason, Refusal
+
+_REASONS = {
+    Harm.FAILS_JOB: Reason.WOULD_FAIL_JOB,
+    Harm.CHANGES_REVISION: Reason.WOULD_CHANGE_REVISION,
+    Harm.STOPS_GANG: Reason.GANG,
+    Harm.STOPS_MACHINE: Reason.WOULD_STOP_MACHINE,
+}
+
+
+def unknown_owner(case: Case) -> Iterator[Refusal]:
+    owner = case.pod.owner
+    if owner is None or is_built_in(owner) or owner.kind in case.view.safeguards.extra_owner_kinds:
+        return
+    if not asks_for_eviction(case.pod.template):
+        yield Refusal(Reason.UNKNOWN_OWNER, owner.kind)
+
+
+def cost_to_owner(case: Case) -> Iterator[Refusal]:
+    """Machines carry the evict annotation only to be migrated, so it does not allow their shutdown."""
+    for harm, why in case.succession.costs:
+        if harm is Harm.STOPS_MACHINE or not asks_for_eviction(case.pod.template):
+            yield Refusal(_REASONS[harm], why)
+
+
+def replacement(case: Case) -> Iterator[Refusal]:
+    """A lifetime or restart rule may end a pod that nobody wants again. A move needs a replacement."""
+    succession = case.succession
+    if succession.due is Due.HELD_UP:
+        waits_for_our_move = succession.in_order and case.workload.key in case.view.in_flight.open_workloads
+        if not waits_for_our_move:  # which `turns` then refuses, as mere pacing
+            yield Refusal(Reason.NO_REPLACEMENT, succession.outlook.why)
+    elif succession.due is Due.NO and case.proposal.intent is Intent.MOVE and not asks_for_eviction(case.pod.template):
+        yield Refusal(Reason.NO_REPLACEMENT, succession.outlook.why)
+
+
+def turns(case: Case) -> Iterator[Charge]:
+    """The model answers for one eviction. These keep several of one owner's pods from adding up to something else."""
+    succession = case.succession
+    if succession.in_order:
+        yield in_order(case.workload.key)
+    if not asks_for_eviction(case.pod.template):
+        yield from draws(case.pod, succession)
+
+
+def in_order(workload: str) -> Charge:
+    return Charge(("in order", workload), 1, Refusal(Reason.ONE_AT_A_TIME, "its StatefulSet is OrderedReady"))
+
+
+def draws(pod: Pod, succession: Succession) -> Iterator[Charge]:
+    """What the eviction takes of the little that its direct owner can spare."""
+    if pod.owner is None or pod.finished:
+        return
+    owner = workload_key(pod.namespace, pod.owner)
+    if succession.retries_left is not None:
+        refusal = Refusal(Reason.ONE_AT_A_TIME, "other evictions take the retries that its Job has left")
+        yield Charge(("retry", owner), succession.retries_left, refusal)
+    if succession.due is Due.NO:
+        yield Charge(("unwanted", owner), 1, Refusal(Reason.ONE_AT_A_TIME, "its owner has just lost another pod"))

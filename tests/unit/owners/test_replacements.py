@@ -1,0 +1,152 @@
+"""The forecast places the replacement, which need not be like the pod that it replaces."""
+
+import json
+
+import pytest
+
+from descheduler_operator.cluster import snapshot_file
+from descheduler_operator.cluster.kinds import KINDS
+from descheduler_operator.cluster.names import ZONE
+from descheduler_operator.sandbox.objects import deployment, node
+from tests.support.shapes import TAINTS, low, mounting, resource, volume
+from tests.support.world import World, evicted, retiring
+
+STORAGE = "storage.k8s.io/v1"
+SIDECAR = {"name": "proxy", "image": "proxy", "resources": {"requests": {"cpu": "2"}}}
+
+
+def resized(world, name, cpu, generation=2):
+    pod = world.pod(name)
+    pod["metadata"]["generation"] = generation
+    pod["spec"]["containers"][0]["resources"] = {"requests": {"cpu": cpu}}
+    return pod
+
+
+@pytest.mark.parametrize(
+    ("asked", "now", "generation", "moves"),
+    [
+        ({"requests": {"cpu": "5"}}, "1", 2, False),
+        ({"limits": {"cpu": "5"}}, "1", 2, False),
+        ({"requests": {"cpu": "1"}}, "5", 2, True),
+        ({"requests": {"cpu": "1"}}, "5", 1, False),  # admission made it larger, and will again
+        ({"requests": {"cpu": "5"}}, "1", 1, True),
+        ({}, "5", 2, False),
+    ],
+)
+def test_a_resized_pod_comes_back_at_its_templates_size(asked, now, generation, moves):
+    world = World(retiring("old", "16"), node("b")).run("web", {"old": 2}, container={"resources": asked})
+    for name in ("web-0", "web-1"):
+        resized(world, name, now, generation)
+    assert bool(world.plan(TAINTS).moves) == moves
+
+
+def test_an_injected_sidecar_comes_back_beside_the_templates_size():
+    world = World(retiring("old", "16"), node("b")).run("web", {"old": 2}, cpu="3")
+    for name in ("web-0", "web-1"):
+        resized(world, name, "1")["spec"]["containers"].append(SIDECAR)
+    assert not world.plan(TAINTS).moves
+
+
+def test_room_is_booked_at_the_replacements_size():
+    world = World(retiring("old", "16"), node("b"))
+    for app in ("api", "web"):
+        world.run(app, {"old": 2}, cpu="3")
+        resized(world, f"{app}-0", "100m")
+        resized(world, f"{app}-1", "100m")
+    assert evicted(world.plan(TAINTS)) == ["api-0"]
+
+
+@pytest.mark.parametrize(("asked", "moves"), [("1", 1), ("3", 0)])
+def test_balancing_judges_a_destination_by_the_replacements_size(asked, moves):
+    world = World("a", "b").run("web", {"a": 3}, cpu=asked)
+    for number in range(3):
+        resized(world, f"web-{number}", "1")
+    assert len(world.plan(low(20, 60)).moves) == moves
+
+
+def storage_class(name, zone, mode="WaitForFirstConsumer", default_since=None, provisioner="disk.example.test"):
+    marked = {
+        "annotations": {"storageclass.kubernetes.io/is-default-class": "true"},
+        "creationTimestamp": default_since,
+    }
+    topologies = [{"matchLabelExpressions": [{"key": ZONE, "values": [zone]}]}]
+    fields = {"provisioner": provisioner, "volumeBindingMode": mode, "allowedTopologies": topologies}
+    return resource(STORAGE, "StorageClass", name, metadata=marked if default_since else {}, **fields)
+
+
+def scratch(**claim):
+    return [{"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": claim}}}]
+
+
+@pytest.mark.parametrize(
+    ("claim", "fits"),
+    [
+        ({}, ["b"]),
+        ({"storageClassName": "at-once"}, ["c"]),
+        ({"storageClassName": ""}, []),
+        ({"storageClassName": "x"}, []),
+    ],
+)
+def test_an_ephemeral_volume_is_made_afresh_from_its_class_or_the_newest_default(claim, fits):
+    world = World(*(node(name, zone=name) for name in "abc")).run("web", {"a": 1}, volumes=scratch(**claim))
+    world.add(
+        storage_class("former", "a", default_since="2020-01-01T00:00:00Z"),
+        storage_class("newest", "b", default_since="2021-01-01T00:00:00Z"),
+        storage_class("at-once", "c", "Immediate"),
+    )
+    assert world.fits("web-0") == fits
+
+
+def limited(driver, count):
+    drivers = [{"name": driver, "allocatable": {"count": count}}]
+    return World(node("a", zone="z"), node("b", zone="z"), resource(STORAGE, "CSINode", "b", spec={"drivers": drivers}))
+
+
+@pytest.mark.parametrize("inline", [True, False])
+@pytest.mark.parametrize(
+    ("source", "key", "driver"),
+    [
+        ("awsElasticBlockStore", "volumeID", "ebs.csi.aws.com"),
+        ("gcePersistentDisk", "pdName", "pd.csi.storage.gke.io"),
+        ("azureDisk", "diskURI", "disk.csi.azure.com"),
+        ("cinder", "volumeID", "cinder.csi.openstack.org"),
+        ("portworxVolume", "volumeID", "pxd.portworx.com"),
+    ],
+)
+def test_in_tree_disks_count_against_their_drivers_limit(source, key, driver, inline):
+    for limit, fits in ((1, False), (2, True)):
+        world = limited(driver, limit)
+        for app, host in (("db", "a"), ("other", "b")):
+            persistent, claim = volume(app)
+            persistent["spec"] |= {"csi": None, source: {key: app}}
+            attachment = {
+                "attacher": driver,
+                "nodeName": host,
+                "source": {} if inline else {"persistentVolumeName": app},
+            }
+            world.add(persistent, claim, resource(STORAGE, "VolumeAttachment", app, spec=attachment))
+            world.run(app, {host: 1}, volumes=[{"name": "data", source: {key: app}}] if inline else mounting(app))
+        assert ("b" in world.fits("db-0")) == fits
+
+
+def test_an_ephemeral_volume_counts_once_and_by_its_migrated_driver():
+    for limit, fits in ((1, False), (2, True)):
+        world = limited("ebs.csi.aws.com", limit).add(storage_class("gp2", "z", provisioner="kubernetes.io/aws-ebs"))
+        world.run("web", {"a": 1, "b": 1}, volumes=scratch(storageClassName="gp2"))
+        attachment = {
+            "attacher": "ebs.csi.aws.com",
+            "nodeName": "b",
+            "source": {"persistentVolumeName": "web-1-scratch"},
+        }
+        world.add(*volume("web-1-scratch", driver="ebs.csi.aws.com"))
+        world.add(resource(STORAGE, "VolumeAttachment", "web-1", spec=attachment))
+        assert ("b" in world.fits("web-0")) == fits
+
+
+def test_an_owners_template_reaches_no_snapshot_with_its_secrets_and_no_cache_once_scaled_to_zero():
+    secretive = {"env": [{"name": "KEY", "value": "hunter2"}], "args": ["hunter2"], "command": ["hunter2"]}
+    live, old = (json.dumps(deployment("web", n, kind="ReplicaSet", container=secretive)).encode() for n in (1, 0))
+    dumped = bytes(snapshot_file.dump_item(KINDS["ReplicaSet"], live))
+    assert b"100m" in dumped
+    assert b"hunter2" not in dumped
+    assert [bool(KINDS["ReplicaSet"].read(raw)[1].packed_pod_spec) for raw in (live, old)] == [True, False]
