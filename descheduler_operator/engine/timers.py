@@ -22,6 +22,7 @@ _PACE = {
     "interval",
     "windows",
     "triggers",
+    "budgets",
     "dry_run",
     "suspend",
     "max_no_of_pods_to_evict_per_node",

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from descheduler_operator.policy.arguments import Arguments
 from descheduler_operator.policy.base import Count, Duration, Model, Path, Positive, Rule, SelectorText, Share, Texts
+from descheduler_operator.policy.budgets import EvictionBudget
+from descheduler_operator.policy.costs import Costs
 from descheduler_operator.policy.profiles import POINTS, Profile
 from descheduler_operator.policy.utilization import (
     LowNodeUtilization,
@@ -96,6 +98,8 @@ class Spec(Model):
     """The most evictions from one namespace in a cycle."""
     max_no_of_pods_to_evict_total: Count | None = None
     """The most evictions in a cycle."""
+    budgets: list[EvictionBudget] = Field([], max_length=8)
+    """Limits on evictions over a sliding period. All of them hold at once."""
     grace_period_seconds: Count | None = None
     """Replaces the evicted pods' own grace period."""
     eviction_failure_event_notification: bool = False
@@ -118,6 +122,8 @@ class Spec(Model):
     """What keeps workloads available and evictions useful."""
     steering: Steering = Steering()
     """Whether to steer the scheduler where it would undo a move."""
+    costs: Costs = Costs()
+    """What a node costs, so that consolidation frees the nodes that save the most."""
     schedulers: dict[str, Literal["Spreading", "Packing"]] = Field({}, max_length=32)
     """How each scheduler scores, by name. default-scheduler and GKE's packing scheduler are built in."""
 

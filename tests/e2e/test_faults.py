@@ -272,7 +272,7 @@ def test_series_end_with_their_nodes(cluster):
 
 @pytest.mark.parametrize(("minor", "warnings"), [("29", 1), ("30+", 0), ("35", 0), ("36", 1)])
 def test_an_unsupported_version_is_warned_of_and_the_operator_runs(cluster, proxy, minor, warnings):
-    proxy.rewrite = lambda data: re.sub(rb'"minor": ?"\d+"', f'"minor": "{minor}"'.encode(), data)
+    proxy.rewrite = lambda data: re.sub(rb'inor": ?"\d+"', f'inor": "{minor}"'.encode(), data)
     operator = cluster.start_operator(server=proxy.url).ready()
     assert proxy.seen("GET /version")
     assert len(operator.records("Unsupported Kubernetes version")) == warnings

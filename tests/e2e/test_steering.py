@@ -73,7 +73,7 @@ def test_the_taint_comes_off(cluster, ending):
             cluster.start_operator().ready()
         case "cleanup":
             operator.process.kill()
-            assert cluster.command("cleanup").stdout == "Removed our taint from 1 node.\n"
+            assert cluster.command("cleanup").stdout.splitlines()[1:] == ["Removed our taint from 1 node."]
     wait_for(lambda: not cluster.taints(), "the taint to come off", 10)
     assert list(cluster.taints("theirs")) == ["a"]
 
