@@ -22,15 +22,15 @@ spec:
       in v)).map(k, '''' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0
       ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', ''))
       + ''. '').join(''''))[0] + [[''profiles'', ''nodeSelector'', ''maxNoOfPodsToEvictPerNode'', ''maxNoOfPodsToEvictPerNamespace'',
-      ''maxNoOfPodsToEvictTotal'', ''gracePeriodSeconds'', ''evictionFailureEventNotification'', ''metricsCollector'',
+      ''maxNoOfPodsToEvictTotal'', ''budgets'', ''gracePeriodSeconds'', ''evictionFailureEventNotification'', ''metricsCollector'',
       ''metricsProviders'', ''interval'', ''triggers'', ''dryRun'', ''suspend'', ''windows'', ''safeguards'', ''steering'',
-      ''schedulers'']].map(v, dyn(object.spec).filter(k, !(k in v)).map(k, ''spec.'' + k + '' is unknown here: ''
-      + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0]
-      : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''profiles'' in dyn(object.spec) ?
-      dyn(object.spec)[''profiles''].map(profiles, [[''name'', ''pluginConfig'', ''plugins'']].map(v, profiles.filter(k,
-      !(k in v)).map(k, ''spec.profiles[].'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() ==
-      k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are
-      '' + v.join('', '')) + ''. '').join(''''))[0] + (''pluginConfig'' in profiles ? profiles[''pluginConfig''].map(pluginConfig,
+      ''costs'', ''schedulers'']].map(v, dyn(object.spec).filter(k, !(k in v)).map(k, ''spec.'' + k + '' is unknown
+      here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii()
+      == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''profiles''
+      in dyn(object.spec) ? dyn(object.spec)[''profiles''].map(profiles, [[''name'', ''pluginConfig'', ''plugins'']].map(v,
+      profiles.filter(k, !(k in v)).map(k, ''spec.profiles[].'' + k + '' is unknown here: '' + (size(v.filter(n,
+      n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the
+      valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''pluginConfig'' in profiles ? profiles[''pluginConfig''].map(pluginConfig,
       [[''name'', ''args'']].map(v, pluginConfig.filter(k, !(k in v)).map(k, ''spec.profiles[].pluginConfig['' +
       pluginConfig.name + ''].'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii()))
       > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('',
@@ -160,22 +160,26 @@ spec:
       : '''') + (''sort'' in profiles[''plugins''] ? [[''enabled'', ''disabled'']].map(v, profiles[''plugins''][''sort''].filter(k,
       !(k in v)).map(k, ''spec.profiles[].plugins.sort.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii()
       == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys
-      are '' + v.join('', '')) + ''. '').join(''''))[0] : '''') : '''')).join('''') : '''') + (''metricsCollector''
-      in dyn(object.spec) ? [[''enabled'']].map(v, dyn(object.spec)[''metricsCollector''].filter(k, !(k in v)).map(k,
-      ''spec.metricsCollector.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii()))
+      are '' + v.join('', '')) + ''. '').join(''''))[0] : '''') : '''')).join('''') : '''') + (''budgets'' in dyn(object.spec)
+      ? dyn(object.spec)[''budgets''].map(budgets, [[''per'', ''max'', ''every'']].map(v, budgets.filter(k, !(k
+      in v)).map(k, ''spec.budgets[].'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii()))
       > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('',
-      '')) + ''. '').join(''''))[0] : '''') + (''metricsProviders'' in dyn(object.spec) ? dyn(object.spec)[''metricsProviders''].map(metricsProviders,
-      [[''source'', ''prometheus'']].map(v, metricsProviders.filter(k, !(k in v)).map(k, ''spec.metricsProviders[].''
-      + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
-      n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]
-      + (''prometheus'' in metricsProviders ? [[''url'', ''authToken'', ''basicAuth'', ''headers'', ''caBundle'']].map(v,
-      metricsProviders[''prometheus''].filter(k, !(k in v)).map(k, ''spec.metricsProviders[].prometheus.'' + k +
-      '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
-      n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]
-      + (''authToken'' in metricsProviders[''prometheus''] ? [[''secretReference'']].map(v, metricsProviders[''prometheus''][''authToken''].filter(k,
-      !(k in v)).map(k, ''spec.metricsProviders[].prometheus.authToken.'' + k + '' is unknown here: '' + (size(v.filter(n,
+      '')) + ''. '').join(''''))[0]).join('''') : '''') + (''metricsCollector'' in dyn(object.spec) ? [[''enabled'']].map(v,
+      dyn(object.spec)[''metricsCollector''].filter(k, !(k in v)).map(k, ''spec.metricsCollector.'' + k + '' is
+      unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii()
+      == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] : '''') + (''metricsProviders''
+      in dyn(object.spec) ? dyn(object.spec)[''metricsProviders''].map(metricsProviders, [[''source'', ''prometheus'']].map(v,
+      metricsProviders.filter(k, !(k in v)).map(k, ''spec.metricsProviders[].'' + k + '' is unknown here: '' + (size(v.filter(n,
       n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the
-      valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''secretReference'' in metricsProviders[''prometheus''][''authToken'']
+      valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''prometheus'' in metricsProviders ? [[''url'',
+      ''authToken'', ''basicAuth'', ''headers'', ''caBundle'']].map(v, metricsProviders[''prometheus''].filter(k,
+      !(k in v)).map(k, ''spec.metricsProviders[].prometheus.'' + k + '' is unknown here: '' + (size(v.filter(n,
+      n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the
+      valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''authToken'' in metricsProviders[''prometheus'']
+      ? [[''secretReference'']].map(v, metricsProviders[''prometheus''][''authToken''].filter(k, !(k in v)).map(k,
+      ''spec.metricsProviders[].prometheus.authToken.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii()
+      == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys
+      are '' + v.join('', '')) + ''. '').join(''''))[0] + (''secretReference'' in metricsProviders[''prometheus''][''authToken'']
       ? [[''namespace'', ''name'']].map(v, metricsProviders[''prometheus''][''authToken''][''secretReference''].filter(k,
       !(k in v)).map(k, ''spec.metricsProviders[].prometheus.authToken.secretReference.'' + k + '' is unknown here:
       '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() ==
@@ -201,6 +205,9 @@ spec:
       n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]
       : '''') + (''steering'' in dyn(object.spec) ? [[''mode'', ''maxNodes'']].map(v, dyn(object.spec)[''steering''].filter(k,
       !(k in v)).map(k, ''spec.steering.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii()))
+      > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('',
+      '')) + ''. '').join(''''))[0] : '''') + (''costs'' in dyn(object.spec) ? [[''currency'']].map(v, dyn(object.spec)[''costs''].filter(k,
+      !(k in v)).map(k, ''spec.costs.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii()))
       > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('',
       '')) + ''. '').join(''''))[0] : '''')'
   validations:

@@ -970,6 +970,36 @@ spec:
                 minimum: 0
                 type: integer
                 description: The most evictions in a cycle.
+              budgets:
+                description: Limits on evictions over a sliding period. All of them hold at once.
+                items:
+                  type: object
+                  properties:
+                    per:
+                      description: Whether each workload, each namespace or the whole policy has this budget.
+                      enum:
+                      - Workload
+                      - Namespace
+                      - Policy
+                      type: string
+                      maxLength: 128
+                    max:
+                      description: 'The most evictions: a count, or a percentage of the replicas.'
+                      minimum: 0
+                      pattern: ^(100|[1-9]?[0-9])%$
+                      x-kubernetes-int-or-string: true
+                    every:
+                      description: The length of the sliding period, such as 24h.
+                      maxLength: 32
+                      pattern: "^(0|(([0-9]{1,6}(?:\\.[0-9]{1,9})?)(ns|us|\xB5s|ms|s|m|h))+)$"
+                      type: string
+                  required:
+                  - per
+                  - max
+                  - every
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 8
+                type: array
               gracePeriodSeconds:
                 maximum: 9007199254740992
                 minimum: 0
@@ -1269,6 +1299,14 @@ spec:
                     type: integer
                 x-kubernetes-preserve-unknown-fields: true
                 description: Whether to steer the scheduler where it would undo a move.
+              costs:
+                type: object
+                properties:
+                  currency:
+                    description: 'Only for showing amounts. Default: USD.'
+                    type: string
+                x-kubernetes-preserve-unknown-fields: true
+                description: What a node costs, so that consolidation frees the nodes that save the most.
               schedulers:
                 additionalProperties:
                   enum:
