@@ -147,7 +147,7 @@ def chosen_policies(resources: list[dict[str, Any]], names: list[str]) -> Polici
 def _plan(gathered: Gathered, traced: str | None = None) -> Plan:
     snapshot, policies, history, now = gathered
     result = cycle.plan_in_turn(snapshot, policies, history, now, traced)
-    if missing := [kind.plural for name, kind in KINDS.items() if name not in snapshot.records]:
+    if missing := [kind.plural for name, kind in KINDS.items() if name not in snapshot.records and not kind.optional]:
         effect = "Without its owner, a workload's size is its number of pods."
         result.note(Note("KindsMissing", f"The input has no {', '.join(missing)}. {effect}"))
     for name, spec in policies:

@@ -4,7 +4,7 @@ import msgspec
 from msgspec import field
 
 from descheduler_operator.cluster import wire
-from descheduler_operator.cluster.requests import pod_requests
+from descheduler_operator.cluster.quantities import amounts
 
 _UNPINNED = wire.PodSpec()
 
@@ -44,6 +44,7 @@ class _ControllerSpec(wire.Wire):
 
 class _ControllerStatus(wire.Wire):
     desired_number_scheduled: int | None = None
+    updated_number_scheduled: int = 0
 
 
 class Controller(wire.Object):
@@ -70,10 +71,18 @@ def compact(controller: Controller) -> Controller:
     template = controller.spec.template
     controller.packed_pod_spec = b""
     if controller.makes_pods and template.spec.containers:
-        pod_requests(template.spec, {})  # a bad quantity makes the object unreadable now, and fails no plan later
+        _check_quantities(template.spec)
         controller.packed_pod_spec = msgspec.msgpack.encode(msgspec.structs.replace(template.spec, volumes=[]))
     template.spec = wire.PodSpec(node_name=template.spec.node_name) if template.spec.node_name else _UNPINNED
     return controller
+
+
+def _check_quantities(spec: wire.PodSpec) -> None:
+    """A bad one makes the object unreadable now, and fails no plan later."""
+    for size in (spec.resources, *(container.resources for container in spec.containers + spec.init_containers)):
+        if size:
+            amounts(size.requests)
+            amounts(size.limits)
 
 
 class _Ordinals(wire.Wire):

@@ -3,8 +3,6 @@
 from msgspec import field
 
 from descheduler_operator.cluster import selectors, wire
-from descheduler_operator.cluster.controllers import Controller as Controller
-from descheduler_operator.cluster.controllers import DeploymentStrategy as DeploymentStrategy
 from descheduler_operator.cluster.quantities import amounts
 
 

@@ -10,7 +10,8 @@ class DaemonSetOwner(KnownOwner[Controller]):
     def succession(self, pod: Pod) -> Succession:
         newest = self.record.metadata.annotations.get(names.DAEMON_SET_GENERATION)
         own = pod.template.labels.get(names.DAEMON_POD_GENERATION)
-        # A pod's label is not updated when its template is rolled back to, so this can err towards leaving it.
-        outdated = bool(newest and own and newest != own)
+        # After a rollback a pod keeps its old number, though it is up to date. Only the status then tells.
+        all_updated = self.record.status.updated_number_scheduled == self.record.status.desired_number_scheduled
+        outdated = bool(newest and own and newest != own) and not all_updated
         costs = (Cost(Harm.CHANGES_REVISION, f"from its DaemonSet's template {own} to {newest}"),) if outdated else ()
         return Succession(self.outlook(pod.name), template_from(self.record, pod), When.AFTER_EXIT, costs=costs)

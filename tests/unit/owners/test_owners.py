@@ -114,6 +114,8 @@ def test_a_daemon_pod_of_an_older_template_is_not_restarted():
     for generation, expected in (("1", "evicted"), ("2", "WouldChangeRevision")):
         world.named("DaemonSet", "agent")["metadata"]["annotations"] = {names.DAEMON_SET_GENERATION: generation}
         assert fate(world, "agent-0", plugins) == expected
+    world.named("DaemonSet", "agent")["status"] = {"desiredNumberScheduled": 2, "updatedNumberScheduled": 2}
+    assert fate(world, "agent-0", plugins) == "evicted"
 
 
 def batch(spec, status=None, pods=1, **template):

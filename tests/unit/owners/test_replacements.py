@@ -3,11 +3,13 @@
 import json
 
 import pytest
+from typer.testing import CliRunner
 
+from descheduler_operator.cli.main import app
 from descheduler_operator.cluster import snapshot_file
 from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.cluster.names import ZONE
-from descheduler_operator.sandbox.objects import deployment, node
+from descheduler_operator.sandbox.objects import deployment, node, policy
 from tests.support.shapes import TAINTS, low, mounting, resource, volume
 from tests.support.world import World, evicted, retiring
 
@@ -49,10 +51,10 @@ def test_an_injected_sidecar_comes_back_beside_the_templates_size():
 
 def test_room_is_booked_at_the_replacements_size():
     world = World(retiring("old", "16"), node("b"))
-    for app in ("api", "web"):
-        world.run(app, {"old": 2}, cpu="3")
-        resized(world, f"{app}-0", "100m")
-        resized(world, f"{app}-1", "100m")
+    for name in ("api", "web"):
+        world.run(name, {"old": 2}, cpu="3")
+        resized(world, f"{name}-0", "100m")
+        resized(world, f"{name}-1", "100m")
     assert evicted(world.plan(TAINTS)) == ["api-0"]
 
 
@@ -116,16 +118,16 @@ def limited(driver, count):
 def test_in_tree_disks_count_against_their_drivers_limit(source, key, driver, inline):
     for limit, fits in ((1, False), (2, True)):
         world = limited(driver, limit)
-        for app, host in (("db", "a"), ("other", "b")):
-            persistent, claim = volume(app)
-            persistent["spec"] |= {"csi": None, source: {key: app}}
+        for name, host in (("db", "a"), ("other", "b")):
+            persistent, claim = volume(name)
+            persistent["spec"] |= {"csi": None, source: {key: name}}
             attachment = {
                 "attacher": driver,
                 "nodeName": host,
-                "source": {} if inline else {"persistentVolumeName": app},
+                "source": {} if inline else {"persistentVolumeName": name},
             }
-            world.add(persistent, claim, resource(STORAGE, "VolumeAttachment", app, spec=attachment))
-            world.run(app, {host: 1}, volumes=[{"name": "data", source: {key: app}}] if inline else mounting(app))
+            world.add(persistent, claim, resource(STORAGE, "VolumeAttachment", name, spec=attachment))
+            world.run(name, {host: 1}, volumes=[{"name": "data", source: {key: name}}] if inline else mounting(name))
         assert ("b" in world.fits("db-0")) == fits
 
 
@@ -150,3 +152,11 @@ def test_an_owners_template_reaches_no_snapshot_with_its_secrets_and_no_cache_on
     assert b"100m" in dumped
     assert b"hunter2" not in dumped
     assert [bool(KINDS["ReplicaSet"].read(raw)[1].packed_pod_spec) for raw in (live, old)] == [True, False]
+
+
+def test_plan_says_nothing_of_kinds_that_a_cluster_may_lack(tmp_path):
+    (snapshot := tmp_path / "cluster.json").write_bytes(World("a").as_file())
+    arguments = ["plan", "-f", "-", "--snapshot", str(snapshot), "-o", "json"]
+    (note,) = json.loads(CliRunner().invoke(app, arguments, json.dumps(policy(TAINTS))).stdout)["notes"]
+    assert "statefulsets" in note
+    assert not [kind.plural for kind in KINDS.values() if kind.optional and kind.plural in note]
