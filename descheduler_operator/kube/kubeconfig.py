@@ -11,7 +11,6 @@ from kubernetes_asyncio.config import incluster_config
 
 from descheduler_operator.cluster.errors import BadInput
 
-_OWN_NAMESPACE = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace")
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 
@@ -213,12 +212,13 @@ def _refuse_contradictions(cluster: Cluster, user: User) -> None:
 def _own_account() -> Access:
     host = os.environ[incluster_config.SERVICE_HOST_ENV_NAME]
     port = os.environ.get(incluster_config.SERVICE_PORT_ENV_NAME, "443")
+    token = Path(incluster_config.SERVICE_TOKEN_FILENAME)
     try:
-        namespace = os.environ.get("POD_NAMESPACE") or _OWN_NAMESPACE.read_text().strip()
+        namespace = os.environ.get("POD_NAMESPACE") or token.with_name("namespace").read_text().strip()
     except OSError:
         raise ValueError("there is none, and this pod has no ServiceAccount token mounted") from None
     cluster = Cluster(
         server=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
         certificate_authority=incluster_config.SERVICE_CERT_FILENAME,
     )
-    return Access(None, cluster, User(token_file=incluster_config.SERVICE_TOKEN_FILENAME), namespace)
+    return Access(None, cluster, User(token_file=str(token)), namespace)

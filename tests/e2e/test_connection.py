@@ -13,6 +13,7 @@ from pathlib import Path
 import aiohttp
 import pytest
 import yaml
+from kubernetes_asyncio.config import incluster_config
 
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.kube.api import Api, ApiError, Target
@@ -384,3 +385,21 @@ def test_kopfs_session_gets_new_credentials_after_a_refusal(scene):
                 return [(await session.get(f"{login.server}/version")).status for _ in range(2)]
 
     assert asyncio.run(work()) == [401, 200]
+
+
+def test_in_a_pod_the_service_account_is_used_unless_a_context_is_set(scene, monkeypatch):
+    (token := scene.folder / "token").write_text("mounted")
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(token))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(scene.root.file))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(scene.ports["b"]))
+    with pytest.raises(BadInput, match="no ServiceAccount token"):
+        Target().find()
+    token.with_name("namespace").write_text("ops\n")
+    assert Target().find().namespace == "ops"
+    visit = renewing(scene, lambda: token.write_text("rotated"))
+    assert (visit.server, visit.identity) == ("b", bearer("rotated"))
+    with pytest.raises(BadInput, match="no context prod"):
+        Target(context="prod").find()
+    scene.write()
+    assert renewing(scene, lambda: None).server == "a"
