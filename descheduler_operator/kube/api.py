@@ -92,19 +92,13 @@ class Api:
         """Such as "context prod at https://10.0.0.1:6443"."""
         return self.connection.description
 
-    @property
-    def configuration(self) -> Any:
-        return self.connection.client.configuration
-
     async def headers(self) -> CIMultiDict[str]:
         try:
             return await self.connection.headers()
         except BadInput as error:
             raise ApiError(401, str(error)) from None
 
-    async def authorization(self, *, renew: bool = False) -> str | None:
-        if renew:
-            self.connection.refused()
+    async def authorization(self) -> str | None:
         return (await self.headers()).get("Authorization")
 
     @asynccontextmanager

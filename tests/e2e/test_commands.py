@@ -67,8 +67,10 @@ def test_pause_stops_every_policy_until_resume_or_its_time_is_up(cluster):
     cluster.kubelets.start_seconds = lambda _: 2
     cluster.apply(TAINTS)
     cluster.until(lambda status: status["totals"]["evicted"])
-    assert f"Paused the operator in {names.PRODUCT} until `resume`, by admin" in cluster.command("pause").stdout
-    cluster.condition("Paused", seconds=5)
+    told = cluster.command("pause").stdout
+    assert f"Paused the operator in {names.PRODUCT} until `resume`, by admin" in told and "has acknowledged" in told
+    assert "by admin since 20" in cluster.condition("Paused", seconds=5)["message"]
+    assert operator.records("Operator started")[0]["cluster"].startswith("context sandbox at https://127.0.0.1:")
     evicted = cluster.until(lambda status: not outcomes(status)["InProgress"])["totals"]["evicted"]
     time.sleep(3)
     assert (cluster.gone(), cluster.status()["mode"], operator.metric("descheduler_operator_paused")) == (
@@ -78,7 +80,7 @@ def test_pause_stops_every_policy_until_resume_or_its_time_is_up(cluster):
     )
     cluster.command("resume")
     cluster.until(lambda status: status["totals"]["evicted"] > evicted)
-    cluster.command("pause", "--for", "14s")
+    cluster.command("pause", "--for", "8s")
     assert "paused until 20" in cluster.condition("Paused")["message"]
     cluster.condition("Paused", False, seconds=20)
 
