@@ -1,6 +1,7 @@
 """How a policy stands: its mode, its conditions, and all of that in one sentence. Status and metrics show this."""
 
 import math
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -63,6 +64,7 @@ class Standing:
             "Degraded": self._degraded,
             "Halted": self._halted,
             "Paused": self._paused,
+            "Churning": self._churning,
         }
 
     @property
@@ -87,6 +89,16 @@ class Standing:
             f"pod is evicted until one trial move succeeds, at {timestamp(self.history.next_trial)} at the earliest."
         )
         return Verdict(True, "PodsDoNotStart", message)
+
+    @property
+    def _churning(self) -> Verdict:
+        account, now = self.history.accounts.get(self.timer.policy.name, Account()), time.time()
+        workloads = sorted(workload for workload, until in account.churning.items() if until > now)
+        message = (
+            f"Within an hour, evictions have passed twice the replicas of {listing(workloads, 10)}. "
+            "Check the policy's thresholds and lifetimes, and cap it with spec.budgets."
+        )
+        return Verdict(True, "WorkloadsChurn", message) if workloads else _FINE
 
     @property
     def _paused(self) -> Verdict:

@@ -1,10 +1,11 @@
 """Every way in which the history changes. Each function takes a history and gives the next one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from descheduler_operator.planning import tallies
 from descheduler_operator.planning.history import (
     Account,
     Attempt,
@@ -17,9 +18,12 @@ from descheduler_operator.planning.history import (
     Means,
     Outcome,
     Problem,
+    is_disruptive,
 )
 from descheduler_operator.planning.plan import Plan
 from descheduler_operator.planning.safeguards import DENIED
+from descheduler_operator.planning.tallies import Tally
+from descheduler_operator.policy.budgets import EvictionBudget
 from descheduler_operator.policy.status import timestamp
 
 Entry = TypeVar("Entry")
@@ -27,6 +31,7 @@ Entry = TypeVar("Entry")
 # These keep the ledger within a ConfigMap.
 _MOST_CLOSED, _MOST_ENTRIES, _MOST_EXPECTED_ONCE_CLOSED = 1000, 5000, 10
 _SHOWN_FOR_EACH_POLICY = 20
+_MOST_WATCHED_FOR_CHURN, _MOST_CHURNING = 3000, 100
 _FAILURES_COUNT_FOR = 3600
 _BACKOFFS_ADD_UP_FOR = 86400
 
@@ -35,12 +40,14 @@ _BACKOFFS_ADD_UP_FOR = 86400
 
 
 def began(history: History, attempt: Attempt) -> History:
-    """We mean to evict. From now on the attempt counts against the limits."""
+    """We mean to evict. From now on the attempt counts against the limits and the budgets."""
+    history = _budgeted(history, attempt, tallies.added)
     return _counted(replace(history, attempts=(*history.attempts, attempt)), attempt, 1)
 
 
 def withdrawn(history: History, attempt: Attempt) -> History:
     """The eviction did not happen, and costs nothing."""
+    history = history if attempt.confirmed else _budgeted(history, attempt, tallies.refunded)
     return _counted(_without(history, attempt), attempt, -1)
 
 
@@ -63,7 +70,7 @@ def confirmed(history: History, attempt: Attempt, means: Means, now: float) -> H
         churn = history.churn.get(attempt.workload)
         churn = churn if churn and churn.expires > now else Churn(moves=0, expires=until)
         history = replace(history, churn={**history.churn, attempt.workload: replace(churn, moves=churn.moves + 1)})
-    return _with_attempt(history, attempt, confirmed=True, means=means)
+    return _with_attempt(_watched_for_churn(history, attempt, now), attempt, confirmed=True, means=means)
 
 
 def progressed(history: History, attempt: Attempt, means: Means, replacement_uid: str) -> History:
@@ -125,6 +132,28 @@ def _counted(history: History, attempt: Attempt, change: int) -> History:
     return _with_account(history, attempt.policy, counters=counters)
 
 
+def _budgeted(history: History, attempt: Attempt, change: Callable[[Tally, str, float], Tally]) -> History:
+    budgets = _account(history, attempt.policy).budgets
+    if not budgets or not is_disruptive(attempt.intent, was_ready=attempt.was_ready):
+        return history
+    changed = (
+        change(tally, tallies.subject(tally.per, attempt.namespace, attempt.workload), attempt.started)
+        for tally in budgets
+    )
+    return _with_account(history, attempt.policy, budgets=tuple(changed))
+
+
+def _watched_for_churn(history: History, attempt: Attempt, now: float) -> History:
+    if not is_disruptive(attempt.intent, was_ready=attempt.was_ready):
+        return history
+    account, key = _account(history, attempt.policy), tallies.subject("Workload", attempt.namespace, attempt.workload)
+    last_hour, churning = tallies.added(account.last_hour, key, now), account.churning
+    until = tallies.falls_below(last_hour, key, 2 * attempt.replicas + 1, now)
+    if attempt.replicas and until > now:
+        churning = {**churning, attempt.workload: until}
+    return _with_account(history, attempt.policy, last_hour=last_hour, churning=churning)
+
+
 def _backed_off(history: History, attempt: Attempt, cause: str, now: float) -> History:
     terms, earlier = attempt.terms, history.backoffs.get(attempt.workload)
     if earlier and earlier.until > now:
@@ -157,6 +186,12 @@ def policy_changed(history: History, name: str, generation: int, aims: str) -> H
     # The first release wrote no aims. There, the generation tells whether the spec is still the same.
     same = account.aims == aims if account.aims else account.counters and account.counters.generation == generation
     return _with_account(history, name, aims=aims, goals=account.goals if same else ())
+
+
+def budgets_set(history: History, name: str, budgets: Sequence[EvictionBudget]) -> History:
+    """From now on its evictions are counted for these."""
+    periods = dict.fromkeys((budget.per, budget.period) for budget in budgets)
+    return _with_account(history, name, budgets=tuple(history.accounts[name].tally_for(*key) for key in periods))
 
 
 def policy_stopped(history: History, name: str) -> History:
@@ -217,11 +252,29 @@ def expired(history: History, now: float) -> History:
     return replace(
         history,
         attempts=tuple(reversed(kept)),
+        accounts=_with_tallies_expired(history.accounts, now),
         backoffs=_newest(item for item in history.backoffs.items() if item[1].until > now - _BACKOFFS_ADD_UP_FOR),
         churn=_newest(item for item in history.churn.items() if item[1].expires > now),
         problems=_newest(item for item in history.problems.items() if item[1].expires > now),
         failures={key: time for key, time in history.failures.items() if time > now - _FAILURES_COUNT_FOR},
     )
+
+
+def _with_tallies_expired(accounts: Mapping[str, Account], now: float) -> dict[str, Account]:
+    slices = sum(tallies.size(tally) for account in accounts.values() for tally in account.budgets)
+    kept = {}
+    for name, account in accounts.items():
+        budgets = [tallies.expired(tally, now) for tally in account.budgets]
+        if slices > tallies.MOST_SLICES:
+            budgets = [tallies.coarsened(tally, now) for tally in budgets]
+        churning = [item for item in account.churning.items() if item[1] > now]
+        kept[name] = replace(
+            account,
+            budgets=tuple(budgets),
+            last_hour=tallies.expired(account.last_hour, now, _MOST_WATCHED_FOR_CHURN // len(accounts)),
+            churning=dict(churning[-_MOST_CHURNING:]),
+        )
+    return kept
 
 
 def _newest(entries: Iterable[tuple[str, Entry]]) -> dict[str, Entry]:

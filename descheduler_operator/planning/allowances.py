@@ -10,6 +10,7 @@ from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.owners.model import succession_in
 from descheduler_operator.planning import ownership
+from descheduler_operator.planning.budgets import OVER_TIME
 from descheduler_operator.planning.case import Case, Charge
 from descheduler_operator.planning.draft import Draft
 from descheduler_operator.planning.history import Counters
@@ -118,8 +119,11 @@ class Allowances:
                 self._spent.update([("total", ""), ("node", pod.node), ("namespace", pod.namespace)])
 
     def affords(self, charge: Charge, *, unspent: bool) -> bool:
-        """With `unspent`, as if the plan had made no move yet: whether the pod could ever have its turn."""
-        spent = self._at_start if unspent else self._spent
+        """With `unspent`, as if the plan had made no move yet: whether the pod could ever have its turn.
+
+        A budget has to last for all of the moves, or a node would be left half emptied.
+        """
+        spent = self._at_start if unspent and charge.key[0] != OVER_TIME else self._spent
         return charge.allowed is None or spent[charge.key] < charge.allowed
 
     def spend(self, charges: list[Charge]) -> None:

@@ -7,7 +7,7 @@ the eviction would spend, and passes by yielding nothing. To add one, write it a
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from descheduler_operator.planning import allowances, landing, ownership, safeguards
+from descheduler_operator.planning import allowances, budgets, landing, ownership, safeguards
 from descheduler_operator.planning.case import Case, Charge
 from descheduler_operator.planning.reasons import Refusal
 
@@ -45,6 +45,8 @@ SAFEGUARDED = Checks(
     ),
     of_the_move=(
         Check("recurrence", safeguards.recurrence),
+        Check("once an interval", budgets.restarted_already),
+        Check("eviction budgets", budgets.eviction_budgets, even_if_finished=True),
         Check("limits", allowances.limits, even_if_finished=True),
         Check("availability", allowances.availability),
         Check("disruption budgets", allowances.disruption_budgets),
@@ -61,6 +63,8 @@ UPSTREAM = Checks(
         Check("back-off", safeguards.backoff_from_denial, even_if_finished=True),
     ),
     of_the_move=(
+        Check("once an interval", budgets.restarted_already),
+        Check("eviction budgets", budgets.eviction_budgets, even_if_finished=True),
         Check("limits", allowances.limits, even_if_finished=True),
         Check("fit", landing.fit_alone),
     ),

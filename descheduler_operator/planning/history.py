@@ -10,12 +10,20 @@ from msgspec import Struct
 
 from descheduler_operator.cluster.wire import OwnerReference
 from descheduler_operator.cluster.workloads import workload_key
+from descheduler_operator.planning.tallies import Tally
+
+CHURN_SECONDS = 3600
 
 
 class Intent(StrEnum):
     MOVE = "move"
     RESTART = "restart"
     CLEAN_UP = "cleanUp"
+
+
+def is_disruptive(intent: Intent, *, was_ready: bool) -> bool:
+    """Clearing away a pod that serves nobody, and that nothing replaces, spends no budget and is no churn."""
+    return was_ready or intent is not Intent.CLEAN_UP
 
 
 class Outcome(StrEnum):
@@ -77,6 +85,7 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     was_ready: bool = True
     owner: OwnerReference | None = None
     top_owner: OwnerReference
+    replicas: int = 0  # that its workload wants
     source: str
     usage: Mapping[str, float] = {}
     # The replacement is a pod that was not there before. Creation times tell that without trusting our clock.
@@ -189,6 +198,16 @@ class Account(Struct, frozen=True, kw_only=True):
     goals: Sequence[Goal] = ()
     freed_nodes: Sequence[str] = ()
     nodes_unhealthy_at: float | None = None
+    budgets: Sequence[Tally] = ()  # what it has spent of each
+    last_hour: Tally = Tally(per="Workload", period=CHURN_SECONDS)
+    churning: Mapping[str, float] = {}  # by workload, until when its last hour has over twice its replicas
+
+    def tally_for(self, per: str, period: float) -> Tally:
+        """A budget that is new or edited starts with what the others have counted."""
+        alike = [tally for tally in (*self.budgets, self.last_hour) if tally.per == per]
+        if exact := next((tally for tally in alike if tally.period == period), None):
+            return exact
+        return Tally(per=per, period=period, slices=max(alike, key=lambda tally: tally.period).slices if alike else {})
 
 
 class History(Struct, frozen=True, kw_only=True):
@@ -204,6 +223,10 @@ class History(Struct, frozen=True, kw_only=True):
     @property
     def open_attempts(self) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.closed is None]
+
+    @property
+    def budget_subjects(self) -> int:
+        return sum(len(tally.slices) for account in self.accounts.values() for tally in account.budgets)
 
     def attempt(self, identifier: str) -> Attempt:
         return next(attempt for attempt in reversed(self.attempts) if attempt.id == identifier)

@@ -79,6 +79,7 @@ class InFlight:
         self.open: Sequence[Flight] = [flight for flight in self.recent if flight.is_open]
         self.open_workloads = frozenset(flight.workload for flight in self.open)
         self.starting_uids = frozenset(flight.replacement_uid for flight in self.open)
+        self.replaced_at = {flight.replacement_uid: flight.started for flight in self.recent}  # by replacement
         new_goals = [goal for plan in earlier for goal in plan.goals]
         old_goals = [goal for account in history.accounts.values() for goal in account.goals]
         self.goals = [goal for goal in (*old_goals, *new_goals) if goal.expires > now]  # of every policy

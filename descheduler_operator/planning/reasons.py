@@ -22,7 +22,13 @@ class Reason(StrEnum):
     MIRROR_POD = "MirrorPod", "is a static pod, which only its kubelet can move", "Move its manifest."
     TERMINATING = "Terminating", "is already shutting down", "Nothing to change."
     UNREADABLE = "Unreadable", "has a field that we cannot read", "Correct the object named in Degraded."
-    OPTED_OUT = "OptedOut", "opts out of eviction", "Remove the annotation from the pod or its namespace."
+    OPTED_OUT = "OptedOut", "opts out of eviction", "Remove the annotation from the pod, its workload or its namespace."
+    PROTECTED_HOURS = (
+        "ProtectedHours",
+        "is in the hours that protect-during names",
+        "Wait, or change the annotation on the pod, its workload or its namespace.",
+    )
+    BAD_ANNOTATION = "UnreadableAnnotation", "has an annotation that we cannot read", "Write it as the message shows."
     SYSTEM_CRITICAL = (
         "SystemCriticalPods",
         "has a priority at or above the threshold",
@@ -63,6 +69,12 @@ class Reason(StrEnum):
     TOTAL_LIMIT = "TotalLimit", "is past the cycle's limit", "Raise maxNoOfPodsToEvictTotal."
     NODE_LIMIT = ("NodeLimit", "is past its node's limit", "Raise maxNoOfPodsToEvictPerNode or evictionLimits.node.")
     NAMESPACE_LIMIT = ("NamespaceLimit", "is past its namespace's limit", "Raise maxNoOfPodsToEvictPerNamespace.")
+    BUDGET_SPENT = "BudgetSpent", "is past a budget of the policy", "Wait, or raise the max in spec.budgets."
+    JUST_STARTED = (
+        "JustStarted",
+        "started during this interval, and no pod is restarted twice in one",
+        "Wait for the next interval.",
+    )
 
     # Safeguards
     NODE_LOST = (
@@ -236,6 +248,7 @@ class Refusal:
 
     reason: Reason
     detail: str = ""
+    until: float | None = None  # when time alone lifts it, where that is known
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a Refusal is neither true nor false: compare it with None, or ask its Decision")

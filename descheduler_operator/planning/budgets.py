@@ -1,0 +1,78 @@
+"""The checks that look back over time: spec.budgets, and that no pod is restarted twice in one interval."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from descheduler_operator.cluster.quantities import seconds
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.planning import tallies
+from descheduler_operator.planning.case import Case, Charge
+from descheduler_operator.planning.history import Intent, is_disruptive
+from descheduler_operator.planning.phrases import count
+from descheduler_operator.planning.reasons import Reason, Refusal
+from descheduler_operator.planning.tallies import Tally
+from descheduler_operator.policy.budgets import EvictionBudget
+from descheduler_operator.policy.status import timestamp
+
+OVER_TIME = "over time"  # the kind of these charges. The next cycle does not renew them
+
+
+def eviction_budgets(case: Case) -> Iterator[Charge]:
+    view = case.view
+    if not view.spec.budgets or not is_disruptive(case.intent, was_ready=case.pod.available):
+        return
+    for number, budget in enumerate(view.spec.budgets):
+        tally = view.account.tally_for(budget.per, budget.period)
+        key = tallies.subject(budget.per, case.pod.namespace, case.workload.key)
+        allowed = _allowed(case, budget)
+        left = allowed - tallies.spent(tally, key, view.now)
+        yield Charge((OVER_TIME, f"{number} {key}"), left, _spent(budget, tally, key, allowed, view.now))
+        if key not in tally.slices:
+            room = tallies.MOST_SUBJECTS - view.history.budget_subjects
+            yield Charge((OVER_TIME, "room"), room, _NO_ROOM)
+
+
+_NO_ROOM = Refusal(
+    Reason.BUDGET_SPENT,
+    f"the ledger counts for {tallies.MOST_SUBJECTS:,} workloads and namespaces at once, and is full",
+)
+
+
+def _allowed(case: Case, budget: EvictionBudget) -> int:
+    if isinstance(budget.max, int):
+        return budget.max
+    if budget.per == "Workload":
+        return budget.allowed(case.workload.desired)
+    replicas = case.view.snapshot.derived(_replicas)
+    return budget.allowed(replicas[case.pod.namespace if budget.per == "Namespace" else None])
+
+
+def _replicas(snapshot: Snapshot) -> Counter[str | None]:
+    """By namespace, and under None for the whole cluster."""
+    replicas = Counter[str | None](pod.namespace for pod in snapshot.pods.records if pod.live)
+    replicas[None] = replicas.total()
+    return replicas
+
+
+def _spent(budget: EvictionBudget, tally: Tally, key: str, allowed: int, now: float) -> Refusal:
+    whose = "the policy" if budget.per == "Policy" else f"its {budget.per.lower()}"
+    terms = f"{count(allowed, 'eviction')} in {budget.every} for {whose}"
+    if not allowed:
+        return Refusal(Reason.BUDGET_SPENT, terms)
+    frees = tallies.falls_below(tally, key, allowed, now)
+    if frees <= now:  # it is this plan that spends the rest
+        frees = tallies.falls_below(tally, key, max(1, tallies.spent(tally, key, now)), now)
+    frees = frees if frees > now else now + budget.period
+    return Refusal(Reason.BUDGET_SPENT, f"{terms}; the next at {timestamp(frees)}", frees)
+
+
+def restarted_already(case: Case) -> Iterator[Refusal]:
+    """Replacements are told by their age, since the history keeps only the latest attempts."""
+    view, pod, counters = case.view, case.pod, case.view.account.counters
+    if counters is None or not counters.by_namespace.get(pod.namespace) or case.intent is not Intent.RESTART:
+        return
+    # The API keeps whole seconds, and its clock may be behind ours.
+    is_new = pod.created >= math.floor(counters.started)
+    if is_new or view.in_flight.replaced_at.get(pod.uid, -math.inf) >= counters.started:
+        yield Refusal(Reason.JUST_STARTED, until=counters.started + seconds(view.spec.interval))
