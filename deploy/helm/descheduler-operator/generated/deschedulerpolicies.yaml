@@ -984,7 +984,8 @@ spec:
                       type: string
                       maxLength: 128
                     max:
-                      description: 'The most evictions: a count, or a percentage of the replicas.'
+                      description: 'The most evictions: a count, or a percentage of the replicas, rounded down but
+                        at least 1 unless it is 0%.'
                       minimum: 0
                       pattern: ^(100|[1-9]?[0-9])%$
                       x-kubernetes-int-or-string: true
@@ -998,6 +999,10 @@ spec:
                   - max
                   - every
                   x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - rule: duration(self.every) >= duration('1s') && duration(self.every) <= duration('8784h')
+                    message: must be from 1s to 8784h, which is a year
+                    fieldPath: .every
                 maxItems: 8
                 type: array
               gracePeriodSeconds:
