@@ -117,6 +117,17 @@ def test_upstreams_values_install_the_policy_that_convert_reads_in_them(values):
     assert meaning(yaml.safe_dump_all(rendered(values).values())) == meaning(json.dumps(values))
 
 
+def test_with_a_policy_file_only_the_secrets_that_it_names_can_be_read():
+    def secrets(values):
+        rules = rendered(values, "kube-system")["Role", US]["rules"]
+        return [rule.get("resourceNames") for rule in rules if "secrets" in rule["resources"]]
+
+    server = {"url": "https://example.test", "authToken": {"secretReference": {"namespace": "a", "name": "token"}}}
+    providers = [{"source": "KubernetesMetrics"}, {"source": "Prometheus", "prometheus": server}]
+    assert secrets({"kind": "CronJob"}) == []
+    assert secrets({"deschedulerPolicy": {"metricsProviders": providers}}) == [["token"]]
+
+
 def test_a_cron_job_can_run_our_own_policy():
     spec = policy(TAINTS, dryRun=True)["spec"]
     objects = rendered({"kind": "CronJob", "policy": {"spec": spec}})

@@ -56,3 +56,23 @@ kind: DeschedulerPolicy
 {{- end }}
 {{- end }}
 {{- end -}}
+
+{{/* Upstream is usually in kube-system, so a Role may read only the Secrets that the policy file names. */}}
+{{- define "descheduler-operator.confineSecrets" -}}
+{{- $file := include "descheduler-operator.policyFile" (first .) | fromYaml -}}
+{{- $names := list -}}
+{{- range ($file.spec | default $file).metricsProviders -}}
+  {{- range compact (list (.prometheus).authToken (.prometheus).basicAuth) -}}
+    {{- $names = append $names (.secretReference).name | compact -}}
+  {{- end -}}
+{{- end -}}
+{{- $rules := list -}}
+{{- range (last .).rules -}}
+  {{- if not (has "secrets" .resources) -}}
+    {{- $rules = append $rules . -}}
+  {{- else if $names -}}
+    {{- $rules = append $rules (set . "resourceNames" $names) -}}
+  {{- end -}}
+{{- end -}}
+{{- $_ := set (last .) "rules" $rules -}}
+{{- end -}}

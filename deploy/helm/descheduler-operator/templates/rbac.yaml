@@ -12,6 +12,9 @@
 {{- include "descheduler-operator.fill" (list .metadata (pick $account "annotations")) }}
 {{- include "descheduler-operator.fill" (list . (pick $account "automountServiceAccountToken")) }}
 {{- end }}
+{{- if and (eq .kind "Role") (include "descheduler-operator.asUpstream" $) }}
+{{- include "descheduler-operator.confineSecrets" (list $ .) }}
+{{- end }}
 {{- if $isWanted }}
 ---
 {{ toYaml . }}
