@@ -69,7 +69,8 @@ def test_the_readme_and_the_migration_page_work(tmp_path):
         plane.kubectl("delete", "deschedulerpolicy", "default")
         sandbox.lay_out([deployment("api", 4, cpu="10m")], {"api": {"a": 4}})
         migration = follow("docs/migration.md")
-        assert "RemoveDuplicates" in next(migration) and "DryRun" in next(migration)
+        assert "RemoveDuplicates" in next(migration) and "image updated" in next(migration)
+        assert "DryRun" in next(migration)
         next(migration)
         wait_for(evicted, "the converted policy to evict")
         assert len(list(migration)) == 1
