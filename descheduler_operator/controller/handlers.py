@@ -12,6 +12,7 @@ from aiohttp.web import AppRunner
 
 from descheduler_operator import __version__
 from descheduler_operator.cluster import names
+from descheduler_operator.controller import traces
 from descheduler_operator.controller.emergency_stop import StoredEmergencyStop
 from descheduler_operator.controller.ledger import StoredLedger
 from descheduler_operator.controller.operator import Operator, collect_garbage_seldom, new_identity
@@ -114,8 +115,10 @@ async def run(settings: Settings) -> None:
         memo = _assemble(api, settings)
         memo.operator.crash.add_done_callback(lambda _: memo.stop_kopf.set())
         log.info("Operator started", extra={"version": __version__, "cluster": api.cluster, "namespace": api.namespace})
-        while not await _run_kopf(memo):
-            log.warning("The policy watch stopped, and starts again")
+        with traces.listeners(traces.Settings()) as tracing:
+            memo.operator.driver.listeners += tracing
+            while not await _run_kopf(memo):
+                log.warning("The policy watch stopped, and starts again")
         if memo.operator.crash.done():
             raise memo.operator.crash.result()
     log.info("Operator stopped")

@@ -8,11 +8,17 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, gener
 
 
 async def start_server(
-    registry: CollectorRegistry, problem: Callable[[], str], host: str, port: int, tls: ssl.SSLContext | None = None
+    registry: CollectorRegistry | None,
+    problem: Callable[[], str],
+    host: str,
+    port: int,
+    tls: ssl.SSLContext | None = None,
 ) -> web.AppRunner:
     """It serves until the runner's `cleanup`. `problem` says why we are not ready, or nothing."""
 
     async def metrics(_: web.Request) -> web.Response:
+        if registry is None:
+            raise web.HTTPNotFound
         # OpenMetrics forbids upstream's pair of names, descheduler_pods_evicted with and without _total.
         return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 

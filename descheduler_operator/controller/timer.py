@@ -48,6 +48,7 @@ async def _rights(driver: Driver, name: str, spec: Spec) -> Options:
     may = driver.api.may
     return Options(
         policy=name,
+        forbidden=frozenset(driver.caches.forbidden),
         can_steer=spec.steering.mode == "Disabled" or await may("patch", "", "nodes"),
         can_surge=spec.safeguards.single_replica != "Surge" or await may("patch", "apps", "deployments"),
     )

@@ -10,7 +10,7 @@ from descheduler_operator.imports.located import Report, mappings, renamed
 Flags = dict[str, Any]  # by name, without the dashes; a flag with no value is None
 _SWITCHES = ("dry-run", "evict-local-storage-pods")
 # Up to v0.23, these flags stood in for fields that the policy left out.
-_FIELDS = {
+OLD_FLAGS = {
     "node-selector": "nodeSelector",
     "max-pods-to-evict-per-node": "maxNoOfPodsToEvictPerNode",
     "evict-local-storage-pods": "evictLocalStoragePods",
@@ -59,7 +59,7 @@ def as_fields(flags: Flags, body: dict[str, Any], report: Report, *, has_evictor
     """What the old flags add to a policy. The policy's own field wins, as it did upstream."""
     fields: dict[str, Any] = {}
     for name, value in flags.items():
-        if name not in _FIELDS or body.get(_FIELDS[name]) is not None:
+        if name not in OLD_FLAGS or body.get(OLD_FLAGS[name]) is not None:
             continue
         if name in _SWITCHES:
             value = is_on(flags, name)
@@ -68,6 +68,6 @@ def as_fields(flags: Flags, body: dict[str, Any], report: Report, *, has_evictor
         if name in _SWITCHES and not has_evictor_fields:
             report.warn(name, f"--{name} is left out; lift PodsWithLocalStorage in DefaultEvictor's podProtections")
         else:
-            report.warn(name, f"--{name} is carried over as {_FIELDS[name]}")
-            fields[renamed(name, _FIELDS[name])] = value
+            report.warn(name, f"--{name} is carried over as {OLD_FLAGS[name]}")
+            fields[renamed(name, OLD_FLAGS[name])] = value
     return fields

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import socket
 import time
 import uuid
 from contextlib import suppress
@@ -41,6 +42,7 @@ class Events:
         self._api = api
         self._queue: asyncio.Queue[tuple[Notice, _Series]] = asyncio.Queue(_MOST_QUEUED)
         self._series: dict[tuple[str, str], _Series] = {}
+        self._needs_the_newer_api = False
 
     def post(self, notice: Notice, *, merge: bool = False) -> None:
         """With `merge`, all notices of one reason about one object are one Event with a count."""
@@ -61,7 +63,7 @@ class Events:
         while True:
             notice, series = await self._queue.get()
             try:
-                await self._write(notice, series)
+                await self._write_where_we_may(notice, series)
             except ApiError as error:
                 log.warning("Cannot write an event", extra={"reason": notice.reason, "error": str(error)})
             finally:
@@ -70,11 +72,34 @@ class Events:
     async def flush(self) -> None:
         await self._queue.join()
 
+    async def _write_where_we_may(self, notice: Notice, series: _Series) -> None:
+        """Upstream's RBAC grants only events.k8s.io, which is another view of the same Events."""
+        if not self._needs_the_newer_api:
+            try:
+                await self._write(notice, series)
+            except ApiError as error:
+                if error.status != 403:
+                    raise
+            else:
+                return
+        await self._write_to_the_newer_api(notice, series)
+        self._needs_the_newer_api = True
+
+    async def _write_to_the_newer_api(self, notice: Notice, series: _Series) -> None:
+        """Repeats are not merged, since that RBAC has no patch."""
+        event = _about(notice, "regarding") | {
+            "metadata": {"name": f"{series.name}.{uuid.uuid4().hex[:4]}"},
+            "note": _clipped(notice.message),
+            "reportingController": names.PRODUCT,
+            "reportingInstance": socket.gethostname(),
+            "eventTime": timestamp(series.written).replace("Z", ".000000Z"),
+        }
+        await self._api.call("POST", f"/apis/events.k8s.io/v1/namespaces/{notice.namespace or 'default'}/events", event)
+
     async def _write(self, notice: Notice, series: _Series) -> None:
-        about, now = notice.about, timestamp(series.written)
+        now = timestamp(series.written)
         path = f"/api/v1/namespaces/{notice.namespace or 'default'}/events"
-        message = notice.message.encode()[:_MOST_MESSAGE_BYTES].decode(errors="ignore")
-        latest = {"message": message, "count": series.count, "lastTimestamp": now}
+        latest = {"message": _clipped(notice.message), "count": series.count, "lastTimestamp": now}
         if series.count > 1:
             try:
                 await self._api.call("PATCH", f"{path}/{series.name}", latest, content_type=MERGE_PATCH)
@@ -83,15 +108,26 @@ class Events:
                     raise
             else:
                 return
-        reference = {"apiVersion": about.api_version, "kind": about.kind, "name": about.name, "uid": about.uid}
-        event = {
+        event = _about(notice, "involvedObject") | {
             "metadata": {"name": series.name},
-            "involvedObject": reference | {"namespace": notice.namespace},
-            "reason": notice.reason,
-            "type": "Warning" if notice.warning else "Normal",
-            "action": "Descheduled" if notice.namespace else "Planned",
             "source": {"component": names.PRODUCT},
             "reportingComponent": names.PRODUCT,
             "firstTimestamp": now,
         }
         await self._api.call("POST", path, event | latest)
+
+
+def _clipped(message: str) -> str:
+    return message.encode()[:_MOST_MESSAGE_BYTES].decode(errors="ignore")
+
+
+def _about(notice: Notice, key: str) -> dict[str, object]:
+    """What the two APIs have in common, but for the name of one key."""
+    about = notice.about
+    reference = {"apiVersion": about.api_version, "kind": about.kind, "name": about.name, "uid": about.uid}
+    return {
+        key: reference | {"namespace": notice.namespace},
+        "reason": notice.reason,
+        "type": "Warning" if notice.warning else "Normal",
+        "action": "Descheduled" if notice.namespace else "Planned",
+    }

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import math
 import time
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,7 +14,18 @@ from descheduler_operator.kube.changes import Changes
 
 log = logging.getLogger(__name__)
 
-LEASE_SECONDS, _RENEW_DEADLINE_SECONDS, _RETRY_SECONDS, _CALL_SECONDS = 15, 10, 2, 3
+_CALL_SECONDS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """Which Lease, and its times in seconds."""
+
+    name: str = names.PRODUCT
+    namespace: str | None = None  # by default, our own
+    duration: float = 15
+    renew_deadline: float = 10
+    retry_period: float = 2
 
 
 class Leadership:
@@ -30,10 +43,11 @@ class Leadership:
 
 
 class Lease(Leadership):
-    def __init__(self, api: Api, identity: str, changes: Changes) -> None:
+    def __init__(self, api: Api, identity: str, changes: Changes, terms: Terms | None = None) -> None:
         self._api, self._identity, self._changes = api, identity, changes
-        self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{api.namespace}/leases"
-        self._path = f"{self._collection}/{names.PRODUCT}"
+        self._terms = terms = terms or Terms()
+        self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{terms.namespace or api.namespace}/leases"
+        self._path = f"{self._collection}/{terms.name}"
         self._held_until = 0.0
         # Another holder's time is counted from when we saw it renew, so the two clocks need not agree.
         self._seen: tuple[Any, float] = (None, 0)
@@ -50,7 +64,7 @@ class Lease(Leadership):
             except (ApiError, TimeoutError) as error:
                 log.warning("Cannot renew the Lease", extra={"error": str(error) or "timed out"})
             self._changes.announce()
-            await asyncio.sleep(_RETRY_SECONDS if self.held else 1)
+            await asyncio.sleep(self._terms.retry_period if self.held else 1)
 
     async def _claim(self) -> None:
         started, now = time.monotonic(), datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
@@ -58,17 +72,18 @@ class Lease(Leadership):
         spec = lease["spec"] if lease else {}
         if spec != self._seen[0]:
             self._seen = (spec, time.monotonic())
-        renewed = {"holderIdentity": self._identity, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now}
+        duration = math.ceil(self._terms.duration)
+        renewed = {"holderIdentity": self._identity, "leaseDurationSeconds": duration, "renewTime": now}
         if spec.get("holderIdentity") != self._identity:
             self._held_until = 0
-            if spec.get("holderIdentity") and started < self._seen[1] + spec.get("leaseDurationSeconds", LEASE_SECONDS):
+            if spec.get("holderIdentity") and started < self._seen[1] + spec.get("leaseDurationSeconds", duration):
                 return
             renewed |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
-        body = (lease or {"metadata": {"name": names.PRODUCT}}) | {"spec": spec | renewed}
+        body = (lease or {"metadata": {"name": self._terms.name}}) | {"spec": spec | renewed}
         method, path = ("PUT", self._path) if lease else ("POST", self._collection)
         await self._api.call(method, path, body, timeout=_CALL_SECONDS, urgent=True)
-        self._held_until = started + _RENEW_DEADLINE_SECONDS
-        asyncio.get_running_loop().call_later(_RENEW_DEADLINE_SECONDS, self._changes.announce)  # in case it has run out
+        self._held_until = started + self._terms.renew_deadline
+        asyncio.get_running_loop().call_later(self._terms.renew_deadline, self._changes.announce)  # if it runs out
 
     async def release(self) -> None:
         self._held_until = 0

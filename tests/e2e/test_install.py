@@ -18,8 +18,9 @@ from descheduler_operator.cluster import names
 from descheduler_operator.sandbox.client import get_text
 from descheduler_operator.sandbox.processes import free_port, wait_for
 from descheduler_operator.sandbox.programs import SandboxError, path_of
+from tests.support.collector import Collector
 from tests.support.installing import by_name, run
-from tests.support.paths import ROOT
+from tests.support.paths import CASES, ROOT
 from tests.support.shapes import TAINTS
 
 
@@ -73,6 +74,14 @@ def test_the_images_install_and_start_steps_work_outside_a_container(cluster, tm
     process.wait_until(lambda: get_text(port, "/readyz")[0] == 200)
     cluster.apply(TAINTS)
     cluster.condition("Ready")
+    cluster.plane.stop("image")
+
+    (descheduler,) = re.findall(r"^COPY --from=build (\S+) /bin/descheduler$", steps, re.MULTILINE)
+    flags = (f"--policy-config-file={CASES / 'files/flux.yaml'}", f"--kubeconfig={kubeconfig}", "--dry-run")
+    with (collector := Collector()).over_grpc() as address:
+        serving = ("--bind-address=127.0.0.1", f"--secure-port={free_port()}", f"--otel-collector-endpoint={address}")
+        run(*environment, descheduler, *flags, *serving)
+    assert collector.named("cycle")
     assert set(tmp_path.rglob("*")) == before  # so a read-only file system will do
 
 

@@ -1,0 +1,83 @@
+"""What the `descheduler` command may do. Upstream's RBAC grants less than ours, and each gap has its price."""
+
+import asyncio
+import logging
+from collections.abc import Collection
+from typing import NamedTuple
+
+from descheduler_operator.cluster.errors import Failure
+from descheduler_operator.cluster.kinds import KINDS
+from descheduler_operator.kube import pause
+from descheduler_operator.kube.api import Api
+from descheduler_operator.kube.installations import LEDGER
+
+log = logging.getLogger(__name__)
+
+_ESSENTIAL_KINDS = ("Node", "Pod", "Namespace")
+DISPENSABLE_KINDS = tuple(kind for kind in KINDS if kind not in _ESSENTIAL_KINDS)
+_COSTS = {
+    ("Deployment", "ReplicaSet", "ReplicationController"): (
+        "their pods are judged by their siblings, and annotations on these owners protect nothing"
+    ),
+    ("StatefulSet", "Job"): "their running pods are left alone",
+    ("DaemonSet",): "annotations on these owners protect nothing",
+    ("PersistentVolumeClaim", "PersistentVolume", "StorageClass"): "running pods with claims are left alone",
+    ("CSIStorageCapacity", "CSIDriver", "CSINode", "VolumeAttachment"): "forecasts miss limits on volumes",
+    ("Service",): "forecasts miss how the scheduler spreads a Service's pods",
+    ("PodDisruptionBudget",): "plans miss them, though the API server still enforces them",
+    ("PriorityClass",): "priorityThreshold.name cannot be used",
+}
+
+
+class Right(NamedTuple):
+    verb: str
+    resource: str
+    subresource: str = ""
+    namespace: str = ""
+    name: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.verb} {'/'.join(filter(None, (self.resource, self.subresource, self.name)))}"
+
+
+async def _missing(api: Api, *rights: Right) -> str:
+    """Those that we lack, for a message. All are in the core API group."""
+
+    async def is_allowed(right: Right) -> bool:
+        review = {"spec": {"resourceAttributes": right._asdict()}}
+        reply = await api.call("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)
+        return bool(reply["status"]["allowed"])
+
+    allowed = await asyncio.gather(*map(is_allowed, rights))
+    return ", ".join(str(right) for right, has_it in zip(rights, allowed, strict=True) if not has_it)
+
+
+async def require_the_essentials(api: Api) -> None:
+    """Evictions may be granted one namespace at a time, so their refusals are reported as they come."""
+    rights = (Right(verb, KINDS[kind].plural) for kind in _ESSENTIAL_KINDS for verb in ("list", "watch"))
+    if missing := await _missing(api, *rights):
+        raise Failure(f"nothing can be planned without the right to {missing}")
+
+
+async def may_keep_the_ledger(api: Api) -> bool:
+    anywhere = Right("create", "configmaps", namespace=api.namespace)
+    named = (anywhere._replace(verb=verb, name=LEDGER) for verb in ("get", "update"))
+    if missing := await _missing(api, anywhere, *named):
+        _warn(f"{missing} in {api.namespace}", "the ledger is kept in memory, so back-offs end with this process")
+    return not missing
+
+
+async def may_read_the_pause(api: Api) -> bool:
+    if missing := await _missing(api, Right("get", "configmaps", namespace=api.namespace, name=pause.NAME)):
+        _warn(f"{missing} in {api.namespace}", "`kubectl deschedule pause` does not stop this process")
+    return not missing
+
+
+def warn_of_forbidden(kinds: Collection[str]) -> None:
+    for group, cost in _COSTS.items():
+        if plurals := [KINDS[kind].plural for kind in group if kind in kinds]:
+            _warn(f"list and watch {', '.join(plurals)}", cost)
+
+
+def _warn(rights: str, cost: str) -> None:
+    log.warning("Rights are missing", extra={"rights": rights, "cost": cost})

@@ -1,0 +1,204 @@
+"""Runs policies from a file, with no CRD: on an interval, or until one cycle's work is done."""
+
+import asyncio
+import logging
+import signal
+import ssl
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+from descheduler_operator import __version__
+from descheduler_operator.cluster.errors import BadInput, Failure
+from descheduler_operator.controller import rights
+from descheduler_operator.controller.driver import Driver
+from descheduler_operator.controller.emergency_stop import EmergencyStop, StoredEmergencyStop
+from descheduler_operator.controller.ledger import Ledger, StoredLedger
+from descheduler_operator.controller.operator import Operator, collect_garbage_seldom, new_identity
+from descheduler_operator.controller.policies import Policies
+from descheduler_operator.controller.server import start_server
+from descheduler_operator.controller.standing import standings
+from descheduler_operator.engine import decide, news, triggers
+from descheduler_operator.engine.state import Policy
+from descheduler_operator.kube.api import Api, Target
+from descheduler_operator.kube.changes import Changes
+from descheduler_operator.kube.lease import Leadership, Lease, Terms
+from descheduler_operator.planning.reports import by_reason
+from descheduler_operator.policy.spec import Spec
+
+log = logging.getLogger(__name__)
+
+Listener = Callable[[news.News], None]
+_NEVER = "999999h"
+_MOST_LOGGED = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Server:
+    host: str
+    port: int
+    tls: ssl.SSLContext
+    has_metrics: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    specs: Mapping[str, Spec]
+    interval: float  # 0 for a single run
+    time_limit: float  # of a single run
+    dry_run: bool
+    target: Target
+    qps: float
+    burst: int | None
+    send_token_to: Sequence[str]
+    lease: Terms | None
+    server: Server | None
+
+    @property
+    def evicts(self) -> bool:
+        return not (self.dry_run or all(spec.dry_run for spec in self.specs.values()))
+
+
+def policies_of(settings: Settings, now: float) -> list[Policy]:
+    """A single run is one endless interval, in which paced work goes on as each move ends."""
+    policies = []
+    for name, spec in settings.specs.items():
+        pace: dict[str, Any] = {"interval": _NEVER, "triggers": [triggers.MOVE_FINISHED]}
+        if settings.interval:
+            minutes, seconds = divmod(max(1, settings.interval), 60)
+            pace = {"interval": f"{minutes:.0f}m{seconds:.3f}s"}
+        spec = spec.model_copy(update=pace | {"dry_run": settings.dry_run or spec.dry_run})
+        # The ledger would have a restart go on with the last run's limits. A new generation gets fresh ones.
+        policies.append(Policy(name=name, spec=spec, generation=1 if settings.interval else int(now * 1000)))
+    return policies
+
+
+async def run(settings: Settings, listeners: Sequence[Listener]) -> None:
+    """Returns when a single run is over, or on SIGTERM or SIGINT."""
+    collect_garbage_seldom()
+    async with AsyncExitStack() as stack:
+        api = await stack.enter_async_context(Api.connect(settings.target, qps=settings.qps, burst=settings.burst))
+        api.compress = False  # next to the API server, bandwidth is cheaper than CPU
+        about = {"version": __version__, "cluster": api.cluster, "namespace": api.namespace}
+        log.info("Descheduler started", extra=about | {"dryRun": not settings.evicts})
+        operator, tally = await _assemble(api, settings), Tally()
+        operator.driver.listeners += [tally.hear, _log_the_plan, *listeners]
+        if server := settings.server:
+            registry = operator.metrics.registry if server.has_metrics else None
+            runner = await start_server(registry, operator.problem, server.host, server.port, server.tls)
+            stack.push_async_callback(runner.cleanup)
+        operator.start()
+        try:
+            ending = await _work(operator, settings)
+            standing = {each.timer.policy.name: each for each in standings(operator.driver, operator.audit.reports)}
+            under_way = len(operator.driver.state.history.open_attempts) if operator.driver.state else 0
+        finally:
+            await operator.stop()
+    summaries = {name: each.summary for name, each in standing.items()}
+    log.info(
+        "Descheduler finished", extra={"ending": ending, **tally.fields, "open": under_way, "lastCycle": summaries}
+    )
+    if faults := [each.timer.fault for each in standing.values() if each.timer.fault]:
+        raise BadInput(*faults)
+    if ending == "TimeLimit":
+        blocked = [operator.problem(), *(each.timer.blocked for each in standing.values())]
+        if why := next(filter(None, blocked), None):
+            raise Failure(why)
+
+
+async def _assemble(api: Api, settings: Settings) -> Operator:
+    """A dry run takes neither the ledger nor the Lease, so it can run beside an installation that evicts."""
+    await rights.require_the_essentials(api)
+    changes, lease = Changes(), settings.lease if settings.evicts else None
+    has_ledger = settings.evicts and await rights.may_keep_the_ledger(api)
+    has_pause = settings.evicts and await rights.may_read_the_pause(api)
+    return Operator(
+        api,
+        changes,
+        policies=Policies(*policies_of(settings, time.time())),
+        ledger=StoredLedger(api) if has_ledger else Ledger(),
+        emergency_stop=StoredEmergencyStop(api, changes) if has_pause else EmergencyStop(),
+        leadership=Lease(api, new_identity(), changes, lease) if lease else Leadership(),
+        send_token_to=settings.send_token_to,
+        may_be_forbidden=rights.DISPENSABLE_KINDS,
+    )
+
+
+async def _work(operator: Operator, settings: Settings) -> str:
+    """Why it ended."""
+    driver, signalled = operator.driver, asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+
+    async def go_on() -> None:
+        await driver.changes.until(lambda: not driver.caches.loading)
+        rights.warn_of_forbidden(driver.caches.forbidden)
+        await driver.decided.until(lambda: _has_a_fault(driver) or (not settings.interval and _is_done(driver)))
+
+    working, waiting = asyncio.create_task(go_on()), asyncio.create_task(signalled.wait())
+    endings: list[asyncio.Future[Any]] = [working, waiting, operator.crash]
+    limit = None if settings.interval else settings.time_limit
+    ended, _ = await asyncio.wait(endings, timeout=limit, return_when=asyncio.FIRST_COMPLETED)
+    working.cancel()
+    waiting.cancel()
+    if operator.crash.done():
+        raise operator.crash.result()
+    if working in ended:
+        working.result()
+        return "InvalidPolicy" if _has_a_fault(driver) else "Done"
+    return "Signal" if ended else "TimeLimit"
+
+
+def _has_a_fault(driver: Driver) -> bool:
+    """There is no status to show it in, so a policy that names what the cluster lacks ends the process."""
+    return driver.state is not None and any(timer.fault for timer in driver.state.timers.values())
+
+
+def _is_done(driver: Driver) -> bool:
+    state = driver.state
+    return state is not None and decide.is_at_rest(state) and not any(timer.blocked for timer in state.timers.values())
+
+
+def _log_the_plan(item: news.News) -> None:
+    """What the operator would put in status. A triggered cycle would only repeat most of it."""
+    if not isinstance(item, news.Planned) or item.trigger != triggers.INTERVAL:
+        return
+    about, plan = {"policy": item.policy}, item.plan
+    for note in plan.notes:
+        level = logging.WARNING if note.warning else logging.INFO
+        log.log(level, "Note", extra=about | {"reason": note.reason, "detail": note.message})
+    for result in plan.strategies:
+        log.info("Strategy ran", extra=about | {"strategy": result.name, "summary": result.summary})
+    for group in by_reason(plan.spared):
+        pod, refusal = group[0].pod, group[0].refusal
+        why = {"reason": refusal.reason, "count": len(group), "example": f"{pod.key} {refusal.message}"}
+        log.info("Pods spared", extra=about | why | {"hint": refusal.reason.hint})
+    for move in plan.moves[:_MOST_LOGGED] if item.dry_run else ():
+        fields = {"pod": move.pod.key, "node": move.pod.node, "strategy": move.strategy, "reason": move.reason}
+        log.info("Would evict", extra=about | fields | {"expectedNodes": move.expected[:10]})
+
+
+@dataclass
+class Tally:
+    """What this process has done."""
+
+    cycles: int = 0
+    evicted: Counter[str] = field(default_factory=Counter)  # by strategy
+    outcomes: Counter[str] = field(default_factory=Counter)
+
+    def hear(self, item: news.News) -> None:
+        match item:
+            case news.Planned():
+                self.cycles += 1
+            case news.Confirmed(attempt):
+                self.evicted[attempt.strategy] += 1
+            case news.Closed(attempt):
+                self.outcomes[attempt.outcome.value] += 1
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        evicted = {"evicted": self.evicted.total(), "byStrategy": dict(self.evicted)}
+        return {"cycles": self.cycles, **evicted, "outcomes": dict(self.outcomes)}
