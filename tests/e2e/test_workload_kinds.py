@@ -6,7 +6,7 @@ from descheduler_operator.sandbox.objects import deployment, job, node
 from descheduler_operator.sandbox.processes import wait_for
 from tests.support.cluster import PODS, nodes, outcomes
 from tests.support.kubevirt import ALLOW_MACHINES, KubeVirt, install_kind
-from tests.support.shapes import NODE_AFFINITY, REQUIRED, STEERING, TAINTS, high, low, resource, taint
+from tests.support.shapes import NODE_AFFINITY, REQUIRED, STEERING, TAINTS, high, low, mounting, resource, taint, volume
 from tests.support.workloads import IGNORE_DISRUPTION
 
 JOBS = "/apis/batch/v1/namespaces/default/jobs"
@@ -34,6 +34,29 @@ def test_machines_migrate_with_no_gap_and_those_that_cannot_stay(cluster):
     assert (outcomes(status), spared(status)) == ({"Moved": 2}, {"WouldStopMachine", "NoReplacement"})
     assert (kubevirt.shut_down, kubevirt.refused, min(least.values())) == ([], [], 1)
     assert {kubevirt.node_of(name) for name in kubevirt.migrated} == {"b", "c"}
+
+
+def test_the_scheduler_counts_in_tree_disks_as_we_do(cluster):
+    persistent, claim = volume("claimed")
+    persistent["spec"] |= {"csi": None, "awsElasticBlockStore": {"volumeID": "vol-01"}}
+    del claim["metadata"]["annotations"]  # the controller manager binds it
+    inline = [{"name": "data", "awsElasticBlockStore": {"volumeID": "vol-02"}}]
+    driver = {"name": "ebs.csi.aws.com", "nodeID": "b", "allocatable": {"count": 1}}
+    limit = resource("storage.k8s.io/v1", "CSINode", "b", spec={"drivers": [driver]})
+    workloads = [deployment("db", 1, volumes=mounting("claimed")), deployment("other", 1, volumes=inline)]
+    cluster.begin([*nodes("a", "b"), persistent, claim, limit, *workloads], {"db": {"a": 1}, "other": {"b": 1}}, ["a"])
+    cluster.apply(TAINTS, safeguards={"singleReplica": "Evict"})
+    assert "volume limit on 1 node" in cluster.spared("NoPlace")["message"]
+    cluster.client.call("DELETE", f"{PODS}/{cluster.pods_of('db')[0].name}")
+
+    def verdicts():
+        return [
+            each.get("message", "")
+            for pod in cluster.client.items(PODS)
+            for each in pod["status"].get("conditions", ())
+        ]
+
+    wait_for(lambda: any("exceed max volume count" in each for each in verdicts()), "the scheduler's refusal")
 
 
 def every_strategy():
