@@ -78,7 +78,11 @@ class Standing:
         faults = [("CannotRun", self.timer.blocked), ("RequestRefused", self.timer.trouble)]
         faults += [(note.reason, note.message) for note in (self.report.notes if self.report else ()) if note.degraded]
         faults = [(reason, text) for reason, text in faults if text]
-        return Verdict(True, faults[0][0], clipped(" ".join(text for _, text in faults), 2000)) if faults else _FINE
+        return (
+            Verdict(True, faults[0][0], clipped(" ".join(dict.fromkeys(text for _, text in faults)), 2000))
+            if faults
+            else _FINE
+        )
 
     @property
     def _halted(self) -> Verdict:

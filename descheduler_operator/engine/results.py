@@ -129,7 +129,10 @@ def failed(state: State, step: Save | Steer, error: str, now: float) -> State:
     """A wave cannot go on without its ledger entry or its taints."""
     state = _retry_later(state, type(step), now)
     was_needed = isinstance(step, Save) or any(step.changes.values())
-    return interrupted(state, state.wave[0].policy, error, now) if state.wave and was_needed else state
+    if not (state.wave and was_needed):
+        return state
+    name = state.wave[0].policy
+    return interrupted(state, name, error, now).with_timer(name, trouble=error)
 
 
 def _retry_later(state: State, kind: type, now: float) -> State:

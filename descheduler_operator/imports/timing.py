@@ -21,7 +21,10 @@ def from_interval(interval: Any, report: Report) -> dict[str, Any]:
 
 
 def from_schedule(cron_job: dict[str, Any], report: Report) -> dict[str, Any]:
-    """An even beat becomes an interval. Any other schedule becomes a window with room for one cycle."""
+    """An even beat becomes an interval. Any other schedule becomes a window that is one interval long.
+
+    Upstream does a night's work in one go. We pace it, so a trigger goes on with it, within that one interval's limits.
+    """
     try:
         schedule = five_fields(str(cron_job.get("schedule")))
     except ValueError as error:
@@ -33,7 +36,7 @@ def from_schedule(cron_job: dict[str, Any], report: Report) -> dict[str, Any]:
         return timing | {"interval": f"{min(gaps)}m"}
     length = f"{min([*gaps, _LONGEST_WINDOW_MINUTES])}m"
     window = {"schedule": schedule, "duration": length, key_in(cron_job, "timeZone"): cron_job.get("timeZone", "UTC")}
-    return timing | {"interval": length, "windows": [window]}
+    return timing | {"interval": length, "windows": [window], "triggers": ["MoveFinished"]}
 
 
 def from_workload(workload: dict[str, Any], flags: Flags, report: Report) -> dict[str, Any]:

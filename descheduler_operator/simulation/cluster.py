@@ -29,12 +29,12 @@ class _NamesakePods(PodStore):
     """A replacement keeps the name of a pod that may still be running. That one is then filed under its UID."""
 
     def same(self, key: str, uid: str) -> Pod | None:
-        return super().same(key, uid) or super().same(uid, uid)
+        return super().same(key, uid) or super().same(_aside(uid), uid)
 
     def add(self, pod: Pod) -> None:
         if namesake := self.records.get(pod.key):
             self.drop(pod.key)
-            self.put(namesake.uid, namesake)
+            self.put(_aside(namesake.uid), namesake)
         self.put(pod.key, pod)
 
     def update(self, pod: Pod) -> None:
@@ -44,7 +44,11 @@ class _NamesakePods(PodStore):
         self.drop(self._key_of(pod))
 
     def _key_of(self, pod: Pod) -> str:
-        return pod.key if super().same(pod.key, pod.uid) else pod.uid
+        return pod.key if super().same(pod.key, pod.uid) else _aside(pod.uid)
+
+
+def _aside(uid: str) -> str:
+    return f"replaced {uid}"
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ class VirtualDriver:
                 pass  # these caches are never behind
             case PlanCycle():
                 plan, openings = step.on(self.snapshot(), now), self.cluster.stores.nodes.openings
-                self._last_thought = step.policy, self.cluster.surprises
+                self._last_thought = step.policy, self._surprises
                 self.state = results.planned(state, step, plan, started=now, now=now, node_openings=openings)
             case Recheck():
                 self.state = results.rechecked(state, step, self._recheck(step), now)
@@ -89,11 +89,15 @@ class VirtualDriver:
 
     def _recheck(self, step: Recheck) -> list[Move]:
         """While a plan is all that changes a large cluster, and goes as booked, planning again would only repeat it."""
-        goes_as_booked = self._last_thought == (step.policy, self.cluster.surprises)
+        goes_as_booked = self._last_thought == (step.policy, self._surprises)
         if goes_as_booked and all(move.sampled for move in step.moves):
             return list(step.moves[: step.options.most])
         self._last_thought = None
         return step.on(self.snapshot, self.now)
+
+    @property
+    def _surprises(self) -> int:
+        return self.cluster.surprises + self.cluster.stores.nodes.changes
 
     def _packs(self, scheduler: str) -> bool:
         return any(policy.spec and policy.spec.scoring(scheduler) == "Packing" for policy in self.policies.values())
