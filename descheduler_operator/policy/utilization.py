@@ -12,6 +12,7 @@ from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.usage import METRIC_RESOURCE
 from descheduler_operator.policy.arguments import Arguments
 from descheduler_operator.policy.base import Count, Duration, Model, Name, Path, Rule, Texts, filled, is_true
+from descheduler_operator.policy.costs import Amount
 
 STANDARD_RESOURCES = {name.lower(): name for name in ("cpu", "memory", "pods", "ephemeral-storage", METRIC_RESOURCE)}
 Source = Literal["KubernetesMetrics", "Prometheus"]
@@ -227,6 +228,8 @@ class HighNodeUtilization(UtilizationArguments):
 
     eviction_modes: list[Literal["OnlyThresholdingResources"]] = Field([], max_length=1)
     """OnlyThresholdingResources evicts only pods that request a resource in thresholds."""
+    min_savings_per_eviction: Amount = 0
+    """Leave a node whose cost an hour, divided by the evictions that empty it, is less than this."""
 
 
 _ON_PROMETHEUS = "(has(self.metricsUtilization) && has(self.metricsUtilization.prometheus))"

@@ -9,6 +9,8 @@ from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.planning.history import Intent, Outcome
 from descheduler_operator.planning.phrases import count, duration, listing
 from descheduler_operator.planning.plan import Move, NodeReport, Plan
+from descheduler_operator.planning.prices import Prices
+from descheduler_operator.policy.costs import Costs
 from descheduler_operator.simulation.assumptions import Assumptions
 
 
@@ -61,6 +63,7 @@ class Simulation:
     after: Snapshot
     last_plan: Plan  # what one more cycle finds: all that is left unfixed, and why
     assumptions: Assumptions
+    costs: Costs
 
     @property
     def outages(self) -> int:
@@ -73,6 +76,17 @@ class Simulation:
     @property
     def freed_nodes(self) -> list[str]:
         return sorted(node.name for node in self.nodes if node.pods and not node.pods_after)
+
+    @property
+    def savings_per_hour(self) -> float:
+        """What the freed nodes cost, less the nodes that were empty and are now in use."""
+        prices = Prices(self.before.nodes, self.costs)
+        taken = (node.name for node in self.nodes if node.pods_after and not node.pods)
+        return round(prices.total(self.freed_nodes) - prices.total(taken), 6) if self.freed_nodes else 0.0
+
+    @property
+    def savings_are_estimated(self) -> bool:
+        return Prices(self.before.nodes, self.costs).is_estimate(self.freed_nodes)
 
     @property
     def zones(self) -> list[ZoneChange]:

@@ -12,6 +12,7 @@ from descheduler_operator.planning.history import Account, History, Intent
 from descheduler_operator.planning.plan import Move, Plan
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy.arguments import MakeRoomForPendingPods
+from descheduler_operator.policy.costs import Costs
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.simulation.assumptions import Assumptions
 from descheduler_operator.simulation.driver import VirtualDriver
@@ -202,6 +203,7 @@ class _Simulator:
             after=after,
             last_plan=last,
             assumptions=self._assumptions,
+            costs=next((spec.costs for _, spec in self._policies if spec.costs != Costs()), Costs()),
         )
 
     def _comes_round_again(self, move: Move) -> bool:
