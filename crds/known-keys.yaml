@@ -38,12 +38,12 @@ spec:
       ''priorityThreshold'', ''nodeFit'', ''nodeSelector'', ''minReplicas'', ''minPodAge'', ''noEvictionPolicy'',
       ''podProtections'', ''evictSystemCriticalPods'', ''evictFailedBarePods'', ''evictLocalStoragePods'', ''evictDaemonSetPods'',
       ''ignorePvcPods'', ''ignorePodsWithoutPDB''], ''HighNodeUtilization'': [''namespaces'', ''labelSelector'',
-      ''ownerKinds'', ''nodeSelector'', ''thresholds'', ''numberOfNodes'', ''evictableNamespaces'', ''evictionModes''],
-      ''LowNodeUtilization'': [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''thresholds'',
-      ''numberOfNodes'', ''evictableNamespaces'', ''targetThresholds'', ''useDeviationThresholds'', ''evictionLimits'',
-      ''metricsUtilization''], ''RemoveDuplicates'': [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'',
-      ''excludeOwnerKinds''], ''RemovePodsViolatingTopologySpreadConstraint'': [''namespaces'', ''labelSelector'',
-      ''ownerKinds'', ''nodeSelector'', ''constraints'', ''topologyBalanceNodeFit''], ''MakeRoomForPendingPods'':
+      ''ownerKinds'', ''nodeSelector'', ''thresholds'', ''numberOfNodes'', ''evictableNamespaces'', ''evictionModes'',
+      ''minSavingsPerEviction''], ''LowNodeUtilization'': [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'',
+      ''thresholds'', ''numberOfNodes'', ''evictableNamespaces'', ''targetThresholds'', ''useDeviationThresholds'',
+      ''evictionLimits'', ''metricsUtilization''], ''RemoveDuplicates'': [''namespaces'', ''labelSelector'', ''ownerKinds'',
+      ''nodeSelector'', ''excludeOwnerKinds''], ''RemovePodsViolatingTopologySpreadConstraint'': [''namespaces'',
+      ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''constraints'', ''topologyBalanceNodeFit''], ''MakeRoomForPendingPods'':
       [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''minPendingSeconds''], ''RemovePodsViolatingInterPodAntiAffinity'':
       [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''includePreferred''], ''RemovePodsViolatingPodAffinity'':
       [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''includePreferred''], ''RemovePodsViolatingNodeAffinity'':
@@ -206,10 +206,14 @@ spec:
       : '''') + (''steering'' in dyn(object.spec) ? [[''mode'', ''maxNodes'']].map(v, dyn(object.spec)[''steering''].filter(k,
       !(k in v)).map(k, ''spec.steering.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii()))
       > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('',
-      '')) + ''. '').join(''''))[0] : '''') + (''costs'' in dyn(object.spec) ? [[''currency'']].map(v, dyn(object.spec)[''costs''].filter(k,
-      !(k in v)).map(k, ''spec.costs.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii()))
-      > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('',
-      '')) + ''. '').join(''''))[0] : '''')'
+      '')) + ''. '').join(''''))[0] : '''') + (''costs'' in dyn(object.spec) ? [[''currency'', ''perHour'', ''spotFactor'',
+      ''nodes'']].map(v, dyn(object.spec)[''costs''].filter(k, !(k in v)).map(k, ''spec.costs.'' + k + '' is unknown
+      here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii()
+      == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''nodes'' in
+      dyn(object.spec)[''costs''] ? dyn(object.spec)[''costs''][''nodes''].map(nodes, [[''nodeSelector'', ''perHour'']].map(v,
+      nodes.filter(k, !(k in v)).map(k, ''spec.costs.nodes[].'' + k + '' is unknown here: '' + (size(v.filter(n,
+      n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the
+      valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]).join('''') : '''') : '''')'
   validations:
   - expression: variables.faults == ''
     message: The policy has unknown keys. `descheduler-operator validate` lists them.

@@ -455,6 +455,12 @@ spec:
                                   maxLength: 128
                                 maxItems: 1
                                 type: array
+                              minSavingsPerEviction:
+                                description: 'Leave a node whose cost an hour, divided by the evictions that empty
+                                  it, is less than this. Default: 0. For HighNodeUtilization.'
+                                maximum: 1000000000000.0
+                                minimum: 0
+                                type: number
                               targetThresholds:
                                 additionalProperties:
                                   maximum: 100
@@ -1309,7 +1315,43 @@ spec:
                 properties:
                   currency:
                     description: 'Only for showing amounts. Default: USD.'
+                    maxLength: 16
+                    minLength: 1
                     type: string
+                  perHour:
+                    additionalProperties:
+                      maximum: 1000000000000.0
+                      minimum: 0
+                      type: number
+                    description: The price of a core, a GiB or a device, by resource. Yours replace the whole default,
+                      which is a rough list.
+                    maxProperties: 32
+                    type: object
+                  spotFactor:
+                    description: The share of that price which a spot or preemptible node costs.
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                  nodes:
+                    description: Exact prices. The first that selects a node holds.
+                    items:
+                      type: object
+                      properties:
+                        nodeSelector:
+                          description: The nodes, such as node.kubernetes.io/instance-type=m6i.xlarge.
+                          maxLength: 4096
+                          type: string
+                        perHour:
+                          description: What each of them costs. spotFactor does not apply to it.
+                          maximum: 1000000000000.0
+                          minimum: 0
+                          type: number
+                      required:
+                      - nodeSelector
+                      - perHour
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 512
+                    type: array
                 x-kubernetes-preserve-unknown-fields: true
                 description: What a node costs, so that consolidation frees the nodes that save the most.
               schedulers:
