@@ -57,7 +57,7 @@ class PolicyResources(Policies):
             self.forget(name, uid)
         elif name not in self.by_name or generation > self.by_name[name].generation:
             self.stored_status.setdefault(name, resource.get("status") or {})
-            policy = self.by_name[name] = _read(resource)
+            policy = self.by_name[name] = policy_from(resource)
             log.info("Policy loaded", extra={"policy": name, "generation": generation, "fault": policy.fault})
             self._changes.announce()
 
@@ -103,7 +103,7 @@ class PolicyResources(Policies):
         return "" if found else f"the CRD {names.PLURAL}.{names.GROUP} is not installed"
 
 
-def _read(resource: Resource) -> Policy:
+def policy_from(resource: Resource) -> Policy:
     metadata, totals = resource["metadata"], (resource.get("status") or {}).get("totals", {})
     try:
         spec, fault = read_resource(resource), ""

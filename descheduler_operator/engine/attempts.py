@@ -35,6 +35,7 @@ def new_attempt(move: Move, policy: Policy, spec: Spec, cluster: Stores, identif
         was_ready=pod.available,
         owner=pod.owner,
         top_owner=move.workload.owner,
+        replicas=move.workload.desired,
         source=pod.node,
         usage=move.usage,
         newest_sibling=newest,

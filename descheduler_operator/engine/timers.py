@@ -100,6 +100,7 @@ def _take_on(state: State, policy: Policy) -> State:
         history = transitions.policy_appeared(history, name, policy.uid, policy.evicted, policy.outcomes)
     if policy.spec:
         history = transitions.policy_changed(history, name, policy.generation, aims_of(policy.spec))
+        history = transitions.budgets_set(history, name, policy.spec.budgets)
     return state.but(history=history, timers={**state.timers, name: Timer(policy=policy, fault=policy.fault)})
 
 

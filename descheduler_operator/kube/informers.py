@@ -35,7 +35,7 @@ Apply = Callable[[str, Any], None]  # takes a key and its record, or None when t
 class Informer:
     def __init__(self, api: Api, store: Store, changes: Changes | None = None, *, optional: bool = False) -> None:
         self._api, self.store, self._kind, self._optional = api, store, store.kind, optional
-        self._changes, self._version = changes or Changes(), ""
+        self._changes, self.version = changes or Changes(), ""
         self.current_at = -math.inf  # on the monotonic clock; nothing that happened before this time is missing
         self.failure = ""
         self.absence = 0  # the status with which an optional kind was refused: 403 or 404
@@ -62,7 +62,7 @@ class Informer:
         failures = 0
         while True:
             try:
-                if not self._version:
+                if not self.version:
                     await self._list()
                 await self._stay_current()
                 failures = 0
@@ -77,14 +77,14 @@ class Informer:
         refusal = error if isinstance(error, ApiError) else ApiError(410, "a line of the watch is not JSON")
         if self._optional and refusal.status in (403, 404):
             self.store.forget()
-            self._version, self.failure, self.absence = "", "", refusal.status
+            self.version, self.failure, self.absence = "", "", refusal.status
             return _ABSENT_SECONDS
         if not self.absence:
-            self.failure = f"cannot {'watch' if self._version else 'list'} {self._kind.plural}: {refusal}"
+            self.failure = f"cannot {'watch' if self.version else 'list'} {self._kind.plural}: {refusal}"
             level = logging.INFO if failures == 1 else logging.WARNING
             log.log(level, "Cache is stale", extra={"problem": self.failure})
         if refusal.status == 410 or "too large resource version" in refusal.message.lower():
-            self._version = ""
+            self.version = ""
         return refusal.retry_after or min(_MOST_BACKOFF_SECONDS, 0.1 * 2 ** min(failures, 10)) * random.uniform(0.5, 1)
 
     async def _list(self) -> None:
@@ -96,12 +96,12 @@ class Informer:
         pages = batches(self._api, self._kind.path, cached=not self.store.known, outlast_compaction=True)
         try:
             async for version, items in pages:
-                self._version = self._version or version
+                self.version = self.version or version
                 listed.update(map(self._kind.read, items))
                 if meanwhile is None and time.monotonic() > started + SLOW_LIST_SECONDS:
                     meanwhile = asyncio.create_task(self._watch_until_it_fails(changed.__setitem__))
         except BaseException:
-            self._version = ""
+            self.version = ""
             raise
         finally:
             if meanwhile:
@@ -138,7 +138,7 @@ class Informer:
 
     async def _watch(self, seconds: int, apply: Apply) -> bool:
         """Whether it lasted as long as we asked."""
-        query = {"watch": 1, "resourceVersion": self._version, "allowWatchBookmarks": 1, "timeoutSeconds": seconds}
+        query = {"watch": 1, "resourceVersion": self.version, "allowWatchBookmarks": 1, "timeoutSeconds": seconds}
         urgent, started = seconds == _CATCH_UP_SECONDS, time.monotonic()
         async with self._api.open(
             "GET", self._kind.path, query=query, timeout=seconds + _LATE_SECONDS, urgent=urgent
@@ -154,7 +154,7 @@ class Informer:
         if event.type != "BOOKMARK":
             key, record = self._kind.read(event.object)
             (apply or self._apply)(key, None if event.type == "DELETED" else record)
-        self._version = msgspec.json.decode(event.object, type=Identity).metadata.resource_version
+        self.version = msgspec.json.decode(event.object, type=Identity).metadata.resource_version
 
     def _apply(self, key: str, record: Any) -> None:
         if record is None:

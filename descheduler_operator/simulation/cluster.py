@@ -61,6 +61,7 @@ class _Unplaced:
 class VirtualCluster:
     def __init__(self, start: Snapshot, now: float, assumptions: Assumptions, packs: Callable[[str], bool]) -> None:
         self.now, self._assumptions, self._numbers = now, assumptions, count()
+        self._newest = max((pod.created for pod in start.pods.records), default=now)
         self.pods = _NamesakePods()
         self.stores = Stores(start.given, self.pods)
         self.scheduler = Scheduler(self.stores, start.version, packs)
@@ -97,6 +98,11 @@ class VirtualCluster:
     @property
     def next_event(self) -> float:
         return self._timeline[0][0] if self._timeline else math.inf
+
+    @property
+    def _creation_time(self) -> float:
+        """Our clock may be behind the cluster's, and a replacement is known by being no older than its siblings."""
+        return max(self.now, self._newest)
 
     def advance(self, to: float) -> None:
         while self.next_event <= to:
@@ -151,14 +157,16 @@ class VirtualCluster:
         old = self.pods.same(attempt.pod, attempt.pod_uid)
         if old is None or not (replica_set := owners.new_replica_set(self.stores, old, next(self._numbers))):
             return Reply(Answer.GONE, "the pod or its ReplicaSet is gone")
-        new = owners.new_pod(old, old.template.next_revision(), (replica_set,), next(self._numbers), self.now)
+        new = owners.new_pod(
+            old, old.template.next_revision(), (replica_set,), next(self._numbers), self._creation_time
+        )
         self._after(0, self._start_beside, old, new, attempt.booked)
         return Reply(Answer.ACCEPTED)
 
     # The owners
 
     def _new_pod(self, old: Pod, succession: Succession) -> Pod:
-        return owners.new_pod(old, succession.template, old.owners, next(self._numbers), self.now)
+        return owners.new_pod(old, succession.template, old.owners, next(self._numbers), self._creation_time)
 
     def _replace(self, old: Pod, succession: Succession, booked: str) -> None:
         family = self.pods.owned_by(old.owner.uid) if old.owner else []

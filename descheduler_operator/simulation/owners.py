@@ -24,7 +24,7 @@ def with_condition(pod: Pod, kind: str, status: str, reason: str, now: float) ->
 def new_pod(old: Pod, template: Template, owners: tuple[OwnerReference, ...], number: int, now: float) -> Pod:
     """It keeps the name of the pod that it replaces, so that one pod can be followed through a simulation."""
     return Pod(
-        uid=f"simulated-{number}",
+        uid=f"simulated-{number}-{now:.0f}",
         name=old.name,
         node="",
         template=template,

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.engine import cycle, news, transitions, triggers
 from descheduler_operator.engine.state import Policy
@@ -24,11 +25,11 @@ Progress = Callable[[int, float], None]  # takes the evictions and the virtual s
 _LOOP_MOVES = 5
 # A policy that still makes progress after this long is called one that never settles.
 _MOST_SECONDS, _MOST_CYCLES = 90 * 86400, 5000
-# Time alone may lift these. While one is all that holds a pod, the clock leaps ahead, a little over a week at most.
-_LIFTED_BY_TIME = frozenset(
-    {Reason.BACKED_OFF, Reason.HALTED, Reason.MIN_POD_AGE, Reason.STARTING, Reason.NOT_EXAMINED}
-)
+# While time alone may free a pod, the clock leaps ahead: to the time that its refusal names, or for these two in
+# longer and longer leaps. It waits a little over a week at most.
+_LIFTED_BY_AGE = frozenset({Reason.MIN_POD_AGE, Reason.STARTING})
 _LONGEST_LULL_SECONDS = 8 * 86400
+_CYCLES_TO_EXAMINE_ALL = 3
 
 
 def simulate(
@@ -72,7 +73,7 @@ class _Simulator:
         self._under_way: set[str] = set()  # the open attempts that are no repeats
         self._last_outcome = now
         self._quiet_from = now + assumptions.ready_seconds if self._driver.cluster.next_event < math.inf else now
-        self._leapt_to = -math.inf
+        self._leapt_to, self._leaps = -math.inf, 0  # since the last outcome
 
     def run(self) -> Simulation:
         driver = self._driver
@@ -100,7 +101,7 @@ class _Simulator:
                 return True
             if isinstance(step, Wait) and not self._is_still_changing():
                 driver.cluster.advance(later)  # the cycles in between would find what the last one did
-                self._leapt_to = later
+                self._leapt_to, self._leaps = later, self._leaps + 1
                 return None
         driver.carry_out(step)
         return None
@@ -121,25 +122,27 @@ class _Simulator:
         return self._times[move.pod.key, move.intent] >= (_LOOP_MOVES if move.intent is Intent.MOVE else 1)
 
     def _when_time_may_help(self) -> float | None:
-        now, history = self._driver.now, self._driver.state.history
+        now, state = self._driver.now, self._driver.state
         plans = [planned.plan for planned in self._last_cycles.values()]
-        waits = {
-            spared.refusal.reason
-            for plan in plans
-            for spared in plan.spared
-            if self._times[spared.pod.key, Intent.MOVE] < _LOOP_MOVES
-            and not self._times[spared.pod.key, Intent.RESTART]
+        refusals = {
+            spared.refusal for plan in plans for spared in plan.spared if not self._has_had_its_turn(spared.pod)
         }
-        times = [goal.expires for plan in plans for goal in plan.goals if goal.remaining]
+        reasons = {refusal.reason for refusal in refusals}
+        times = [refusal.until for refusal in refusals if refusal.until]
+        times += [goal.expires for plan in plans for goal in plan.goals if goal.remaining]
         times += self._when_pending_pods_fall_due()
-        if waits & {Reason.BACKED_OFF, Reason.HALTED}:
-            times += [*(backoff.until for backoff in history.backoffs.values()), history.next_trial or 0]
-        if Reason.NODES_UNHEALTHY in waits and not any(t.nodes_unhealthy for t in self._driver.state.timers.values()):
-            waits = set(_LIFTED_BY_TIME)
-        if waits & _LIFTED_BY_TIME and not any(time > now for time in times):
+        if reasons & {Reason.BACKED_OFF, Reason.HALTED}:
+            times += [*(backoff.until for backoff in state.history.backoffs.values()), state.history.next_trial or 0]
+        is_settling = Reason.NODES_UNHEALTHY in reasons and not any(t.nodes_unhealthy for t in state.timers.values())
+        if Reason.NOT_EXAMINED in reasons and self._leaps < _CYCLES_TO_EXAMINE_ALL:
+            times.append(now + 1)
+        if is_settling or reasons & _LIFTED_BY_AGE:
             times.append(now + max(60, now - self._last_outcome))
         later = min((time for time in times if time > now), default=math.inf)
         return later if later < self._last_outcome + _LONGEST_LULL_SECONDS else None
+
+    def _has_had_its_turn(self, pod: Pod) -> bool:
+        return self._times[pod.key, Intent.MOVE] >= _LOOP_MOVES or self._times[pod.key, Intent.RESTART] > 0
 
     def _when_pending_pods_fall_due(self) -> list[float]:
         steps = (step.args for _, spec in self._policies for step in spec.steps())
@@ -171,7 +174,7 @@ class _Simulator:
                 self._evictions[attempt.id].to = attempt.landed or None
                 if attempt.id in self._under_way:
                     self._under_way.remove(attempt.id)
-                    self._last_outcome = now
+                    self._last_outcome, self._leaps = now, 0
                     self._quiet_from = now + (self._assumptions.stop_seconds if self._driver.state.lingering else 0)
                 self._progress(len(self._evictions), now - self._start)
 

@@ -7,10 +7,11 @@ import sys
 
 from descheduler_operator.sandbox.cluster import install_crd
 from descheduler_operator.sandbox.control_plane import ControlPlane
-from tests.bench import contenders, etcd
+from tests.bench import contenders
 from tests.bench.growth import growth
 from tests.bench.population import Population
 from tests.bench.soak import soak
+from tests.support import etcd
 
 
 def report(result):

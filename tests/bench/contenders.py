@@ -15,8 +15,8 @@ from descheduler_operator.sandbox.client import get_text
 from descheduler_operator.sandbox.cluster import start_operator
 from descheduler_operator.sandbox.objects import policy
 from descheduler_operator.sandbox.processes import free_port
-from tests.bench import etcd
 from tests.bench.population import PLUGINS
+from tests.support import etcd
 
 _CYCLES = 3
 

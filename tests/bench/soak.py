@@ -7,8 +7,8 @@ from itertools import count, islice
 from statistics import median
 
 from descheduler_operator.sandbox.client import get_text
-from tests.bench import etcd
 from tests.bench.contenders import cycles, megabytes, total
+from tests.support import etcd
 
 _CHANGES_A_SECOND, _CHANGING_PODS = 200, 5000
 

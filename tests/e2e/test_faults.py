@@ -1,5 +1,6 @@
 """After each fault: no pod was evicted twice or past a limit, and the operator recovered with no help."""
 
+import asyncio
 import math
 import re
 import signal
@@ -9,10 +10,15 @@ from collections import Counter
 import pytest
 
 from descheduler_operator.cluster import names
+from descheduler_operator.cluster.kinds import KINDS
+from descheduler_operator.cluster.stores import Store
 from descheduler_operator.controller import ledger
+from descheduler_operator.kube import informers, listing
+from descheduler_operator.kube.api import Api, Target
+from descheduler_operator.kube.changes import Changes
 from descheduler_operator.sandbox.objects import deployment, node
 from descheduler_operator.sandbox.processes import wait_for
-from tests.support import shapes
+from tests.support import etcd, shapes
 from tests.support.cluster import OURS, nodes, outcomes
 from tests.support.paths import ROOT
 from tests.support.proxy import EVICTION
@@ -123,6 +129,47 @@ def test_nothing_is_evicted_while_a_watch_is_silent(cluster, proxy):
     assert_recovered(cluster)
 
 
+def test_a_watch_that_is_ended_at_once_proves_nothing(cluster, proxy):
+    four_to_move(cluster)
+    cut = proxy.inject(r"GET /api/v1/pods\?.*watch=", cut=True)
+    cluster.start_operator(server=proxy.url)
+    cluster.apply(TAINTS)
+    assert "ends each watch at once" in cluster.condition("Ready", False)["message"]
+    assert not proxy.seen(EVICTION)
+    cut.times = 0
+    assert_recovered(cluster)
+
+
+def test_a_list_that_is_slower_than_compaction_is_finished_and_put_right(cluster, proxy, monkeypatch):
+    for name in "abcdef":
+        cluster.client.create(node(name))
+    monkeypatch.setattr(listing, "PAGE_SIZE", 2)
+    monkeypatch.setattr(informers, "SLOW_LIST_SECONDS", 0)
+    slow = proxy.inject(r"GET /api/v1/nodes\?limit=2&continue", times=1, delay=4)
+    kubeconfig = cluster.plane.write_kubeconfig("slow", {"token": cluster.token()}, server=proxy.url)
+
+    def change_and_compact():
+        wait_for(lambda: slow.hits, "the second page")
+        cluster.client.call("DELETE", "/api/v1/nodes/a")
+        cluster.client.create(node("aa"))
+        revision = cluster.client.create(node("z"))["metadata"]["resourceVersion"]
+        etcd.compact(cluster.plane, revision)
+
+    async def listed():
+        async with Api.connect(Target(str(kubeconfig))) as api:
+            changes, store = Changes(), Store(KINDS["Node"])
+            informing = asyncio.create_task(informers.Informer(api, store, changes).run())
+            await asyncio.to_thread(change_and_compact)
+            await changes.until(lambda: store.known, 30)
+            informing.cancel()
+            return sorted(store.records)
+
+    assert asyncio.run(listed()) == ["aa", "b", "c", "d", "e", "f", "z"]
+    pages = proxy.seen(r"GET /api/v1/nodes\?limit=2")
+    assert sum("continue" not in page for page in pages) == 1
+    assert len(pages) == 5  # two, one that had expired, and two at the newer version
+
+
 def test_pods_and_policies_that_are_deleted_during_a_gap_are_forgotten(cluster, proxy):
     four_to_move(cluster, tainted=())
     operator = cluster.start_operator(server=proxy.url).ready()
@@ -226,6 +273,21 @@ def test_a_crd_that_is_missing_at_start_is_waited_for(cluster):
     assert_recovered(cluster)
 
 
+def test_kopf_starts_again_after_an_error_that_it_gives_up_on(cluster, proxy):
+    four_to_move(cluster)
+    proxy.inject(r"GET .*/deschedulerpolicies\?.*watch=", times=1, status=404)
+    operator = cluster.start_operator(server=proxy.url)
+    wait_for(lambda: operator.records("The policy watch stopped, and starts again"), "Kopf to give up")
+    cluster.apply(TAINTS)
+    assert_recovered(cluster)
+    assert operator.get("/readyz")[0] == 200 and operator.stop() == 0
+
+
+def test_a_port_that_is_taken_ends_the_process_with_a_message(cluster):
+    done = cluster.command("run", f"--listen=127.0.0.1:{cluster.plane.port}")
+    assert done.returncode == 1 and "address already in use" in done.stderr
+
+
 def test_objects_that_we_cannot_read_are_reported_and_the_rest_go_on(cluster, proxy):
     four_to_move(cluster)
     odd = [
@@ -246,7 +308,8 @@ def test_objects_that_we_cannot_read_are_reported_and_the_rest_go_on(cluster, pr
     cluster.apply(TAINTS)
     assert_recovered(cluster)
     assert "'7Qi' is not a quantity" in cluster.condition("Degraded")["message"]
-    assert "and 2 more" in cluster.condition("Degraded")["message"]
+    # The four pods, the budget, and the ReplicaSets and Deployment whose templates hold the same fields.
+    assert "and 5 more" in cluster.condition("Degraded")["message"]
     assert cluster.spared("Unreadable")["count"] == 4
 
 

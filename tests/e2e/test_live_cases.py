@@ -1,4 +1,7 @@
-"""Clusters in a bad state, on the real scheduler. Each must end as its case expects, with no eviction wasted."""
+"""Clusters in a bad state, on the real scheduler. Each must end as its case expects, with no eviction wasted.
+
+So must its simulation.
+"""
 
 import time
 
@@ -6,7 +9,7 @@ import pytest
 import yaml
 
 from descheduler_operator.cluster import names
-from tests.support.cluster import outcomes
+from tests.support.cluster import assert_agrees, outcomes
 from tests.support.paths import CASES
 from tests.support.shapes import STEERING, resource
 
@@ -23,9 +26,11 @@ def test_the_case_meets_its_expectation(cluster, path):
         cluster.set_taints(node, *taints)
     if "usage" in case:
         cluster.measure(case["usage"])
+    policy = resource(names.API_VERSION, names.KIND, "default", spec=spec | {"interval": "1s"})
+    simulation = cluster.simulate(policy)
 
     with cluster.least_ready() as least:
-        cluster.client.create(resource(names.API_VERSION, names.KIND, "default", spec=spec | {"interval": "1s"}))
+        cluster.client.create(policy)
         status = cluster.settle()
         if "usage" in case:
             time.sleep(6)  # until the readings cover every move
@@ -35,6 +40,9 @@ def test_the_case_meets_its_expectation(cluster, path):
     assert evicted <= case["expect"]["evictions"]
     for node, (fewest, most) in case["expect"].get("pods", {}).items():
         assert fewest <= counts[node] <= most, (counts, status["summary"])
+        assert fewest <= next(entry["podsAfter"] for entry in simulation["nodes"] if entry["name"] == node) <= most
+    assert len(simulation["evictions"]) <= case["expect"]["evictions"]
+    assert_agrees(simulation, evicted)
     assert set(outcomes(status)) <= {"Moved"}
     assert "" not in counts
     assert min(least.values()) >= 1

@@ -10,10 +10,10 @@ import pytest
 
 from descheduler_operator.cluster import names
 from descheduler_operator.kube.api import ApiError
-from descheduler_operator.sandbox.objects import deployment, node
+from descheduler_operator.sandbox.objects import deployment, node, policy
 from descheduler_operator.sandbox.processes import wait_for
 from tests.support import generated
-from tests.support.cluster import both_kinds, nodes, outcomes
+from tests.support.cluster import assert_agrees, both_kinds, nodes, outcomes
 from tests.support.shapes import PACKING, STEERING, TAINTS, low, taint
 
 ONLY_FIT = {"score": {"disabled": [{"name": "*"}], "enabled": [{"name": "NodeResourcesFit"}]}}
@@ -182,15 +182,17 @@ def test_no_pod_is_sent_to_a_node_that_an_autoscaler_is_about_to_remove(cluster)
     assert [eviction["to"] for eviction in cluster.settle()["recentEvictions"]] == ["old"]
 
 
-def test_with_every_strategy_on_a_generated_cluster_settles(cluster, seed):
+def test_with_every_strategy_on_a_generated_cluster_settles_as_simulated(cluster, seed):
     generated_nodes, workloads, layout = generated.disordered(random.Random(seed))
     cluster.grant("steering")
     operator = cluster.begin([*generated_nodes, *workloads], layout)
+    everything = policy(generated.EVERY_STRATEGY, interval="1s", steering=STEERING if seed % 2 else {})
+    simulation = cluster.simulate(everything)
     with cluster.least_ready() as least:
-        cluster.apply(generated.EVERY_STRATEGY, steering=STEERING if seed % 2 else {})
+        cluster.client.create(everything)
         settled = cluster.settle(seconds=240)["totals"]
         assert cluster.settle(cycles=10)["totals"] == settled
-    print(f"seed {seed}: {settled}")
+    assert_agrees(simulation, settled["evicted"])
     assert settled["outcomes"].keys() <= {"Moved"}
     assert min(least.values()) >= 1
     assert operator.metric("descheduler_operator_forecasts_total", result="miss") == 0

@@ -156,6 +156,11 @@ class Cluster:
     def command(self, *arguments, **options):
         return run_command(*arguments, f"--kubeconfig={self.plane.kubeconfig}", **options)
 
+    def simulate(self, policy):
+        done = self.command("simulate", "-f", "-", "-o", "json", stdin=json.dumps(policy).encode())
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
     def status(self, name="default"):
         """Empty until it is about the present spec."""
         policy = self.client.call("GET", f"{PATH}/{name}")
@@ -247,6 +252,13 @@ def refuses_unknown_keys(client):
     except ApiError as error:
         return "is unknown here" in error.message
     return False
+
+
+def assert_agrees(simulation, evicted):
+    """It settled too, after as many evictions to within a tenth or one."""
+    print(f"simulated {len(simulation['evictions'])}, live {evicted}")
+    assert simulation["settled"] and not simulation["outages"], simulation["summary"]
+    assert abs(len(simulation["evictions"]) - evicted) <= max(1, evicted / 10)
 
 
 def outcomes(status):

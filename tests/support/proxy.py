@@ -29,6 +29,7 @@ class Fault:
     delay: float = 0
     lose_reply: bool = False
     expire: bool = False  # answer a watch with 410
+    cut: bool = False  # end a watch at once, as if it had run its time
     hits: int = 0
 
 
@@ -80,6 +81,8 @@ class Proxy:
         fault.hits += 1
         if fault.status:
             return web.Response(status=fault.status, text="injected", headers=fault.headers)
+        if fault.cut:
+            return web.Response(text="")
         if fault.expire:
             return web.Response(text=json.dumps(_EXPIRED) + "\n")
         headers = {name: request.headers[name] for name in ("Authorization", "Content-Type") if name in request.headers}

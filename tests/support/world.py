@@ -80,7 +80,7 @@ class World:
     def snapshot(self):
         loaded, _ = snapshot_file.load(self.as_file(), "world")
         required = {name: {} for name, kind in KINDS.items() if not kind.optional}
-        snapshot = Snapshot(required | loaded.records, self.usage)
+        snapshot = Snapshot(required | loaded.given, self.usage)
         snapshot.unreadable = loaded.unreadable
         return snapshot
 
