@@ -78,6 +78,7 @@ spec:
                             - RemovePodsViolatingNodeTaints
                             - RemovePodsHavingTooManyRestarts
                             - PodLifeTime
+                            - RestartOnSchedule
                             - RemoveFailedPods
                             type: string
                             maxLength: 128
@@ -699,6 +700,12 @@ spec:
                                 description: 'Match states against ephemeral containers too. Default: false. For
                                   PodLifeTime.'
                                 type: boolean
+                              startingDeadlineSeconds:
+                                description: 'For how long after a due time its restarts may begin. Pods that are
+                                  left then wait for the next. Default: 14400. For RestartOnSchedule.'
+                                maximum: 604800
+                                minimum: 1
+                                type: integer
                               minPodLifetimeSeconds:
                                 description: 'Only pods created at least this long ago. Default: 3600. For RemoveFailedPods.'
                                 maximum: 9007199254740992
@@ -798,6 +805,7 @@ spec:
                                 - RemovePodsViolatingNodeTaints
                                 - RemovePodsHavingTooManyRestarts
                                 - PodLifeTime
+                                - RestartOnSchedule
                                 - RemoveFailedPods
                                 type: string
                                 maxLength: 128
@@ -813,6 +821,7 @@ spec:
                                 - RemovePodsViolatingNodeTaints
                                 - RemovePodsHavingTooManyRestarts
                                 - PodLifeTime
+                                - RestartOnSchedule
                                 - RemoveFailedPods
                                 type: string
                                 maxLength: 128

@@ -1,30 +1,23 @@
 """Writes every file that is made from another source. A test fails while one is out of date."""
 
-import io
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from unittest.mock import patch
 
 import yaml
-from rich.console import Console
 
-from descheduler_operator.cli import demo, rendering, terminal
 from descheduler_operator.controller.gauges import GAUGES
-from descheduler_operator.engine import cycle
 from descheduler_operator.imports import differences, helm, upstream
-from descheduler_operator.planning.history import History
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy import manifests
 from descheduler_operator.policy.arguments import Arguments
-from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.policy.profiles import PLUGINS, STRATEGIES
+from descheduler_operator.policy.records import RecordSpec, RecordStatus
 from descheduler_operator.policy.schema import schema_of
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.policy.status import Status
 from scripts.chart_schema import SCHEMA
-from tests.support.world import NOW, World
 
 ROOT = Path(__file__).parent.parent
 CHART = ROOT / "deploy/helm/descheduler-operator"
@@ -63,11 +56,11 @@ def type_of(schema):
 def field_rows(schema, prefix="", skip=()) -> Iterator[list[str]]:
     for key, field in schema["properties"].items():
         if key not in skip:
-            required = " Required." * (key in schema.get("required", ()))
+            required = " Required." if key in schema.get("required", ()) else ""
             yield [f"`{prefix}{key}`", type_of(field), field["description"] + required]
             inner = field.get("items", field)
             if "properties" in inner and key != "args" and not key.lower().endswith("labelselector"):
-                yield from field_rows(inner, f"{prefix}{key}{'[]' * (inner is not field)}.")
+                yield from field_rows(inner, f"{prefix}{key}{'' if inner is field else '[]'}.")
 
 
 def reference():
@@ -83,7 +76,11 @@ def reference():
     for name, plugin in PLUGINS.items():
         point = f" Enable it under `plugins.{plugin.point}`." if name in STRATEGIES else ""
         sections.append(section(name, plugin.__doc__ + point, plugin, Arguments.keys() if point else ()))
-    return "\n".join([*sections, section("status", Status.__doc__, Status)])
+    record = [
+        section("An EvictionRecord's spec", RecordSpec.__doc__, RecordSpec),
+        section("An EvictionRecord's status", RecordStatus.__doc__, RecordStatus),
+    ]
+    return "\n".join([*sections, section("status", Status.__doc__, Status), *record])
 
 
 def bullets(entries):
@@ -105,22 +102,10 @@ def blocks():
     }
 
 
-def picture():
-    """What `plan` prints for the demo's cluster."""
-    world = World(*(resource for resource in demo.OBJECTS if resource["kind"] == "Node"))
-    for workload in (resource for resource in demo.OBJECTS if resource["kind"] != "Node"):
-        world.place(workload, demo.LAYOUT[workload["metadata"]["name"]])
-    console = Console(record=True, width=80, file=io.StringIO(), markup=False, highlight=False)
-    with patch.object(terminal, "out", console), patch.object(rendering, "out", console):
-        rendering.show(cycle.plan(world.snapshot(), read_resource(demo.POLICY), History(), NOW))
-    drawing = console.export_svg(title="descheduler-operator plan -f policy.yaml", unique_id="plan")
-    return re.sub(r"<!--.*?-->|@font-face \{.*?\}", "", drawing, flags=re.DOTALL)  # so that it loads nothing
-
-
 def files():
-    yield ROOT / "docs/plan.svg", picture()
     crds = {
         "deschedulerpolicies.yaml": [manifests.custom_resource_definition()],
+        "evictionrecords.yaml": [manifests.record_definition()],
         "known-keys.yaml": manifests.admission_policy(),
     }
     for name, documents in crds.items():

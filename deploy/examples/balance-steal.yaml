@@ -6,6 +6,9 @@ metadata:
   name: balance-steal
 spec:
   dryRun: true
+  triggers: [MoveFinished]
+  budgets:
+    - {per: Workload, max: 100%, every: 6h}
   steering: {mode: SoftTaint}
   metricsProviders:
     - source: Prometheus

@@ -6,6 +6,9 @@ metadata:
   name: clean-up
 spec:
   dryRun: true
+  triggers: [MoveFinished]
+  budgets:
+    - {per: Workload, max: 100%, every: 24h}
   windows:
     - {schedule: "0 2 * * 1-5", duration: 2h, timeZone: Europe/Paris}
   profiles:

@@ -6,6 +6,9 @@ metadata:
   name: pod-affinity
 spec:
   dryRun: true
+  triggers: [NodeChanged, MoveFinished]
+  budgets:
+    - {per: Workload, max: 100%, every: 6h}
   profiles:
     - name: affinity
       pluginConfig:

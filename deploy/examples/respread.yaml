@@ -6,6 +6,9 @@ metadata:
   name: respread
 spec:
   dryRun: true
+  triggers: [NodeChanged, MoveFinished]
+  budgets:
+    - {per: Workload, max: 100%, every: 6h}
   profiles:
     - name: spread
       pluginConfig:

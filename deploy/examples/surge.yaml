@@ -6,6 +6,9 @@ metadata:
   name: surge
 spec:
   dryRun: true
+  triggers: [NodeChanged, MoveFinished]
+  budgets:
+    - {per: Workload, max: 100%, every: 1h}
   safeguards: {singleReplica: Surge}
   profiles:
     - name: taints

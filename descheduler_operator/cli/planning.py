@@ -196,23 +196,49 @@ def explain(
     send_token_to: options.SendTokenTo = None,
     chart_version: options.ChartVersion = None,
 ) -> None:
-    """Say why one pod is moved or left, or what happens to one node."""
+    """Say why one pod is moved, is left or was evicted, or what happens to one node."""
     if subject is Subject.POD and "/" not in name:
         raise BadInput(f"name the pod as NAMESPACE/NAME, such as default/{name}")
     inputs = Inputs(
         filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to, chart_version
     )
-    gathered = inputs.gather()
-    if subject is Subject.POD:
-        pod = explaining.find_pod(gathered.snapshot, name)
-        sections = explaining.pod(gathered.snapshot, _plan(gathered, traced=pod.uid), pod)
-    else:
+    if subject is Subject.NODE:
+        gathered = inputs.gather()
         sections = explaining.node(gathered.snapshot, _plan(gathered), name)
+    else:
+        sections = _about_a_pod(inputs, name) if snapshot else _about_a_live_pod(inputs, name)
     for section in sections:
         terminal.heading(section.heading)
         for line in section.lines:
             terminal.indented(line)
         terminal.out.print()
+
+
+def _about_a_pod(inputs: Inputs, key: str) -> list[explaining.Section]:
+    gathered = inputs.gather()
+    pod = explaining.find_pod(gathered.snapshot, key)
+    return explaining.pod(gathered.snapshot, _plan(gathered, traced=pod.uid), pod)
+
+
+def _about_a_live_pod(inputs: Inputs, key: str) -> list[explaining.Section]:
+    """Its records come first, since they take only the rights of its own namespace."""
+    from descheduler_operator.cli.records import past_of
+    from descheduler_operator.kube.api import ApiError, Target
+
+    evictions, is_gone = asyncio.run(past_of(Target(inputs.kubeconfig, inputs.context), key))
+    if evictions and is_gone:
+        return evictions
+    try:
+        return [*_about_a_pod(inputs, key), *evictions]
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        if is_gone:
+            raise BadInput(f"there is no pod {key}, and no record that we evicted it") from error
+        if not evictions:
+            raise BadInput(f"we have no record of {key}, and to say more takes cluster-wide rights: {error}") from error
+    terminal.tell("note", "A pod of this name is running. To explain that one takes cluster-wide rights.")
+    return evictions
 
 
 def snapshot(

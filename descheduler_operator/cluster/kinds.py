@@ -44,8 +44,10 @@ def key_of(metadata: wire.Metadata | _Name) -> str:
 
 
 def _keep_known_annotations(metadata: wire.Metadata) -> None:
+    """A value that is too long is cut, but stays too long to be read as another."""
     if metadata.annotations:
-        metadata.annotations = {k: v for k, v in metadata.annotations.items() if k in names.KEPT_ANNOTATIONS}
+        most = names.MOST_ANNOTATION_CHARACTERS + 1
+        metadata.annotations = {k: v[:most] for k, v in metadata.annotations.items() if k in names.KEPT_ANNOTATIONS}
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,10 @@ PLURAL = "deschedulerpolicies"
 
 STEERING_TAINT = f"{GROUP}/steering"
 DO_NOT_EVICT = f"{GROUP}/do-not-evict"
+PROTECT_DURING = f"{GROUP}/protect-during"
+RESTART_SCHEDULE = f"{GROUP}/restart-schedule"
+TEAM_ANNOTATIONS = (DO_NOT_EVICT, PROTECT_DURING, RESTART_SCHEDULE)
+MOST_ANNOTATION_CHARACTERS = 1000
 MOVED_AT = f"{GROUP}/moved-at"
 
 EVICT = "descheduler.alpha.kubernetes.io/evict"
@@ -34,7 +38,7 @@ VOLCANO_GROUP_SIZE = "scheduling.volcano.sh/group-min-member"
 # All other annotations are dropped on arrival, so they reach neither memory nor a snapshot.
 KEPT_ANNOTATIONS = frozenset(
     {
-        DO_NOT_EVICT,
+        *TEAM_ANNOTATIONS,
         MOVED_AT,
         EVICT,
         PREFER_NO_EVICTION,

@@ -1,6 +1,7 @@
 """Passes the core's news on: to the log, to Events, to metrics, and to the reports that status is made from."""
 
 import logging
+import re
 from typing import Any
 
 from descheduler_operator.cluster import names
@@ -13,7 +14,7 @@ from descheduler_operator.engine.steps import Answer
 from descheduler_operator.kube.events import Events, Notice
 from descheduler_operator.planning.history import Attempt, BySurge
 from descheduler_operator.planning.phrases import listing
-from descheduler_operator.planning.plan import Spared
+from descheduler_operator.planning.plan import Note, Plan, Spared
 from descheduler_operator.planning.reasons import Reason, Refusal
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,8 @@ _LIMIT_RESULTS = {
     Reason.NAMESPACE_LIMIT: "maximum number of evicted pods per namespace reached",
 }
 _MOST_LIMIT_EVENTS = 25
+_DEFAULT = "default"  # Kubernetes keeps a policy's events in this namespace, whose users can read them
+_NAMESPACED_NAME = re.compile(rf"(?<![-./\w])({names.NAMESPACE_PATTERN})/[a-z0-9]([-.a-z0-9]*[a-z0-9])?")
 _REFUSALS = {Answer.BUDGET: Reason.DISRUPTION_BUDGET, Answer.DENIED: Reason.ADMISSION_DENIED}
 
 
@@ -48,10 +51,29 @@ def _pod(attempt: Attempt) -> OwnerReference:
     return OwnerReference("Pod", attempt.name, attempt.pod_uid, "v1")
 
 
+def _without_foreign_pods(text: str, plan: Plan) -> str:
+    if not _NAMESPACED_NAME.search(text):
+        return text
+    foreign = {move.pod.namespace for move in plan.moves} | {spared.pod.namespace for spared in plan.spared}
+    keys = [*(held.pod for held in plan.held_nodes), *(waiting.pod for waiting in plan.waiting_pods)]
+    foreign |= {key.partition("/")[0] for key in keys}
+    foreign.discard(_DEFAULT)
+    return _NAMESPACED_NAME.sub(lambda name: f"one in {name[1]}" if name[1] in foreign else name[0], text)
+
+
 class Audit:
     def __init__(self, events: Events, metrics: Metrics, policies: Policies) -> None:
         self._events, self._metrics, self._policies = events, metrics, policies
         self.reports: dict[str, CycleReport] = {}  # each policy's last cycle
+        self._lasting_notes: dict[str, Note] = {}  # by reason
+
+    def lasting_note(self, reason: str, note: Note | None) -> None:
+        """One for every policy's status, from its next cycle until it is taken back with None."""
+        if note is None:
+            self._lasting_notes.pop(reason, None)
+        elif note != self._lasting_notes.get(reason):
+            log.warning("Degraded", extra={"reason": reason, "detail": note.message})
+            self._lasting_notes[reason] = note
 
     def hear(self, item: news.News) -> None:
         match item:
@@ -80,21 +102,22 @@ class Audit:
             )
             self._metrics.evictions.add(labels)
 
-    def _tell_policy(self, name: str, reason: str, message: str, *, warning: bool) -> None:
+    def tell_policy(self, name: str, reason: str, message: str, *, warning: bool) -> None:
         if reference := self._policies.reference(name):
             self._events.post(Notice(reference, "", reason, message, warning), merge=True)
 
     def _planned(self, planned: news.Planned) -> None:
         name, plan = planned.policy, planned.plan
         self.reports[name] = CycleReport.of(planned)
+        self.reports[name].notes += self._lasting_notes.values()
         fields = {"planned": len(plan.moves), "spared": len(plan.spared), "seconds": round(planned.seconds, 3)}
         about = {"policy": name, "dryRun": planned.dry_run, "trigger": planned.trigger}
         log.info("Cycle planned", extra=about | fields | {"summary": plan.summary})
         self._metrics.observe_cycle(name, plan, planned.seconds)
         reason = "NothingToEvict" if not plan.moves else "DryRun" if planned.dry_run else "Planned"
-        self._tell_policy(name, reason, plan.summary, warning=False)
+        self.tell_policy(name, reason, _without_foreign_pods(plan.summary, plan), warning=False)
         for note in {note.reason: note for note in plan.notes if not note.degraded}.values():
-            self._tell_policy(name, note.reason, note.message, warning=note.warning)
+            self.tell_policy(name, note.reason, _without_foreign_pods(note.message, plan), warning=note.warning)
         # A triggered cycle meets the limits that its interval's first cycle has counted already.
         if not planned.dry_run and planned.trigger == triggers.INTERVAL:
             self._limited(name, [spared for spared in plan.spared if spared.refusal.reason in _LIMIT_RESULTS])
@@ -154,6 +177,9 @@ class Audit:
             self._metrics.outcomes.labels(attempt.policy, attempt.strategy, outcome).inc()
         if is_bad:
             reason, message = f"Replacement{outcome}", f"{attempt.pod}: {attempt.message} (id {attempt.id})"
-            self._tell_policy(attempt.policy, reason, message, warning=True)
+            unnamed = f"A pod of the namespace {attempt.namespace}: see status.recentEvictions (id {attempt.id})"
+            self.tell_policy(
+                attempt.policy, reason, message if attempt.namespace == _DEFAULT else unnamed, warning=True
+            )
             if attempt.owner:
                 self._events.post(Notice(attempt.top_owner, attempt.namespace, reason, message, warning=True))

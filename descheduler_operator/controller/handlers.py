@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,10 +14,12 @@ from aiohttp.web import AppRunner
 from descheduler_operator import __version__
 from descheduler_operator.cluster import names
 from descheduler_operator.controller import traces
+from descheduler_operator.controller.annotations import warn_of_annotations
 from descheduler_operator.controller.emergency_stop import StoredEmergencyStop
 from descheduler_operator.controller.ledger import StoredLedger
 from descheduler_operator.controller.operator import Operator, collect_garbage_seldom, new_identity
 from descheduler_operator.controller.policies import PolicyResources
+from descheduler_operator.controller.records import RecordWriter
 from descheduler_operator.controller.server import start_server
 from descheduler_operator.controller.status import StatusWriter
 from descheduler_operator.kube.api import Api, Target
@@ -27,7 +30,7 @@ from descheduler_operator.kube.lease import Leadership, Lease
 log = logging.getLogger(__name__)
 registry = kopf.OperatorRegistry()
 
-_RETRY_SECONDS = 2
+_RETRY_SECONDS, _FLUSH_SECONDS = 2, 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +51,7 @@ class Memo:
     settings: Settings
     operator: Operator
     policies: PolicyResources
+    records: RecordWriter
     server: AppRunner | None = None
     logins: int = 0
     stop_kopf: asyncio.Event = field(default_factory=asyncio.Event)
@@ -74,6 +78,8 @@ async def start_up(settings: kopf.OperatorSettings, memo: Memo, **_: Any) -> Non
     operator.start()
     operator.spawn(policies.resync(after_each=operator.keep_a_timer_for_each_policy))
     operator.spawn(StatusWriter(operator.driver, policies, operator.audit.reports, operator.events).run())
+    operator.spawn(memo.records.run())
+    operator.spawn(warn_of_annotations(operator.driver, operator.events))
 
 
 @kopf.on.login(registry=registry)
@@ -102,6 +108,8 @@ async def policy_appears_changes_or_goes(event: kopf.RawEvent, memo: Memo, **_: 
 async def clean_up(memo: Memo, **_: Any) -> None:
     """Finishes the eviction in hand, lifts our taints, writes the ledger and gives up the Lease."""
     await memo.operator.stop()
+    with suppress(TimeoutError):
+        await asyncio.wait_for(memo.records.flush(), _FLUSH_SECONDS)
     if memo.server:
         await memo.server.cleanup()
     memo.stop_kopf.set()  # or Kopf gives its own watcher of this flag five seconds to end
@@ -136,7 +144,9 @@ def _assemble(api: Api, settings: Settings) -> Memo:
         leadership=Lease(api, new_identity(), changes) if settings.leader_elect else Leadership(),
         send_token_to=settings.send_token_to,
     )
-    return Memo(settings, operator, policies)
+    records = RecordWriter(operator.driver, operator.audit, operator.metrics.registry)
+    operator.driver.listeners.append(records.hear)
+    return Memo(settings, operator, policies, records)
 
 
 async def _run_kopf(memo: Memo) -> bool:

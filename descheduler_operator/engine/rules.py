@@ -18,6 +18,7 @@ from descheduler_operator.strategies import (
     pod_affinity,
     pod_anti_affinity,
     restarts,
+    schedule,
     taints,
     topology_spread,
 )
@@ -47,6 +48,7 @@ _OURS = _by_name(
     pod_affinity.RemovePodsViolatingPodAffinity,
     pod_anti_affinity.RemovePodsViolatingInterPodAntiAffinity,
     restarts.RemovePodsHavingTooManyRestarts,
+    schedule.RestartOnSchedule,
     taints.RemovePodsViolatingNodeTaints,
     topology_spread.RemovePodsViolatingTopologySpreadConstraint,
 )

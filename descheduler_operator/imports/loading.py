@@ -17,7 +17,7 @@ from descheduler_operator.policy.faults import check
 from descheduler_operator.policy.manifests import RESOURCE_KEYS
 from descheduler_operator.policy.profiles import POINTS
 from descheduler_operator.policy.spec import Spec
-from descheduler_operator.policy.unmatchable import unmatchable
+from descheduler_operator.policy.unmatchable import short_lifetime, unmatchable
 
 _NAME = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _NAME_FORM = "must be lower-case letters, digits, dashes and dots"
@@ -180,5 +180,5 @@ def _warn_of_the_unused(spec: Spec, body: dict[str, Any], report: Report) -> Non
             elif config.name not in running:
                 report.warn(at, f"{config.name} is configured but not enabled, so it does not run")
             elif isinstance(config.args, Arguments):
-                for message in unmatchable(config.args):
+                for message in (*unmatchable(config.args), *short_lifetime(config.args)):
                     report.warn(at, message)

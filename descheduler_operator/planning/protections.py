@@ -9,6 +9,7 @@ from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.templates import Template
+from descheduler_operator.planning.annotations import Annotations
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.planning.scope import Scope
 from descheduler_operator.planning.view import View
@@ -16,7 +17,7 @@ from descheduler_operator.policy.evictor import SYSTEM_PRIORITY
 from descheduler_operator.policy.spec import Step
 
 _QOS_ORDER = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
-_OPT_OUTS = {names.DO_NOT_EVICT: "true", names.DO_NOT_DISRUPT: "true", names.SAFE_TO_EVICT: "false"}
+_OPT_OUTS = {names.DO_NOT_DISRUPT: "true", names.SAFE_TO_EVICT: "false"}
 
 
 def asks_for_eviction(template: Template) -> bool:
@@ -35,6 +36,7 @@ class Protections:
     def __init__(self, view: View, step: Step, scope: Scope) -> None:
         self._view, self._snapshot = view, view.snapshot
         self._scope, self._evictor = scope, step.profile.evictor
+        self._annotations = Annotations(view.snapshot.records, view.now)
         self._in_force = self._evictor.protections
         self._threshold = self._priority_threshold(step)
         self._evictor_selector = self._evictor.label_selector.selector
@@ -65,9 +67,15 @@ class Protections:
             yield Refusal(Reason.TERMINATING)
         if not self._scope.selects(pod):
             yield Refusal(Reason.NOT_SELECTED, "the strategy's")
-        if asks_for_eviction(pod.template):
-            yield from self._template_refusals(pod.template)
-            return
+        # One that ends comes last, so that a pod is not said to wait while something else holds it for good.
+        by_its_team = self._annotations.protection(pod)
+        if by_its_team is not None and by_its_team.until is None:
+            yield by_its_team
+        yield from self._template_refusals(pod.template) if asks_for_eviction(pod.template) else self._by_evictor(pod)
+        if by_its_team is not None and by_its_team.until is not None:
+            yield by_its_team
+
+    def _by_evictor(self, pod: Pod) -> Iterator[Refusal]:
         if not pod.owners and ("FailedBarePods" in self._in_force or pod.phase != "Failed"):
             yield Refusal(Reason.BARE_POD)
         if "DaemonSetPods" in self._in_force and pod.is_daemon:
@@ -85,8 +93,6 @@ class Protections:
             written = template.annotations.get(key, "").lower()
             if written == value or (key in template.annotations and value == "true" and written != "false"):
                 yield Refusal(Reason.OPTED_OUT, key)
-        if namespace and namespace.metadata.annotations.get(names.DO_NOT_EVICT, "false").lower() != "false":
-            yield Refusal(Reason.OPTED_OUT, f"{names.DO_NOT_EVICT} on its namespace")
         if template.namespace in self._unreadable_budgets:
             yield Refusal(Reason.UNREADABLE, "a disruption budget in its namespace")
         wanted = self._evictor.namespace_label_selector.selector

@@ -179,6 +179,13 @@ class PodLifeTime(Arguments):
     )
 
 
+class RestartOnSchedule(Arguments):
+    """Restarts the pods whose team asks for it with a restart-schedule annotation."""
+
+    starting_deadline_seconds: Annotated[int, Field(ge=1, le=7 * 86400)] = 4 * 3600
+    """For how long after a due time its restarts may begin. Pods that are left then wait for the next."""
+
+
 class RemoveFailedPods(Arguments):
     """Cleans up pods in phase Failed."""
 

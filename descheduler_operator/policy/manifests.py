@@ -1,12 +1,13 @@
-"""The CRD, and the admission policy that refuses unknown keys. `make generate` writes them to crds/."""
+"""The CRDs, and the admission policy that refuses unknown keys. `make generate` writes them to crds/."""
 
 from typing import Any
 
 from descheduler_operator.cluster import names
+from descheduler_operator.policy import records
 from descheduler_operator.policy.profiles import PLUGINS
 from descheduler_operator.policy.schema import Schema, schema_of
 from descheduler_operator.policy.spec import Spec
-from descheduler_operator.policy.status import Status
+from descheduler_operator.policy.status import Part, Status
 
 _COLUMNS = [
     {"name": "Ready", "type": "string", "jsonPath": '.status.conditions[?(@.type=="Ready")].status'},
@@ -15,6 +16,18 @@ _COLUMNS = [
     {"name": "Evictions", "type": "integer", "jsonPath": ".status.totals.evicted"},
     {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
     {"name": "Summary", "type": "string", "jsonPath": ".status.summary", "priority": 1},
+]
+_RECORD_COLUMNS = [
+    {"name": "Pod", "type": "string", "jsonPath": ".spec.pod"},
+    {"name": "Workload", "type": "string", "jsonPath": ".spec.workload"},
+    {"name": "Policy", "type": "string", "jsonPath": ".spec.policy"},
+    {"name": "From", "type": "string", "jsonPath": ".spec.from"},
+    {"name": "To", "type": "string", "jsonPath": ".status.to"},
+    {"name": "Outcome", "type": "string", "jsonPath": ".status.outcome"},
+    {"name": "Age", "type": "date", "jsonPath": ".spec.time"},
+    {"name": "Reason", "type": "string", "jsonPath": ".spec.reason"},
+    {"name": "Strategy", "type": "string", "jsonPath": ".spec.strategy", "priority": 1},
+    {"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1},
 ]
 
 
@@ -30,27 +43,36 @@ def custom_resource_definition() -> dict[str, Any]:
         },
     }
     version = {
-        "name": names.VERSION,
-        "served": True,
-        "storage": True,
         "subresources": {"status": {}},
         "additionalPrinterColumns": _COLUMNS,
         "schema": {"openAPIV3Schema": schema},
     }
+    return _definition(names.KIND, names.PLURAL, "dsp", "Cluster", version)
+
+
+def record_definition() -> dict[str, Any]:
+    """Its status is no subresource, so that one request writes a whole record."""
+    parts: dict[str, type[Part]] = {"spec": records.RecordSpec, "status": records.RecordStatus}
+    schema = {
+        "type": "object",
+        "description": "Why a pod of this namespace was evicted, and what came of it.",
+        "required": ["spec"],
+        "properties": {key: schema_of(part) | {"description": part.__doc__} for key, part in parts.items()},
+    }
+    version = {"additionalPrinterColumns": _RECORD_COLUMNS, "schema": {"openAPIV3Schema": schema}}
+    return _definition(records.KIND, records.PLURAL, "evr", "Namespaced", version)
+
+
+def _definition(kind: str, plural: str, short_name: str, scope: str, version: dict[str, Any]) -> dict[str, Any]:
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{names.PLURAL}.{names.GROUP}"},
+        "metadata": {"name": f"{plural}.{names.GROUP}"},
         "spec": {
             "group": names.GROUP,
-            "scope": "Cluster",
-            "names": {
-                "kind": names.KIND,
-                "plural": names.PLURAL,
-                "singular": names.KIND.lower(),
-                "shortNames": ["dsp"],
-            },
-            "versions": [version],
+            "scope": scope,
+            "names": {"kind": kind, "plural": plural, "singular": kind.lower(), "shortNames": [short_name]},
+            "versions": [{"name": names.VERSION, "served": True, "storage": True, **version}],
         },
     }
 

@@ -40,7 +40,7 @@ def five_fields(schedule: str) -> str:
     return schedule
 
 
-def _known_zone(zone: str) -> str:
+def known_zone(zone: str) -> str:
     try:
         ZoneInfo(zone)
     except (KeyError, ValueError, OSError) as error:
@@ -58,7 +58,7 @@ class Window(Model):
     """When it opens, as five cron fields."""
     duration: Duration
     """How long it stays open, in elapsed time."""
-    time_zone: Annotated[Text, AfterValidator(_known_zone)] = "UTC"
+    time_zone: Annotated[Text, AfterValidator(known_zone)] = "UTC"
     """The schedule's IANA time zone."""
 
     rules = (at_least_a_second("duration"),)

@@ -16,7 +16,8 @@ from descheduler_operator.sandbox.programs import SandboxError, path_of
 
 # Without the node lifecycle controller, nodes need no heartbeat.
 _CONTROLLERS = (
-    "deployment,replicaset,statefulset,daemonset,job,cronjob,disruption,garbagecollector,persistentvolume-binder"
+    "deployment,replicaset,statefulset,daemonset,job,cronjob,disruption,garbagecollector,persistentvolume-binder,"
+    "clusterrole-aggregation"
 )
 _NO_ADMISSION = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection"
 

@@ -3,13 +3,17 @@
 from descheduler_operator.cluster.records import Condition, Pod
 from descheduler_operator.planning.history import Intent
 from descheduler_operator.planning.phrases import count
+from descheduler_operator.planning.plan import Note
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.policy import arguments
+from descheduler_operator.policy.unmatchable import short_lifetime
 from descheduler_operator.strategies.base import Strategy
 
 
 class PodLifeTime(Strategy[arguments.PodLifeTime]):
     def run(self) -> str:
+        for warning in short_lifetime(self.args):
+            self.planner.report(Note("ShortLifetime", f"{warning}."))
         matching = self.within_scope(filter(self._matches, self.pods.records), finished=True)
         for pod in sorted(matching, key=lambda pod: pod.created):
             age = self._age(pod)

@@ -24,3 +24,48 @@ tests:
       - {series: 'descheduler_operator_paused{job="operator",instance="first"}', values: 1x420 0x30 1x420}
     alert_rule_test:
       - {alertname: DeschedulerPauseForgotten, eval_time: 14h}
+  - name: churn is reported while it lasts, and a spent budget is not
+    interval: 1m
+    input_series:
+      - {series: 'descheduler_operator_policy_condition{policy="typo",condition="Churning"}', values: 0x1 1x60 0x10}
+      - {series: 'descheduler_operator_policy_condition{policy="capped",condition="Churning"}', values: 0x73}
+      - {series: 'descheduler_operator_spared_pods{policy="capped",reason="BudgetSpent"}', values: 20x73}
+    alert_rule_test:
+      - {alertname: DeschedulerPolicyChurning, eval_time: 1m}
+      - alertname: DeschedulerPolicyChurning
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {policy: typo, condition: Churning, severity: warning}
+            exp_annotations:
+              summary: The policy typo evicts the same workloads again and again.
+              runbook: >-
+                The Churning condition names them. Check the policy's thresholds and lifetimes, and set spec.budgets.
+                `descheduler-operator pause` stops everything meanwhile.
+      - {alertname: DeschedulerPolicyChurning, eval_time: 65m}
+  - name: a burst is unusual for a quiet or a new policy, and not for a nightly one, a steady one or a clean-up
+    interval: 5m
+    input_series:
+      - {series: 'descheduler_operator_outcomes_total{policy="quiet",outcome="Moved"}', values: 0+1x360 400+40x12}
+      - {series: 'descheduler_operator_outcomes_total{policy="new",outcome="Restarted"}', values: _x360 0+40x12}
+      - series: 'descheduler_operator_outcomes_total{policy="nightly",outcome="Restarted"}'
+        values: 0x71 0+40x12 480x274 480+40x12
+      - {series: 'descheduler_operator_outcomes_total{policy="steady",outcome="Moved"}', values: 0+40x373}
+      - {series: 'descheduler_operator_outcomes_total{policy="small",outcome="Moved"}', values: 0x360 0+2x12}
+      - {series: 'descheduler_operator_outcomes_total{policy="clean-up",outcome="Removed"}', values: 0x360 0+400x12}
+    alert_rule_test:
+      - {alertname: DeschedulerEvictionRateUnusual, eval_time: 29h}
+      - alertname: DeschedulerEvictionRateUnusual
+        eval_time: 30h45m
+        exp_alerts:
+          - exp_labels: {policy: quiet, severity: warning}
+            exp_annotations:
+              summary: The policy quiet is evicting far more than in any hour of the last week.
+              runbook: >-
+                Run `kubectl get evictionrecords -A -l descheduler-operator.io/policy=quiet` to see why.
+                If that was not meant, run `descheduler-operator pause`, and set spec.budgets.
+          - exp_labels: {policy: new, severity: warning}
+            exp_annotations:
+              summary: The policy new is evicting far more than in any hour of the last week.
+              runbook: >-
+                Run `kubectl get evictionrecords -A -l descheduler-operator.io/policy=new` to see why.
+                If that was not meant, run `descheduler-operator pause`, and set spec.budgets.

@@ -67,3 +67,26 @@ groups:
           runbook: >-
             A policy's Paused condition says who paused, and since when. Ask them, then run
             `descheduler-operator resume`.
+      - alert: DeschedulerPolicyChurning
+        expr: descheduler_operator_policy_condition{condition="Churning"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The policy {{ $labels.policy }} evicts the same workloads again and again.
+          runbook: >-
+            The Churning condition names them. Check the policy's thresholds and lifetimes, and set spec.budgets.
+            `descheduler-operator pause` stops everything meanwhile.
+      - alert: DeschedulerEvictionRateUnusual
+        # Against the busiest hour and not the mean, so that a nightly or weekly restart is usual.
+        expr: >-
+          sum by (policy) (increase(descheduler_operator_outcomes_total{outcome!="Removed"}[1h])) > 50
+          unless sum by (policy) (increase(descheduler_operator_outcomes_total{outcome!="Removed"}[1h]))
+          <= 3 * max_over_time(
+          sum by (policy) (increase(descheduler_operator_outcomes_total{outcome!="Removed"}[1h]))[8d:30m] offset 2h)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The policy {{ $labels.policy }} is evicting far more than in any hour of the last week.
+          runbook: >-
+            Run `kubectl get evictionrecords -A -l descheduler-operator.io/policy={{ $labels.policy }}` to see why.
+            If that was not meant, run `descheduler-operator pause`, and set spec.budgets.

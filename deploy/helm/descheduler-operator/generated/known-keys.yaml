@@ -52,7 +52,8 @@ spec:
       ''excludedTaints'', ''includedTaints''], ''RemovePodsHavingTooManyRestarts'': [''namespaces'', ''labelSelector'',
       ''ownerKinds'', ''nodeSelector'', ''podRestartThreshold'', ''includingInitContainers'', ''states''], ''PodLifeTime'':
       [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''maxPodLifeTimeSeconds'', ''states'',
-      ''conditions'', ''exitCodes'', ''includingInitContainers'', ''includingEphemeralContainers''], ''RemoveFailedPods'':
+      ''conditions'', ''exitCodes'', ''includingInitContainers'', ''includingEphemeralContainers''], ''RestartOnSchedule'':
+      [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''startingDeadlineSeconds''], ''RemoveFailedPods'':
       [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''minPodLifetimeSeconds'', ''excludeOwnerKinds'',
       ''reasons'', ''exitCodes'', ''includingInitContainers'']}[pluginConfig.name]].map(v, pluginConfig[''args''].filter(k,
       !(k in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].args.'' + k + '' is unknown

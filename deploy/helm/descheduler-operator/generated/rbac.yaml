@@ -16,6 +16,9 @@ rules:
   - apiGroups: [descheduler-operator.io]
     resources: [deschedulerpolicies/status]
     verbs: [patch]
+  - apiGroups: [descheduler-operator.io]
+    resources: [evictionrecords]
+    verbs: [create, patch, list, delete]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
@@ -60,6 +63,17 @@ subjects:
   - kind: ServiceAccount
     name: descheduler-operator
     namespace: descheduler-operator
+---
+# Whoever holds view, edit or admin in a namespace can read its records. None of them can write one.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: descheduler-operator-view
+  labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
+rules:
+  - apiGroups: [descheduler-operator.io]
+    resources: [evictionrecords]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
