@@ -219,7 +219,8 @@ def intervals_ended(history: History) -> History:
 
 
 def planned(history: History, name: str, plan: Plan) -> History:
-    return _with_account(history, name, goals=tuple(plan.goals), freed_nodes=tuple(plan.freed_nodes))
+    savings = plan.savings or _account(history, name).savings
+    return _with_account(history, name, goals=tuple(plan.goals), freed_nodes=tuple(plan.freed_nodes), savings=savings)
 
 
 def nodes_were_unhealthy(history: History, name: str, now: float) -> History:

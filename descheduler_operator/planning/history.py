@@ -170,6 +170,7 @@ class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
     steered: Sequence[str] = ()
     remaining: int = 0  # evictions that the steering is still held for
     waiting_uid: str = ""
+    bookings: Mapping[str, str] = {}  # by the UID of a pod that is still to move, the node that has room for it
 
 
 class Problem(Struct, frozen=True, kw_only=True):
@@ -187,6 +188,15 @@ class Churn(Struct, frozen=True, kw_only=True):
     expires: float
 
 
+class Savings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What consolidation has bought. Amounts are for an hour."""
+
+    prices: Mapping[str, float] = {}  # of the nodes that it is emptying or has freed, for when they are gone
+    removed_nodes: int = 0
+    removed_per_hour: float = 0
+    filled: Mapping[str, float] = {}  # by node, until when the pods that it moved there keep it from being emptied
+
+
 class Account(Struct, frozen=True, kw_only=True):
     """One policy's part of the history."""
 
@@ -197,6 +207,7 @@ class Account(Struct, frozen=True, kw_only=True):
     counters: Counters | None = None
     goals: Sequence[Goal] = ()
     freed_nodes: Sequence[str] = ()
+    savings: Savings = Savings()
     nodes_unhealthy_at: float | None = None
     budgets: Sequence[Tally] = ()  # what it has spent of each
     last_hour: Tally = Tally(per="Workload", period=CHURN_SECONDS)

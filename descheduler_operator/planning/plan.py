@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import Workload
-from descheduler_operator.planning.history import Goal, Intent
+from descheduler_operator.planning.history import Goal, Intent, Savings
 from descheduler_operator.planning.reasons import Refusal
 
 
@@ -149,6 +149,7 @@ class Plan:
     notes: list[Note] = field(default_factory=list)
     goals: list[Goal] = field(default_factory=list)  # these replace the policy's goals in the history
     freed_nodes: list[str] = field(default_factory=list)
+    savings: Savings | None = None  # these replace the policy's in the history; None when it does not consolidate
     held_nodes: list[HeldNode] = field(default_factory=list)
     waiting_pods: list[WaitingPod] = field(default_factory=list)
     closed_nodes: dict[str, str] = field(default_factory=dict)  # why each is no destination

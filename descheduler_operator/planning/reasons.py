@@ -215,6 +215,16 @@ class Reason(StrEnum):
         "shares its node with a pod that cannot move, so moving it frees nothing",
         "See the pod that holds the node in status.",
     )
+    SAVES_TOO_LITTLE = (
+        "SavesTooLittle",
+        "is on a node that costs too little for the evictions that would empty it",
+        "Lower minSavingsPerEviction, or correct spec.costs.",
+    )
+    NODE_FILLED = (
+        "NodeFilled",
+        "is on a node that consolidation lately moved pods to, and those do not move twice",
+        "Wait for safeguards.recurrenceWindow to pass.",
+    )
     NODE_KEPT = (
         "NodeKept",
         "is on a node that its autoscaler will keep, so moving it frees nothing",
