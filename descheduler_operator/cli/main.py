@@ -14,6 +14,7 @@ from descheduler_operator.cluster.errors import BadInput, Failure
 
 # Each command's module under `cli`, and its line in --help. The module is imported only when the command is run.
 COMMANDS = {
+    "advise": ("advising", "Say what is wrong with the cluster, and write a policy for it."),
     "run": ("operating", "Run the operator."),
     "plan": ("planning", "Show what one cycle would do."),
     "simulate": ("simulating", "Show what a policy would do to the cluster in the end."),

@@ -9,15 +9,16 @@ from descheduler_operator.cli.terminal import heading, indented, out, plain
 from descheduler_operator.planning.history import Intent
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import Move, NodeClass, NodeReport, Plan, Spared
+from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.planning.reports import by_reason
 
 _MOST_NODES, _MOST_MOVES, _BAR = 12, 20, 10
+_PAST_HELP = (Reason.MIRROR_POD, Reason.TERMINATING)
 _CLASSES = {
     NodeClass.OVERUTILIZED: ("over", "red"),
     NodeClass.UNDERUTILIZED: ("under", "cyan"),
     NodeClass.APPROPRIATE: ("fine", "green"),
     NodeClass.UNMEASURED: ("unread", "yellow"),
-    NodeClass.UNJUDGED: ("", ""),
 }
 
 
@@ -76,7 +77,10 @@ def as_json(plan: Plan) -> dict[str, Any]:
 
 
 def show(plan: Plan) -> None:
-    show_nodes(plan.nodes)
+    heading(plan.summary)
+    for note in plan.notes:
+        indented(f"Note: {note.message}", "yellow")
+    out.print()
     if plan.moves:
         heading(f"Evictions ({len(plan.moves):,})")
         for move in plan.moves[:_MOST_MOVES]:
@@ -87,16 +91,21 @@ def show(plan: Plan) -> None:
     heading("Strategies")
     for result in plan.strategies:
         indented(f"{plan.name_of(result)}: {result.summary}")
-    for note in plan.notes:
-        indented(f"Note: {note.message}", "yellow")
-    out.print()
-    heading(plan.summary)
+    # Load explains nothing where no strategy judges it.
+    if judged := [node for node in plan.nodes if node.node_class is not NodeClass.UNJUDGED]:
+        out.print()
+        _show_nodes(judged)
+
+
+def worth_telling(spared: list[Spared]) -> list[list[Spared]]:
+    """By reason, less the pods that nobody would want moved."""
+    return by_reason([entry for entry in spared if not (entry.pod.is_daemon or entry.refusal.reason in _PAST_HELP)])
 
 
 def show_spared(spared: list[Spared], title: str) -> None:
-    if spared:
+    if groups := worth_telling(spared):
         heading(title)
-        for group in by_reason(spared):
+        for group in groups:
             first = group[0]
             indented(f"{len(group):,} {first.refusal.reason}, such as {first.pod.key}: it {first.refusal.message}")
             indented(first.refusal.reason.hint, "dim", 4)
@@ -125,10 +134,8 @@ def _bar(percent: float, style: str) -> Text:
     return Text.assemble(("█" * filled, style), ("░" * (_BAR - filled), "dim"), f"{percent:4.0f}%")
 
 
-def show_nodes(nodes: list[NodeReport], *, with_after: bool = True) -> None:
-    table = Table("Node", "", "Load", "Now", box=None, pad_edge=False, padding=(0, 1, 0, 0))
-    if with_after:
-        table.add_column("After")
+def _show_nodes(nodes: list[NodeReport]) -> None:
+    table = Table("Node", "", "Load", "Now", "After", box=None, pad_edge=False, padding=(0, 1, 0, 0))
     table.columns[0].overflow = "fold"
     for column in table.columns[1:]:
         column.no_wrap = True
@@ -139,7 +146,6 @@ def show_nodes(nodes: list[NodeReport], *, with_after: bool = True) -> None:
         rows += [(f"{name} used", now, node.used_after[name]) for name, now in node.used.items()]
         for number, (figure, now, after) in enumerate(rows):
             first = [plain(node.name), Text(label, style)] if number == 0 else [Text(), Text()]
-            bars = [_bar(now, style), _bar(after, "")] if with_after else [_bar(now, style)]
-            table.add_row(*first, plain(figure[-22:]), *bars)
+            table.add_row(*first, plain(figure[-22:]), _bar(now, style), _bar(after, ""))
     out.print(table)
     show_more(len(nodes) - _MOST_NODES, "node")

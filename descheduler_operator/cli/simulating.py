@@ -3,8 +3,10 @@
 import gc
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 from rich.table import Table
@@ -13,6 +15,7 @@ from typer import Option
 from descheduler_operator.cli import options, rendering
 from descheduler_operator.cli.planning import Files, Format, Inputs, PolicyNames
 from descheduler_operator.cli.terminal import err, heading, indented, out, plain
+from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.planning.history import Outcome
 from descheduler_operator.planning.phrases import count, duration, listing
 from descheduler_operator.simulation import run
@@ -27,6 +30,18 @@ _WASTE = {
 }
 
 
+def _in_a_folder(file: Path | None) -> Path | None:
+    """Checked before the work, which may take minutes."""
+    if file and not file.parent.is_dir():
+        raise BadInput(f"--html: there is no folder {file.parent}")
+    return file
+
+
+Html = Annotated[
+    Path | None, Option("--html", dir_okay=False, callback=_in_a_folder, help="Also write a report to this file.")
+]
+
+
 def simulate(
     filename: Files = None,
     policy: PolicyNames = None,
@@ -34,6 +49,7 @@ def simulate(
     now: options.Now = None,
     no_safeguards: options.NoSafeguards = False,
     output: Annotated[Format, Option("--output", "-o", help="json lists everything.")] = Format.TABLE,
+    html: Html = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
     namespace: options.Namespace = None,
@@ -45,8 +61,13 @@ def simulate(
         filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to, chart_version
     )
     gathered = inputs.gather()
-    with showing_progress("Simulating") as progress:
-        simulation = run.simulate(*gathered, progress=progress)
+    with showing_progress() as progress:
+        what = listing([name for name, _ in gathered.policies], 3)
+        simulation = run.simulate(*gathered, progress=partial(progress, what))
+    if html:
+        from descheduler_operator.cli.report import page
+
+        html.write_text(page.of_simulation(simulation, gathered.policies, gathered.now), encoding="utf-8")
     if output is Format.JSON:
         print(json.dumps(as_json(simulation), indent=2))
     else:
@@ -54,23 +75,23 @@ def simulate(
 
 
 @contextmanager
-def showing_progress(doing: str) -> Iterator[run.Progress]:
+def showing_progress() -> Iterator[Callable[[str, int, float], None]]:
     """On standard error: one line that changes on a terminal, and otherwise a line every few seconds."""
     # Loading made no garbage, but each virtual cycle leaves a snapshot behind.
     gc.freeze()
     gc.set_threshold(100_000, 2, 2)
     gc.enable()
     next_line = time.monotonic() + _PROGRESS_EVERY_SECONDS
-    with err.status(f"{doing}...") as status:
+    with err.status("Simulating") as status:
 
-        def report(evictions: int, seconds: float) -> None:
+        def report(what: str, evictions: int, seconds: float) -> None:
             nonlocal next_line
-            line = f"{doing}: {count(evictions, 'eviction')} in {duration(seconds)} of the cluster's time"
+            line = f"Simulating {what}: {count(evictions, 'eviction')} in {duration(seconds)} of the cluster's time"
             if err.is_terminal:
-                status.update(line)
+                status.update(plain(line))
             elif time.monotonic() > next_line:
                 next_line = time.monotonic() + _PROGRESS_EVERY_SECONDS
-                err.print(line)
+                err.print(plain(line), soft_wrap=True)
 
         yield report
 
@@ -186,7 +207,7 @@ def _show_zones(simulation: Simulation) -> None:
         for zone in simulation.zones:
             changes = _change(zone.pods, zone.pods_after), _change(zone.cpu_percent, zone.cpu_percent_after, "%")
             table.add_row(plain(zone.name or "(none)"), f"{zone.nodes:,}", *changes)
-        out.print(table, "")
+        out.print(table)
         out.print()
 
 

@@ -1,0 +1,203 @@
+"""`advise`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import StrEnum
+from typing import Annotated, Any
+
+from rich.console import Group
+from rich.table import Table
+from typer import Option
+
+from descheduler_operator.cli import options, simulating
+from descheduler_operator.cli.planning import Inputs, Policies, chosen_policies
+from descheduler_operator.cli.terminal import heading, indented, out, plain, tell
+from descheduler_operator.cluster.errors import BadInput
+from descheduler_operator.cluster.names import API_VERSION, PLURAL
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.planning.history import History
+from descheduler_operator.planning.phrases import listing
+from descheduler_operator.simulation.advice import search, wording, writing
+from descheduler_operator.simulation.advice.findings import Finding, Kind
+from descheduler_operator.simulation.advice.recipe import Permission
+from descheduler_operator.simulation.advice.search import Advice
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    YAML = "yaml"
+
+
+Allow = Annotated[
+    list[str] | None,
+    Option(
+        "--allow", metavar="LIST", help=f"What else the policy may do, with commas between: {', '.join(Permission)}."
+    ),
+]
+Existing = Annotated[
+    list[str] | None,
+    Option("--filename", "-f", help="The policies that you have now, to compare with. By default, the cluster's."),
+]
+
+
+class _Inputs(Inputs):
+    """Here there need be no policy, nor the right to list any, and each pod's measured load is always wanted."""
+
+    async def _from_cluster(self, policies: Policies, snapshot: Snapshot | None) -> tuple[Policies, Snapshot, History]:
+        if snapshot:
+            return policies, snapshot, History()
+        from descheduler_operator.cli import live
+        from descheduler_operator.kube.api import Api, ApiError, Target
+
+        async with Api.connect(Target(self.kubeconfig, self.context), namespace=self.namespace) as api:
+            with suppress(ApiError, BadInput):
+                policies = policies or chosen_policies(
+                    (await api.call("GET", f"/apis/{API_VERSION}/{PLURAL}"))["items"], []
+                )
+            history = await live.history(api) if policies else History()
+            records, specs = await live.records(api), [spec for _, spec in policies]
+            usage = await live.usage(api, specs, records, self.send_token_to or (), with_pods=True)
+            return policies, Snapshot(records, usage, await api.minor_version()), history
+
+
+def advise(
+    allow: Allow = None,
+    output: Annotated[
+        Format, Option("--output", "-o", help="yaml prints only the policies, for kubectl apply.")
+    ] = Format.TABLE,
+    html: simulating.Html = None,
+    snapshot: options.SnapshotFile = None,
+    now: options.Now = None,
+    filename: Existing = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.KubeContext = None,
+    namespace: options.Namespace = None,
+    send_token_to: options.SendTokenTo = None,
+) -> None:
+    """Say what is wrong, write a policy for it, and show its result. Needs read access only, and changes nothing."""
+    allowed = _permissions(allow or [])
+    gathered = _Inputs(filename, None, snapshot, now, False, kubeconfig, context, namespace, send_token_to).gather()
+    with simulating.showing_progress() as progress:
+        advice = search.advise(*gathered, allowed, progress)
+    if html:
+        from descheduler_operator.cli.report import page
+
+        html.write_text(page.of_advice(advice), encoding="utf-8")
+    if output is Format.JSON:
+        print(json.dumps(as_json(advice), indent=2))
+    elif output is Format.YAML:
+        print(writing.as_yaml(advice.recipe, advice.trial), end="")
+        tell("note", wording.headline(advice))
+    else:
+        show(advice)
+        if advice.recipe.parts:
+            _show_how_to_go_on()
+
+
+def _permissions(lists: list[str]) -> set[Permission]:
+    words = {word.strip() for text in lists for word in text.split(",")} - {""}
+    if unknown := sorted(words - set(Permission)):
+        raise BadInput(f"--allow: {unknown[0]!r} is not one of {', '.join(Permission)}")
+    return set(map(Permission, words))
+
+
+def as_json(advice: Advice) -> dict[str, Any]:
+    theirs = advice.existing_trial
+    return {
+        "summary": wording.headline(advice),
+        "findings": [
+            {
+                "kind": finding.kind.value,
+                "summary": finding.summary,
+                "count": finding.count,
+                "fixable": finding.fixable,
+                "examples": finding.examples,
+                "namespaces": finding.namespaces,
+            }
+            for finding in advice.trial.findings
+        ],
+        "policies": advice.recipe.resources,
+        "permissions": [
+            {
+                "allow": permission.value,
+                "summary": wording.what_it_buys(extra),
+                "evictions": len(extra.simulation.evictions) if extra else 0,
+                "fixes": {kind.value: extra.cured(kind) for kind in Kind if extra and extra.cured(kind)},
+            }
+            for permission, extra in advice.extras.items()
+        ],
+        "existing": theirs
+        and {
+            "policies": advice.existing,
+            "summary": wording.about_existing(advice),
+            "unfixed": {finding.kind.value: finding.left for finding in theirs.findings},
+        },
+        "simulation": simulating.as_json(advice.trial.simulation),
+    }
+
+
+def show(advice: Advice) -> None:
+    heading(wording.headline(advice))
+    if not advice.trial.findings:
+        return
+    if advice.existing:
+        out.print(plain(wording.about_existing(advice)))
+    out.print()
+    _show_findings(advice)
+    _show_permissions(advice)
+    if advice.recipe.parts:
+        out.print()
+        heading("The policy" if len(advice.recipe.parts_by_policy) == 1 else "The policies")
+        for line in writing.as_yaml(advice.recipe, advice.trial).splitlines():
+            out.print(plain(f"  {line}", "dim" if line.lstrip().startswith("#") else ""), soft_wrap=True)
+
+
+def _show_permissions(advice: Advice) -> None:
+    if not any(advice.extras.values()):
+        return
+    out.print()
+    heading("If you allow more")
+    for permission, extra in advice.extras.items():
+        if extra:
+            indented(f"--allow {permission}", "cyan")
+            indented(f"{permission.meaning}.", "dim", 4)
+            indented(wording.what_it_buys(extra), depth=4)
+    for permission, extra in advice.extras.items():
+        if not extra:
+            indented(f"--allow {permission} would add nothing that is worth its evictions.", "dim")
+
+
+def _show_findings(advice: Advice) -> None:
+    theirs = advice.existing_trial
+    table = Table(box=None, pad_edge=False)
+    for head in ("Found", "Fixable", *(["Yours leave"] if theirs else [])):
+        table.add_column(head, justify="right", no_wrap=True)
+    table.add_column("", overflow="fold")
+    for finding in advice.trial.findings:
+        figures = [
+            plain(f"{finding.count:,}", "bold"),
+            plain(f"{finding.fixable:,}", "cyan" if finding.fixable else "dim"),
+        ]
+        figures += [plain(f"{theirs.left(finding.kind):,}")] if theirs else []
+        details = (plain(line, "dim") for line in _details(finding))
+        table.add_row(*figures, Group(plain(finding.kind.label), *details))
+    out.print(table)
+
+
+def _details(finding: Finding) -> Iterator[str]:
+    if finding.cost:
+        yield f"costing {finding.cost}"
+    yield f"{'such as ' if finding.count > 1 else ''}{finding.examples[0]}"
+    if len(finding.namespaces) > 1:
+        yield f"in {listing(finding.namespaces, 3)}"
+
+
+def _show_how_to_go_on() -> None:
+    out.print()
+    heading("Next")
+    indented("Add --html report.html for a page to look at, and to send on.")
+    indented(
+        "Add -o yaml > policy.yaml to keep it. With the operator installed, kubectl apply -f policy.yaml starts a dry run."
+    )

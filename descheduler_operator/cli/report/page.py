@@ -1,0 +1,110 @@
+"""Fills the template. Every name from the cluster passes through its escaping."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import yaml
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from descheduler_operator import __version__
+from descheduler_operator.cli.messages import printable
+from descheduler_operator.cli.rendering import worth_telling
+from descheduler_operator.cli.report import figures
+from descheduler_operator.cluster import names
+from descheduler_operator.planning.history import Intent
+from descheduler_operator.planning.phrases import count, duration, listing
+from descheduler_operator.policy.spec import Spec
+from descheduler_operator.simulation.advice import progress, wording, writing
+from descheduler_operator.simulation.advice.findings import HOT_PERCENT
+from descheduler_operator.simulation.advice.search import Advice
+from descheduler_operator.simulation.advice.survey import is_tenant, survey
+from descheduler_operator.simulation.advice.trial import Trial
+from descheduler_operator.simulation.result import Simulation
+
+_MOST_NAMESPACES = 30
+
+
+class Disruption(NamedTuple):
+    namespace: str
+    evictions: int
+    cleaned_up: int
+    workloads: int
+    pods: int
+    outages: int
+
+
+def of_advice(advice: Advice) -> str:
+    return _render(
+        advice.trial,
+        title="Advice",
+        headline=wording.headline(advice),
+        policy=writing.as_yaml(advice.recipe, advice.trial),
+        extras={permission: wording.what_it_buys(extra) for permission, extra in advice.extras.items()},
+        about_existing=wording.about_existing(advice),
+        theirs=advice.existing_trial,
+    )
+
+
+def of_simulation(simulation: Simulation, policies: Sequence[tuple[str, Spec]], now: float) -> str:
+    head = {"apiVersion": names.API_VERSION, "kind": names.KIND}
+    resources = [head | {"metadata": {"name": name}, "spec": _as_written(spec)} for name, spec in policies]
+    return _render(
+        Trial(simulation, now, survey(simulation.before, now)),
+        title=f"Simulation of {listing([name for name, _ in policies], 3)}",
+        headline=simulation.summary,
+        policy=yaml.safe_dump_all(resources, sort_keys=False, default_flow_style=None),
+        extras={},
+        about_existing="",
+        theirs=None,
+    )
+
+
+def _as_written(spec: Spec) -> dict[str, Any]:
+    """The page is made to be sent on, and a Prometheus server's headers may name a tenant or hold a key."""
+    private = {"metrics_providers": {"__all__": {"prometheus": {"headers", "ca_bundle"}}}}
+    return spec.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=private)
+
+
+def _render(trial: Trial, **words: object) -> str:
+    simulation = trial.simulation
+    environment = Environment(
+        loader=PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"count": count, "duration": duration, "listing": listing, "number": "{:,}".format}
+    disruptions = _disruptions(simulation)
+    page = environment.get_template("page.html").render(
+        words,
+        version=__version__,
+        time=f"{datetime.fromtimestamp(trial.start, UTC):%Y-%m-%d %H:%M} UTC",
+        hot=HOT_PERCENT,
+        simulation=simulation,
+        trial=trial,
+        groups=figures.node_groups(simulation),
+        charts=[figures.chart(kind, points) for kind, points in progress.curves(trial).items()],
+        disruptions=disruptions[:_MOST_NAMESPACES],
+        other_disruptions=disruptions[_MOST_NAMESPACES:],
+        stuck=worth_telling(simulation.last_plan.spared),
+    )
+    return "\n".join(map(printable, page.split("\n")))
+
+
+def _disruptions(simulation: Simulation) -> list[Disruption]:
+    evictions, pods = defaultdict(list), defaultdict[str, int](int)
+    for eviction in simulation.evictions:
+        evictions[eviction.move.pod.namespace].append(eviction)
+    for pod in filter(is_tenant, simulation.before.pods.records):
+        pods[pod.namespace] += 1
+    rows = []
+    for namespace, all_of_them in evictions.items():
+        felt = [eviction for eviction in all_of_them if eviction.move.intent is not Intent.CLEAN_UP]
+        workloads, outages = {e.move.workload.key for e in felt}, sum(e.is_outage for e in felt)
+        rows.append(
+            Disruption(namespace, len(felt), len(all_of_them) - len(felt), len(workloads), pods[namespace], outages)
+        )
+    return sorted(rows, key=lambda row: (-row.outages, -row.evictions, row.namespace))

@@ -1,0 +1,1 @@
+"""Says what is wrong with a cluster, and finds the policy for it by simulating candidates."""

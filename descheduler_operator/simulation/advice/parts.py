@@ -1,0 +1,90 @@
+"""The parts that a policy is put together from: each is a strategy with its arguments, and the finding that it cures."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from descheduler_operator.simulation.advice.findings import HOT_PERCENT, Case, Kind
+from descheduler_operator.simulation.advice.pools import Pool
+
+CONSOLIDATION = "consolidation"  # the profile that runs as a policy of its own
+_MOST_NAMESPACES = 12
+_UNDONE_BY_PACKING = (Kind.SKEWED, Kind.OFF_PREFERRED, Kind.ONE_NODE)
+
+
+@dataclass(frozen=True)
+class Part:
+    cures: Kind
+    strategy: str
+    purpose: str  # a sentence, for the comment above it
+    args: dict[str, Any] = field(default_factory=dict)
+    pool: Pool | None = None
+    profile: str = "placement"  # a profile takes each strategy once
+
+
+RULES = {
+    part.cures: part
+    for part in (
+        Part(
+            Kind.WAITING_FOR_ROOM,
+            "MakeRoomForPendingPods",
+            "Gathers scattered room on one node, for a pod that fits nowhere.",
+        ),
+        Part(
+            Kind.WRONG_NODE,
+            "RemovePodsViolatingNodeAffinity",
+            "Moves pods whose node no longer matches their nodeSelector or required affinity.",
+            {"nodeAffinityType": ["requiredDuringSchedulingIgnoredDuringExecution"], "includeNodeSelector": True},
+            profile="required-nodes",
+        ),
+        Part(
+            Kind.TAINTED_NODE,
+            "RemovePodsViolatingNodeTaints",
+            "Moves pods off nodes whose taints they do not tolerate.",
+        ),
+        Part(Kind.NEAR_A_RIVAL, "RemovePodsViolatingInterPodAntiAffinity", "Parts pods that must not run together."),
+        Part(Kind.FAR_FROM_PARTNER, "RemovePodsViolatingPodAffinity", "Reunites pods that must run together."),
+        Part(
+            Kind.OFF_PREFERRED,
+            "RemovePodsViolatingNodeAffinity",
+            "Moves pods to the nodes that they prefer.",
+            {"nodeAffinityType": ["preferredDuringSchedulingIgnoredDuringExecution"]},
+        ),
+        Part(
+            Kind.SKEWED,
+            "RemovePodsViolatingTopologySpreadConstraint",
+            "Keeps workloads spread as their constraints ask.",
+            {"constraints": ["DoNotSchedule", "ScheduleAnyway"]},
+        ),
+        Part(Kind.FAILED, "RemoveFailedPods", "Removes failed pods that are over an hour old."),
+    )
+}
+
+
+def duplicates(cases: Iterable[Case]) -> Part:
+    """The strategy parts any two replicas on a node, which is far more than these cases need, so it is kept near them."""
+    namespaces = sorted({namespace for case in cases for namespace in case.namespaces})
+    args = {"namespaces": {"include": namespaces}} if len(namespaces) <= _MOST_NAMESPACES else {}
+    return Part(Kind.ONE_NODE, "RemoveDuplicates", "Spreads out replicas that share a node.", args)
+
+
+def relief(cures: Kind, pool: Pool, selector: str, under: int) -> Part:
+    """Takes pods from a pool's hot nodes to those at or below `under` percent."""
+    measured = cures is Kind.HOT_BY_USAGE
+    args: dict[str, Any] = {"nodeSelector": selector} if selector else {}
+    args |= {"metricsUtilization": {"source": "KubernetesMetrics"}} if measured else {}
+    args |= {"thresholds": _both(under), "targetThresholds": _both(HOT_PERCENT)}
+    where = f" in pool {pool.name}" if pool.name else ""
+    name = "-".join(filter(None, ("usage" if measured else "requests", pool.name)))
+    return Part(cures, "LowNodeUtilization", f"Relieves hot nodes{where}.", args, pool, name)
+
+
+def consolidation(under: int, beside: Iterable[Part]) -> tuple[Part, ...]:
+    """Strategies heed each other only within a policy, so it takes along those whose work it could undo."""
+    purpose = "Empties lightly used nodes, for your node autoscaler to remove."
+    packing = Part(Kind.FREEABLE, "HighNodeUtilization", purpose, {"thresholds": _both(under)}, profile=CONSOLIDATION)
+    return packing, *(replace(part, profile=CONSOLIDATION) for part in beside if part.cures in _UNDONE_BY_PACKING)
+
+
+def _both(percent: int) -> dict[str, int]:
+    return {"cpu": percent, "memory": percent}

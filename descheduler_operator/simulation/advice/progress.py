@@ -1,0 +1,51 @@
+"""How the findings fall as the evictions are made."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.planning.history import Intent
+from descheduler_operator.simulation.advice.findings import Kind
+from descheduler_operator.simulation.advice.survey import is_tenant, survey
+from descheduler_operator.simulation.advice.trial import Trial
+from descheduler_operator.simulation.result import Eviction
+
+_STEPS = 8
+# Moving pods on paper says nothing of these: it places no Pending pod, and takes no new readings.
+_UNTRACED = (Kind.WAITING_FOR_ROOM, Kind.HOT_BY_USAGE, Kind.MISLEADING_REQUESTS)
+
+
+class Point(NamedTuple):
+    evictions: int
+    cases: int
+
+
+def curves(trial: Trial) -> dict[Kind, list[Point]]:
+    """For each kind of finding whose count changed."""
+    evictions = trial.simulation.evictions
+    changed = (kind for kind in Kind if trial.left(kind) != len(trial.before[kind]) and kind not in _UNTRACED)
+    lines = {kind: [Point(0, len(trial.before[kind]))] for kind in changed}
+    for made in sorted({len(evictions) * step // _STEPS for step in range(_STEPS)} - {0}) if lines else ():
+        then = _after(trial.simulation.before, evictions[:made])
+        found = survey(then, trial.start)
+        for kind, points in lines.items():
+            saved = _nodes_in_use(trial.simulation.before) - _nodes_in_use(then) if kind is Kind.FREEABLE else None
+            points.append(Point(made, len(found[kind]) if saved is None else max(0, points[0].cases - max(0, saved))))
+    return {kind: [*points, Point(len(evictions), trial.left(kind))] for kind, points in lines.items()}
+
+
+def _nodes_in_use(snapshot: Snapshot) -> int:
+    return len({pod.node for pod in snapshot.pods.records if is_tenant(pod)})
+
+
+def _after(start: Snapshot, evictions: Sequence[Eviction]) -> Snapshot:
+    pods = dict(start.of_kind("Pod"))
+    for eviction in evictions:
+        pod = eviction.move.pod
+        if eviction.move.intent is Intent.CLEAN_UP or eviction.to is None:
+            pods.pop(pod.key, None)
+        else:
+            pods[pod.key] = replace(pods.get(pod.key, pod), node=eviction.to)
+    return Snapshot(start.given | {"Pod": pods}, start.usage, start.version)

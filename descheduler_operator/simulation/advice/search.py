@@ -1,0 +1,187 @@
+"""Chooses the policy. Each candidate starts where the chosen parts left off, so only its own work is simulated."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+from descheduler_operator.cluster.errors import BadInput
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.planning.history import History
+from descheduler_operator.policy.spec import Spec
+from descheduler_operator.simulation import run
+from descheduler_operator.simulation.advice import parts
+from descheduler_operator.simulation.advice.findings import LIGHT_PERCENT, Kind, Survey
+from descheduler_operator.simulation.advice.parts import RULES, Part
+from descheduler_operator.simulation.advice.pools import pool_of
+from descheduler_operator.simulation.advice.recipe import Permission, Recipe, sidecar_scratch
+from descheduler_operator.simulation.advice.survey import survey
+from descheduler_operator.simulation.advice.trial import Trial
+
+Progress = Callable[[str, int, float], None]  # takes what is being tried, and then what `run.Progress` takes
+Parts = tuple[Part, ...]
+
+
+class _Choice(NamedTuple):
+    parts: Parts
+    trial: Trial  # the latest, which ends where these parts lead
+
+
+# The thresholds to try, in percent of a node.
+_TAKERS_UNDER, _EMPTIED_UNDER = (40, 65), (LIGHT_PERCENT, 50)
+_MOST_POOLS = 6
+# The budget is one eviction a replica in a day, or in an hour where the cure itself needs more.
+_PERIODS = "24h", "1h"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advice:
+    recipe: Recipe
+    trial: Trial  # of the recipe's policies, from the cluster as it is
+    extras: dict[Permission, Trial | None]  # what each further permission adds to that, if anything
+    existing: list[str]  # the policies that the cluster has
+    existing_trial: Trial | None = None
+    existing_fault: str = ""  # why they could not be simulated
+
+
+def advise(
+    snapshot: Snapshot,
+    existing: Sequence[tuple[str, Spec]],
+    history: History,
+    now: float,
+    allowed: Iterable[Permission] = (),
+    progress: Progress = lambda *_: None,
+) -> Advice:
+    search = _Search(snapshot, now, frozenset(allowed), progress)
+    recipe, trial = search.choose()
+    extras = {wider: search.extra(wider, recipe, trial) for wider in Permission if wider not in recipe.allowed}
+    advice = Advice(recipe=recipe, trial=trial, extras=extras, existing=[name for name, _ in existing])
+    if not existing or not trial.findings:
+        return advice
+    try:
+        simulation = run.simulate(snapshot, existing, history, now, progress=partial(progress, "your policies"))
+    except BadInput as error:
+        return replace(advice, existing_fault=error.args[0])
+    return replace(advice, existing_trial=Trial(simulation, now, trial.before))
+
+
+class _Search:
+    def __init__(self, snapshot: Snapshot, now: float, allowed: frozenset[Permission], progress: Progress) -> None:
+        self._snapshot, self._now, self._progress = snapshot, now, progress
+        self._found = survey(snapshot, now)
+        self._empty = Recipe(parts=(), allowed=allowed, scratch=sidecar_scratch(snapshot))
+        self._obstacles: set[str] = set()  # every reason for which a candidate had to spare a pod
+
+    def _simulate(self, what: str, recipe: Recipe, after: Trial | None = None) -> Trial:
+        snapshot, now, found = self._snapshot, self._now, self._found
+        if after:
+            snapshot, now, found = after.simulation.after, after.end, after.after
+        policies = recipe.policies or [("none", Spec())]
+        simulation = run.simulate(snapshot, policies, History(), now, progress=partial(self._progress, what))
+        self._obstacles |= {spared.refusal.reason for spared in simulation.last_plan.spared}
+        return Trial(simulation, now, found)
+
+    def _try(self, what: str, some: Parts, after: Trial | None = None) -> Trial:
+        return self._simulate(what, replace(self._empty, parts=some), after)
+
+    def choose(self) -> tuple[Recipe, Trial]:
+        tried = self._rules_for(self._found)
+        first = self._try("placement rules", tried)
+        choice = _Choice(tuple(part for part in tried if self._pays(part, first) or self._guards(part)), first)
+        choice = self._with_relief(Kind.HOT_BY_USAGE, self._with_duplicates(choice))
+        # Relieving a node by its requests undoes packing it, so only one of the two is advised.
+        packed = self._with_consolidation(choice)
+        chosen = (self._with_relief(Kind.HOT_BY_REQUESTS, choice) if packed is choice else packed).parts
+        if chosen == tried and first.is_sound and first.moves_each_replica_once:
+            # A budget that the trial kept within would not have changed it.
+            recipe = replace(self._empty, parts=chosen, budget_period=_PERIODS[0])
+            return (recipe if first.simulation.evictions else self._empty), first
+        return self._confirmed(chosen, _PERIODS[0] if first.moves_each_replica_once else _PERIODS[1])
+
+    def _confirmed(self, chosen: Parts, period: str) -> tuple[Recipe, Trial]:
+        """Simulates the policies as they will be printed, and takes parts out until they settle with no outage."""
+        recipe = replace(self._empty, parts=chosen, budget_period=period, has_window=True)
+        trial = self._simulate("the advised policy", recipe)
+        if trial.is_sound or not chosen:
+            return (recipe if trial.simulation.evictions else self._empty), trial
+        looping = set(trial.simulation.looping)
+
+        def is_involved(part: Part) -> bool:
+            return any(e.is_outage or e.move.workload.key in looping for e in trial.evictions_of(part))
+
+        culprit = next(filter(is_involved, reversed(chosen)), chosen[-1])
+        if culprit.profile == parts.CONSOLIDATION:
+            return self._confirmed(tuple(part for part in chosen if part.profile != culprit.profile), period)
+        return self._confirmed(tuple(part for part in chosen if part != culprit), period)
+
+    def _rules_for(self, found: Survey) -> Parts:
+        return tuple(part for kind, part in RULES.items() if found[kind] or self._guards(part))
+
+    def _guards(self, part: Part) -> bool:
+        """A strategy with nothing to cure still keeps the policy's other strategies from breaking its rule."""
+        templates = self._snapshot.pods.by_template
+        return part.cures is Kind.SKEWED and any(self._found.values()) and any(t.spreads for t in templates)
+
+    def _pays(self, part: Part, trial: Trial) -> bool:
+        return bool(trial.evictions_of(part)) and trial.profit_of(part) > 0
+
+    def _with_duplicates(self, choice: _Choice) -> _Choice:
+        if not (cases := choice.trial.after[Kind.ONE_NODE]):
+            return choice
+        part = parts.duplicates(cases)
+        trial = self._try("parting replicas", (*choice.parts, part), choice.trial)
+        return _Choice((*choice.parts, part), trial) if trial.is_sound and self._pays(part, trial) else choice
+
+    def _relief(self, kind: Kind, found: Survey, under: int) -> Parts:
+        nodes = self._snapshot.nodes
+        hot = Counter(pool_of(nodes.records[nodes.index[case.name]]) for case in found[kind])
+        pools = (pool for pool, _ in hot.most_common(_MOST_POOLS))
+        return tuple(parts.relief(kind, pool, pool.selector_among(nodes.records), under) for pool in pools)
+
+    def _with_relief(self, kind: Kind, choice: _Choice) -> _Choice:
+        """For each pool that is still hot, the threshold that pays best there."""
+        best: dict[str, tuple[int, Part]] = {}  # by profile
+        latest = choice.trial
+        for under in _TAKERS_UNDER:
+            if not latest.after[kind]:
+                break
+            candidates = self._relief(kind, choice.trial.after, under)
+            trial = self._try(f"relieving hot nodes onto those under {under}%", choice.parts + candidates, choice.trial)
+            for part in candidates:
+                if (
+                    trial.is_sound
+                    and self._pays(part, trial)
+                    and trial.profit_of(part) > best.get(part.profile, (0,))[0]
+                ):
+                    best[part.profile], latest = (trial.profit_of(part), part), trial
+        return _Choice((*choice.parts, *(part for _, part in best.values())), latest)
+
+    def _with_consolidation(self, choice: _Choice) -> _Choice:
+        """The threshold rises for as long as that pays more."""
+        best, profit = choice, 0
+        for under in _EMPTIED_UNDER if choice.trial.after[Kind.FREEABLE] else ():
+            candidate = choice.parts + parts.consolidation(under, choice.parts)
+            trial = self._try(f"emptying nodes under {under}%", candidate, choice.trial)
+            if not (trial.is_sound and trial.nodes_saved and trial.profit > profit):
+                break
+            best, profit = _Choice(candidate, trial), trial.profit
+        return best
+
+    def extra(self, permission: Permission, recipe: Recipe, after: Trial) -> Trial | None:
+        """Only a permission that lifts an obstacle which was met can buy anything."""
+        if permission.lifts not in self._obstacles:
+            return None
+        left, cured = after.after, {part.cures for part in recipe.parts}
+        some = recipe.parts + tuple(part for part in self._rules_for(left) if part.cures not in cured)
+        if left[Kind.ONE_NODE] and Kind.ONE_NODE not in cured:
+            some += (parts.duplicates(left[Kind.ONE_NODE]),)
+        if Kind.HOT_BY_USAGE not in cured:
+            some += self._relief(Kind.HOT_BY_USAGE, left, _TAKERS_UNDER[-1])
+        # The default scheduler spreads, so it is mostly steering that makes consolidation possible.
+        if permission is Permission.STEERING and left[Kind.FREEABLE] and Kind.FREEABLE not in cured:
+            some = tuple(part for part in some if part.cures is not Kind.HOT_BY_REQUESTS)
+            some += parts.consolidation(LIGHT_PERCENT, some)
+        wider = replace(self._empty, parts=some, allowed=recipe.allowed | {permission})
+        trial = self._simulate(f"--allow {permission}", wider, after)
+        return trial if trial.is_sound and trial.profit > 0 else None

@@ -1,0 +1,78 @@
+"""A simulation, with the findings before it and after."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from descheduler_operator.simulation.advice.findings import Finding, Kind, Survey
+from descheduler_operator.simulation.advice.parts import Part
+from descheduler_operator.simulation.advice.pools import pool_of
+from descheduler_operator.simulation.advice.survey import survey
+from descheduler_operator.simulation.result import Eviction, Simulation
+
+
+@dataclass(frozen=True)
+class Trial:
+    simulation: Simulation
+    start: float
+    before: Survey
+
+    @property
+    def end(self) -> float:
+        return self.start + self.simulation.seconds
+
+    @cached_property
+    def after(self) -> Survey:
+        return survey(self.simulation.after, self.end) if self.simulation.evictions else self.before
+
+    @property
+    def is_sound(self) -> bool:
+        return self.simulation.settled and not self.simulation.outages
+
+    def left(self, kind: Kind) -> int:
+        if kind is Kind.CRASHING:  # a simulated replacement never crashes, but a real one would
+            return len(self.before[kind])
+        if kind is Kind.FREEABLE:  # a light node that fills up has saved nothing
+            return max(0, len(self.before[kind]) - self.nodes_saved)
+        return len(self.after[kind])
+
+    def cured(self, kind: Kind) -> int:
+        """Negative where there are more cases than before."""
+        return self.nodes_saved if kind is Kind.FREEABLE else len(self.before[kind]) - self.left(kind)
+
+    @cached_property
+    def nodes_saved(self) -> int:
+        """Those that were freed, less those that came into use."""
+        return max(0, sum(bool(node.pods) - bool(node.pods_after) for node in self.simulation.nodes))
+
+    @property
+    def profit(self) -> int:
+        """In evictions: what its cures are worth, less what it spent."""
+        return sum(kind.worth * self.cured(kind) for kind in Kind) - len(self.simulation.evictions)
+
+    def evictions_of(self, part: Part) -> list[Eviction]:
+        wanted = part.profile, part.strategy
+        return [e for e in self.simulation.evictions if (e.move.profile, e.move.strategy) == wanted]
+
+    def counts_for(self, part: Part) -> tuple[int, int]:
+        """The cases that the part is there for, before and after."""
+        if part.pool is None:
+            return len(self.before[part.cures]), self.left(part.cures)
+        nodes = {node.name for node in self.simulation.before.nodes.records if pool_of(node) == part.pool}
+        before, after = (sum(case.name in nodes for case in found[part.cures]) for found in (self.before, self.after))
+        return before, after
+
+    def profit_of(self, part: Part) -> int:
+        before, after = self.counts_for(part)
+        return part.cures.worth * (before - after) - len(self.evictions_of(part))
+
+    @property
+    def moves_each_replica_once(self) -> bool:
+        """At most, and on average over a workload."""
+        moves = [eviction.move for eviction in self.simulation.evictions if eviction.move.pod.live]
+        evicted = Counter(move.workload.key for move in moves)
+        return all(evicted[move.workload.key] <= move.workload.desired for move in moves)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return [Finding(kind=kind, cases=cases, left=self.left(kind)) for kind, cases in self.before.items() if cases]

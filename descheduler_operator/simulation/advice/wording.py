@@ -1,0 +1,46 @@
+"""The sentences of the advice, which the terminal, the JSON and the report share."""
+
+from descheduler_operator.planning.phrases import count, duration, listing
+from descheduler_operator.simulation.advice.findings import Kind
+from descheduler_operator.simulation.advice.search import Advice
+from descheduler_operator.simulation.advice.trial import Trial
+
+
+def headline(advice: Advice) -> str:
+    trial, simulation = advice.trial, advice.trial.simulation
+    if not trial.findings:
+        return f"The cluster is healthy: we found nothing wrong on its {count(len(simulation.nodes), 'node')}."
+    found, fixed = _totals(trial)
+    if not advice.recipe.parts:
+        further = " without further permission" if any(advice.extras.values()) else ""
+        return f"Found {count(found, 'problem')}, and nothing that evictions can fix{further}."
+    several = len(advice.recipe.parts_by_policy) > 1
+    subject = "two advised policies fix" if several else "advised policy fixes"
+    return (
+        f"The {subject} {fixed:,} of {count(found, 'problem')} with {count(len(simulation.evictions), 'eviction')} and"
+        f" no outage, and {'settle together' if several else 'settles'} in {duration(simulation.seconds)}."
+    )
+
+
+def about_existing(advice: Advice) -> str:
+    if advice.existing_fault:
+        return f"Your policies cannot be simulated: {advice.existing_fault}."
+    if (trial := advice.existing_trial) is None:
+        return ""
+    found, fixed = _totals(trial)
+    subject = "policy" if len(advice.existing) == 1 else "policies"
+    return (
+        f"Run live, your {subject} {listing(advice.existing, 3)} would leave {found - fixed:,} of"
+        f" {count(found, 'problem')} unfixed. {trial.simulation.summary}"
+    )
+
+
+def what_it_buys(extra: Trial | None) -> str:
+    if extra is None:
+        return "It would fix nothing more here that is worth the evictions."
+    cures = [kind.of(extra.cured(kind)) for kind in Kind if extra.cured(kind) > 0 and kind.worth]
+    return f"For {count(len(extra.simulation.evictions), 'more eviction')}, it would fix {listing(cures, 4)}."
+
+
+def _totals(trial: Trial) -> tuple[int, int]:
+    return sum(finding.count for finding in trial.findings), sum(finding.fixable for finding in trial.findings)
