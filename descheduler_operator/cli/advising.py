@@ -198,6 +198,5 @@ def _show_how_to_go_on() -> None:
     out.print()
     heading("Next")
     indented("Add --html report.html for a page to look at, and to send on.")
-    indented(
-        "Add -o yaml > policy.yaml to keep it. With the operator installed, kubectl apply -f policy.yaml starts a dry run."
-    )
+    indented("Add -o yaml > policy.yaml to keep the policy.")
+    indented("With the operator installed, kubectl apply -f policy.yaml starts a dry run.")

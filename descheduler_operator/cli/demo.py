@@ -1,58 +1,118 @@
-"""`demo`: the whole story on a sandbox."""
+"""`demo`: the whole story on a sandbox. A zone has come back empty, and nothing moves the pods there."""
 
 import asyncio
-import json
+import shlex
 import signal
 import time
 
-from descheduler_operator.cli import live, rendering
-from descheduler_operator.cli.terminal import heading, out
+from rich.table import Table
+
+from descheduler_operator.cli import advising, live
+from descheduler_operator.cli.terminal import heading, indented, out
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.controller.policies import PATH
-from descheduler_operator.engine import cycle
 from descheduler_operator.kube.api import Api, Target
-from descheduler_operator.planning.history import History
-from descheduler_operator.planning.plan import Plan
-from descheduler_operator.policy.faults import read_resource
+from descheduler_operator.planning.history import History, Outcome
 from descheduler_operator.sandbox import objects
 from descheduler_operator.sandbox.client import get_text
 from descheduler_operator.sandbox.cluster import Sandbox, install_crd, start_operator
 from descheduler_operator.sandbox.processes import wait_for
 from descheduler_operator.sandbox.programs import path_of
+from descheduler_operator.simulation.advice import search, writing
+from descheduler_operator.simulation.advice.recipe import DAY_POLICY
+from descheduler_operator.simulation.advice.survey import survey
+from descheduler_operator.simulation.advice.trial import Trial
 
-_BALANCE = {"thresholds": {"cpu": 20}, "targetThresholds": {"cpu": 60}}
-POLICY = objects.policy({"LowNodeUtilization": _BALANCE}, interval="3s")
-LAYOUT = {"web": {"node-a": 4, "node-b": 4}, "api": {"node-a": 2, "node-b": 2}, "db": {"node-a": 1}}
+# Several times the operator's pause between the end of a move and the cycle that it triggers.
+_QUIET_SECONDS = 5
+_CAPACITY = "karpenter.sh/capacity-type"
+_SPOT = {"weight": 100, "preference": {"matchExpressions": [{"key": _CAPACITY, "operator": "In", "values": ["spot"]}]}}
+
+
+def _spread_over_zones(app: str, replicas: int, cpu: str) -> objects.Object:
+    rule = {"maxSkew": 1, "topologyKey": names.ZONE, "whenUnsatisfiable": "DoNotSchedule"}
+    constraint = rule | {"labelSelector": {"matchLabels": {"app": app}}}
+    return objects.deployment(app, replicas, cpu=cpu, memory="1Gi", topologySpreadConstraints=[constraint])
+
+
+POLICY = objects.policy({"RemovePodsViolatingTopologySpreadConstraint": {}})
 OBJECTS = [
-    *(objects.node(name) for name in ("node-a", "node-b", "node-c")),
-    objects.deployment("web", 8, cpu="500m", memory="1Gi"),
-    objects.deployment("api", 4, cpu="400m", memory="1Gi"),
+    *(objects.node(f"{zone}-1", zone=f"zone-{zone}") for zone in "abc"),
+    *(objects.node(f"{zone}-2", zone=f"zone-{zone}") for zone in "ab"),
+    objects.node("c-2", zone="zone-c", labels={_CAPACITY: "spot"}),
+    _spread_over_zones("web", 9, "500m"),
+    _spread_over_zones("api", 3, "400m"),
+    objects.deployment(
+        "worker", 4, cpu="500m", affinity={"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [_SPOT]}}
+    ),
     objects.deployment("db", 1, cpu="600m", memory="2Gi"),
 ]
+LAYOUT = {
+    "web": {"a-1": 3, "a-2": 2, "b-1": 2, "b-2": 2},
+    "api": {"a-1": 3},
+    "worker": {"a-1": 1, "a-2": 1, "b-1": 1, "b-2": 1},
+    "db": {"b-1": 1},
+}
 
 
-def _plan(sandbox: Sandbox) -> Plan:
-    async def snapshot() -> Snapshot:
+def _snapshot(sandbox: Sandbox) -> Snapshot:
+    async def read() -> Snapshot:
         async with Api.connect(Target(str(sandbox.plane.kubeconfig))) as api:
-            return Snapshot(await live.records(api))
+            return Snapshot(await live.records(api), version=await api.minor_version())
 
-    return cycle.plan(asyncio.run(snapshot()), read_resource(POLICY), History(), time.time())
-
-
-def _kubectl(sandbox: Sandbox, command: str, stdin: str = "") -> None:
-    heading(f"$ kubectl {command}")
-    print(sandbox.plane.kubectl(*command.split(), stdin=stdin), flush=True)
+    return asyncio.run(read())
 
 
-def _has_settled(sandbox: Sandbox) -> bool:
-    status = sandbox.plane.client.call("GET", f"{PATH}/default").get("status", {})
-    finished = all(eviction["outcome"] != "InProgress" for eviction in status.get("recentEvictions", ()))
-    return (
-        finished
-        and status.get("lastCycle", {}).get("planned") == 0
-        and not any(p.terminating for p in sandbox.kubelets.pods)
-    )
+def _advise(sandbox: Sandbox) -> search.Advice:
+    heading("$ kubectl deschedule advise")
+    advice = search.advise(_snapshot(sandbox), [], History(), time.time())
+    advising.show(advice)
+    out.print()
+    return advice
+
+
+def _kubectl(sandbox: Sandbox, *words: str, stdin: str = "") -> None:
+    heading(f"$ kubectl {shlex.join(words)}")
+    print(sandbox.plane.kubectl(*words, stdin=stdin), flush=True)
+
+
+def _watch_it_settle(sandbox: Sandbox) -> int:
+    """Tells of each eviction as it ends, and gives their number."""
+    told: set[str] = set()
+    last_change = time.monotonic()
+
+    def has_settled() -> bool:
+        nonlocal last_change
+        status = sandbox.plane.client.call("GET", f"{PATH}/{DAY_POLICY}").get("status", {})
+        for eviction in reversed(status.get("recentEvictions", [])):
+            if eviction["pod"] not in told:
+                last_change = time.monotonic()
+                if eviction["outcome"] != Outcome.IN_PROGRESS:
+                    told.add(eviction["pod"])
+                    indented(f"{eviction['pod']}: {eviction['from']} -> {eviction.get('to')}, {eviction['outcome']}")
+        return bool(told) and time.monotonic() > last_change + _QUIET_SECONDS
+
+    heading("The operator at work")
+    wait_for(has_settled, "the operator to settle")
+    out.print()
+    return len(told)
+
+
+def _compare(prediction: Trial, snapshot: Snapshot, evictions: int) -> None:
+    found = survey(snapshot, time.time())
+    heading("The result, beside the prediction")
+    table = Table("", box=None, pad_edge=False)
+    for head in ("Before", "Predicted", "Result"):
+        table.add_column(head, justify="right")
+    for finding in prediction.findings:
+        table.add_row(
+            finding.kind.label,
+            *map(str, (finding.count, len(prediction.after[finding.kind]), len(found[finding.kind]))),
+        )
+    table.add_row("Evictions", "", str(len(prediction.simulation.evictions)), str(evictions))
+    out.print(table)
+    out.print()
 
 
 def show(*, keep: bool) -> None:
@@ -64,36 +124,18 @@ def show(*, keep: bool) -> None:
         install_crd(sandbox.plane)
         operator, port = start_operator(sandbox.plane, "operator", sandbox.plane.kubeconfig)
         sandbox.lay_out(OBJECTS, LAYOUT)
-        out.print()
-        heading("$ descheduler-operator plan -f policy.yaml")
-        rendering.show(_plan(sandbox))
-        out.print()
+        out.print("The cluster has six nodes in three zones. Zone c has just come back, and is empty.\n")
+        advice = _advise(sandbox)
         operator.wait_until(lambda: get_text(port, "/readyz")[0] == 200)
-        _kubectl(sandbox, "apply -f -", json.dumps(POLICY))
-        _kubectl(sandbox, "wait --for=condition=Ready deschedulerpolicy/default")
-        wait_for(lambda: _has_settled(sandbox), "the operator to settle")
-        heading("The nodes afterwards")
-        rendering.show_nodes(_plan(sandbox).nodes, with_after=False)
-        _kubectl(sandbox, "get deschedulerpolicy -o wide")
-        heading("status.recentEvictions")
-        for eviction in sandbox.plane.client.call("GET", f"{PATH}/default")["status"]["recentEvictions"]:
-            print(f"{eviction['pod']}: {eviction['from']} -> {eviction.get('to')}, {eviction['outcome']}")
-        out.print()
-        heading(f"$ curl 127.0.0.1:{port}/metrics")
-        shown = (
-            "descheduler_pods_evicted_total",
-            "descheduler_operator_outcomes_total",
-            "descheduler_operator_forecasts_total",
-        )
-        print(
-            *(
-                line
-                for line in get_text(port, "/metrics")[1].splitlines()
-                if line.startswith(shown) and line[-4:] != " 0.0"
-            ),
-            sep="\n",
-        )
+        policy = f"deschedulerpolicy/{DAY_POLICY}"
+        _kubectl(sandbox, "apply", "-f", "-", stdin=writing.as_yaml(advice.recipe, advice.trial))
+        _kubectl(sandbox, "wait", "--for=condition=Ready", policy)
+        _kubectl(sandbox, "patch", policy, "--type=merge", "-p", '{"spec": {"dryRun": false}}')
+        evictions = _watch_it_settle(sandbox)
+        _kubectl(sandbox, "get", "deschedulerpolicy", "-o", "wide")
+        _compare(advice.trial, _snapshot(sandbox), evictions)
+        _advise(sandbox)
         if keep:
-            print(f"\nThe sandbox runs until Ctrl-C. To use {names.PRODUCT} and kubectl on it:")
+            print(f"The sandbox runs until Ctrl-C. To use {names.PRODUCT} and kubectl on it:")
             print(f'export KUBECONFIG={sandbox.plane.kubeconfig} PATH="$PATH:{path_of("kubectl").parent}"', flush=True)
             signal.pause()

@@ -1,4 +1,4 @@
-"""The parts that a policy is put together from: each is a strategy with its arguments, and the finding that it cures."""
+"""The parts of a policy: each is a strategy with its arguments, and the finding that it cures."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -62,7 +62,7 @@ RULES = {
 
 
 def duplicates(cases: Iterable[Case]) -> Part:
-    """The strategy parts any two replicas on a node, which is far more than these cases need, so it is kept near them."""
+    """It parts any two replicas on a node, far more than these cases need, so it is kept to their namespaces."""
     namespaces = sorted({namespace for case in cases for namespace in case.namespaces})
     args = {"namespaces": {"include": namespaces}} if len(namespaces) <= _MOST_NAMESPACES else {}
     return Part(Kind.ONE_NODE, "RemoveDuplicates", "Spreads out replicas that share a node.", args)

@@ -185,7 +185,7 @@ class _Surveyor:
         yield from gaps.values()
 
     def _freeable(self) -> Iterator[tuple[float, Case]]:
-        """The lightest nodes of each pool and zone, for as long as the others there could hold all without being hot."""
+        """The lightest nodes of each pool and zone, while the others there could take their load and not be hot."""
         nodes, groups = self._nodes, defaultdict(list)
         resources = sorted({name for node in nodes.records for name in node.allocatable if "/" in name} | {*_RESOURCES})
         room: Figures = np.array([nodes.allocatable(name) for name in resources]) * HOT_PERCENT / 100
