@@ -80,7 +80,7 @@ def advise(
     allowed = _permissions(allow or [])
     gathered = _Inputs(filename, None, snapshot, now, False, kubeconfig, context, namespace, send_token_to).gather()
     with simulating.showing_progress() as progress:
-        advice = search.advise(*gathered, allowed, progress)
+        advice = search.advise(*gathered, allowed, progress, only_the_policy=output is Format.YAML and not html)
     if html:
         from descheduler_operator.cli.report import page
 
@@ -118,15 +118,16 @@ def as_json(advice: Advice) -> dict[str, Any]:
             }
             for finding in advice.trial.findings
         ],
+        "sideEffects": wording.side_effects(advice.trial),
         "policies": advice.recipe.resources,
         "permissions": [
             {
-                "allow": permission.value,
-                "summary": wording.what_it_buys(extra),
-                "evictions": len(extra.simulation.evictions) if extra else 0,
-                "fixes": {kind.value: extra.cured(kind) for kind in Kind if extra and extra.cured(kind)},
+                "allow": extra.permissions,
+                "evictions": len(extra.trial.simulation.evictions),
+                "fixes": {kind.value: extra.trial.cured(kind) for kind in Kind if extra.trial.cured(kind)},
+                "savingsPerHour": round(extra.trial.simulation.savings_per_hour, 4),
             }
-            for permission, extra in advice.extras.items()
+            for extra in advice.extras
         ],
         "existing": theirs
         and {
@@ -146,6 +147,11 @@ def show(advice: Advice) -> None:
         out.print(plain(wording.about_existing(advice)))
     out.print()
     _show_findings(advice)
+    if effects := wording.side_effects(advice.trial):
+        out.print()
+        heading("Side effects of the policy")
+        for effect in effects:
+            indented(effect)
     _show_permissions(advice)
     if advice.recipe.parts:
         out.print()
@@ -155,18 +161,17 @@ def show(advice: Advice) -> None:
 
 
 def _show_permissions(advice: Advice) -> None:
-    if not any(advice.extras.values()):
+    if not advice.extras:
         return
     out.print()
     heading("If you allow more")
-    for permission, extra in advice.extras.items():
-        if extra:
-            indented(f"--allow {permission}", "cyan")
-            indented(f"{permission.meaning}.", "dim", 4)
-            indented(wording.what_it_buys(extra), depth=4)
-    for permission, extra in advice.extras.items():
-        if not extra:
-            indented(f"--allow {permission} would add nothing that is worth its evictions.", "dim")
+    for extra in advice.extras:
+        indented(extra.flag, "cyan")
+        indented(wording.what_it_takes(extra), "dim", 4)
+        for gain in wording.what_it_buys(extra):
+            indented(gain, depth=6)
+    if advice.needless:
+        indented(f"Not worth their evictions here: {', '.join(advice.needless)}.", "dim")
 
 
 def _show_findings(advice: Advice) -> None:

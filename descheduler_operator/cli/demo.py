@@ -8,7 +8,7 @@ import time
 from rich.table import Table
 
 from descheduler_operator.cli import advising, live
-from descheduler_operator.cli.terminal import heading, indented, out
+from descheduler_operator.cli.terminal import heading, indented, out, plain
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.controller.policies import PATH
@@ -39,8 +39,7 @@ def _spread_over_zones(app: str, replicas: int, cpu: str) -> objects.Object:
 POLICY = objects.policy({"RemovePodsViolatingTopologySpreadConstraint": {}})
 OBJECTS = [
     *(objects.node(f"{zone}-1", zone=f"zone-{zone}") for zone in "abc"),
-    *(objects.node(f"{zone}-2", zone=f"zone-{zone}") for zone in "ab"),
-    objects.node("c-2", zone="zone-c", labels={_CAPACITY: "spot"}),
+    *(objects.node(f"{zone}-2", zone=f"zone-{zone}", labels={_CAPACITY: "spot"}) for zone in "abc"),
     _spread_over_zones("web", 9, "500m"),
     _spread_over_zones("api", 3, "400m"),
     objects.deployment(
@@ -51,7 +50,7 @@ OBJECTS = [
 LAYOUT = {
     "web": {"a-1": 3, "a-2": 2, "b-1": 2, "b-2": 2},
     "api": {"a-1": 3},
-    "worker": {"a-1": 1, "a-2": 1, "b-1": 1, "b-2": 1},
+    "worker": {"a-2": 1, "b-1": 2, "b-2": 1},
     "db": {"b-1": 1},
 }
 
@@ -73,7 +72,7 @@ def _advise(sandbox: Sandbox) -> search.Advice:
 
 
 def _kubectl(sandbox: Sandbox, *words: str, stdin: str = "") -> None:
-    heading(f"$ kubectl {shlex.join(words)}")
+    out.print(plain(f"$ kubectl {shlex.join(words)}", "bold"), soft_wrap=True)
     print(sandbox.plane.kubectl(*words, stdin=stdin), flush=True)
 
 
@@ -119,12 +118,12 @@ def show(*, keep: bool) -> None:
     # SIGINT too, since a script's background job starts with it ignored.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.default_int_handler)
-    heading("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback")
+    heading("Starting a real Kubernetes control plane on loopback")
     with Sandbox.start() as sandbox:
         install_crd(sandbox.plane)
         operator, port = start_operator(sandbox.plane, "operator", sandbox.plane.kubeconfig)
         sandbox.lay_out(OBJECTS, LAYOUT)
-        out.print("The cluster has six nodes in three zones. Zone c has just come back, and is empty.\n")
+        out.print("It has six nodes in three zones. Zone c has just come back, and is empty.\n")
         advice = _advise(sandbox)
         operator.wait_until(lambda: get_text(port, "/readyz")[0] == 200)
         policy = f"deschedulerpolicy/{DAY_POLICY}"

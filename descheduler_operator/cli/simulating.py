@@ -19,6 +19,7 @@ from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.planning.history import Outcome
 from descheduler_operator.planning.phrases import count, duration, listing
 from descheduler_operator.simulation import run
+from descheduler_operator.simulation.advice.trial import savings
 from descheduler_operator.simulation.result import NodeChange, Simulation
 
 _MOST_NODES = 12
@@ -108,6 +109,9 @@ def as_json(simulation: Simulation) -> dict[str, Any]:
         "restarting": simulation.restarting,
         "refused": simulation.refused,
         "freedNodes": simulation.freed_nodes,
+        "savingsPerHour": round(simulation.savings_per_hour, 4),
+        "savingsAreEstimated": simulation.savings_are_estimated,
+        "currency": simulation.costs.currency,
         "evictions": [
             rendering.eviction_as_json(eviction.move)
             | {
@@ -186,6 +190,8 @@ def _results(simulation: Simulation) -> Iterator[str]:
         yield f"The API server goes on refusing to evict {count(len(refused), 'pod')}: {listing(refused, 3)}."
     if freed := simulation.freed_nodes:
         yield f"Freed {count(len(freed), 'node')}: {listing(freed, 3)}."
+        if simulation.savings_per_hour > 0:
+            yield f"Once they are removed, that saves {savings(simulation)}."
     pending, pending_after = len(simulation.before.unscheduled), len(simulation.after.unscheduled)
     if pending or pending_after:
         yield f"Pods without a node: {pending:,} before, {pending_after:,} after."

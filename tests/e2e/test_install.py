@@ -130,10 +130,22 @@ def test_the_demo_runs_from_a_fresh_install_and_leaves_nothing_behind(tmp_path, 
         )
     try:
         wait_for(lambda: "KUBECONFIG=" in output.read_text() or demo.poll() is not None, "the demo", 300)
-        assert re.search(r'descheduler_operator_outcomes_total\{outcome="Moved".*\} 3', output.read_text()), (
-            output.read_text()
+        story = output.read_text()
+        predicted, made = re.search(r"\nEvictions +(\d+) +(\d+)", story).groups()
+        assert int(predicted) == int(made) == story.count(", Moved") > 0, story
+        assert re.search("is healthy|nothing that evictions can fix", story), story
+        # The report's templates are no Python, so only this shows that they are installed.
+        kubeconfig = re.search(r"KUBECONFIG=(\S+)", story)[1]
+        run(
+            tmp_path / "venv/bin/kubectl-deschedule",
+            "advise",
+            "--kubeconfig",
+            kubeconfig,
+            "--html",
+            tmp_path / "a.html",
         )
-        folder = Path(re.search(r"KUBECONFIG=(\S+)", output.read_text())[1]).parent
+        assert "<h1>" in (tmp_path / "a.html").read_text()
+        folder = Path(kubeconfig).parent
         assert len(processes_naming(str(folder))) == 5
         time.sleep(0.5)
     finally:

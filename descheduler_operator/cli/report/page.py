@@ -41,7 +41,7 @@ def of_advice(advice: Advice) -> str:
         title="Advice",
         headline=wording.headline(advice),
         policy=writing.as_yaml(advice.recipe, advice.trial),
-        extras={permission: wording.what_it_buys(extra) for permission, extra in advice.extras.items()},
+        extras=[(extra.flag, wording.what_it_takes(extra), wording.what_it_buys(extra)) for extra in advice.extras],
         about_existing=wording.about_existing(advice),
         theirs=advice.existing_trial,
     )
@@ -55,7 +55,7 @@ def of_simulation(simulation: Simulation, policies: Sequence[tuple[str, Spec]], 
         title=f"Simulation of {listing([name for name, _ in policies], 3)}",
         headline=simulation.summary,
         policy=yaml.safe_dump_all(resources, sort_keys=False, default_flow_style=None),
-        extras={},
+        extras=[],
         about_existing="",
         theirs=None,
     )
@@ -89,6 +89,7 @@ def _render(trial: Trial, **words: object) -> str:
         charts=[figures.chart(kind, points) for kind, points in progress.curves(trial).items()],
         disruptions=disruptions[:_MOST_NAMESPACES],
         other_disruptions=disruptions[_MOST_NAMESPACES:],
+        side_effects=wording.side_effects(trial),
         stuck=worth_telling(simulation.last_plan.spared),
     )
     return "\n".join(map(printable, page.split("\n")))

@@ -33,12 +33,12 @@ class Kind(StrEnum):
     TAINTED_NODE = "TaintNotTolerated", "pod", "under an untolerated taint", 5
     NEAR_A_RIVAL = "AntiAffinityBroken", "pod", "in breach of pod anti-affinity", 5
     FAR_FROM_PARTNER = "PodAffinityBroken", "pod", "in breach of pod affinity", 5
-    SKEWED = "SpreadSkewed", "workload", "spread more unevenly than maxSkew allows", 20
+    SKEWED = "SpreadSkewed", "workload", "skewed past maxSkew", 20
     HOT_BY_USAGE = "HotByUsage", "node", f"over {HOT_PERCENT}% used", 20
     HOT_BY_REQUESTS = "HotByRequests", "node", f"over {HOT_PERCENT}% requested", 10
     OFF_PREFERRED = "OffPreferredNodes", "pod", "not on a preferred node", 3
     FREEABLE = "FreeableNodes", "node", "light enough to be freed", 20
-    MISLEADING_REQUESTS = "RequestsDisagreeWithUsage", "node", "hot by requests or by usage, but far from both", 0
+    MISLEADING_REQUESTS = "RequestsDisagreeWithUsage", "node", "whose requests and usage are far apart", 0
     FAILED = "FailedPods", "failed pod", "left behind", 2
     CRASHING = "CrashLooping", "pod", "in a crash loop", 0
     STRICT_BUDGET = "BudgetsNeverAllow", "disruption budget", "too strict ever to allow an eviction", 0

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.engine import cycle
 from descheduler_operator.planning.history import History
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.simulation import run
@@ -26,23 +27,41 @@ Parts = tuple[Part, ...]
 class _Choice(NamedTuple):
     parts: Parts
     trial: Trial  # the latest, which ends where these parts lead
+    profit: int = 0  # of the latest addition
 
 
 # The thresholds to try, in percent of a node.
 _TAKERS_UNDER, _EMPTIED_UNDER = (40, 65), (LIGHT_PERCENT, 50)
 _MOST_POOLS = 6
+_LEAST_PERCENT_FREED = 2
 # The budget is one eviction a replica in a day, or in an hour where the cure itself needs more.
 _PERIODS = "24h", "1h"
+
+
+class Extra(NamedTuple):
+    """What further permissions add to the advice."""
+
+    permissions: tuple[Permission, ...]
+    trial: Trial
+
+    @property
+    def flag(self) -> str:
+        return f"--allow {','.join(self.permissions)}"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Advice:
     recipe: Recipe
     trial: Trial  # of the recipe's policies, from the cluster as it is
-    extras: dict[Permission, Trial | None]  # what each further permission adds to that, if anything
+    extras: list[Extra]  # only those that pay
     existing: list[str]  # the policies that the cluster has
     existing_trial: Trial | None = None
     existing_fault: str = ""  # why they could not be simulated
+
+    @property
+    def needless(self) -> list[Permission]:
+        useful = {permission for extra in self.extras for permission in extra.permissions}
+        return [permission for permission in Permission if permission not in self.recipe.allowed | useful]
 
 
 def advise(
@@ -52,12 +71,14 @@ def advise(
     now: float,
     allowed: Iterable[Permission] = (),
     progress: Progress = lambda *_: None,
+    *,
+    only_the_policy: bool = False,
 ) -> Advice:
     search = _Search(snapshot, now, frozenset(allowed), progress)
     recipe, trial = search.choose()
-    extras = {wider: search.extra(wider, recipe, trial) for wider in Permission if wider not in recipe.allowed}
+    extras = [] if only_the_policy else search.extras(recipe, trial)
     advice = Advice(recipe=recipe, trial=trial, extras=extras, existing=[name for name, _ in existing])
-    if not existing or not trial.findings:
+    if only_the_policy or not existing or not trial.findings:
         return advice
     try:
         simulation = run.simulate(snapshot, existing, history, now, progress=partial(progress, "your policies"))
@@ -91,8 +112,8 @@ class _Search:
         choice = _Choice(tuple(part for part in tried if self._pays(part, first) or self._guards(part)), first)
         choice = self._with_relief(Kind.HOT_BY_USAGE, self._with_duplicates(choice))
         # Relieving a node by its requests undoes packing it, so only one of the two is advised.
-        packed = self._with_consolidation(choice)
-        chosen = (self._with_relief(Kind.HOT_BY_REQUESTS, choice) if packed is choice else packed).parts
+        rivals = self._with_relief(Kind.HOT_BY_REQUESTS, choice), self._with_consolidation(choice)
+        chosen = max(rivals, key=lambda rival: rival.profit).parts
         if chosen == tried and first.is_sound and first.moves_each_replica_once:
             # A budget that the trial kept within would not have changed it.
             recipe = replace(self._empty, parts=chosen, budget_period=_PERIODS[0])
@@ -130,6 +151,8 @@ class _Search:
         if not (cases := choice.trial.after[Kind.ONE_NODE]):
             return choice
         part = parts.duplicates(cases)
+        if choice.trial.caused(Kind.ONE_NODE):
+            return _Choice((*choice.parts, part), choice.trial)  # it keeps the other parts from doing that
         trial = self._try("parting replicas", (*choice.parts, part), choice.trial)
         return _Choice((*choice.parts, part), trial) if trial.is_sound and self._pays(part, trial) else choice
 
@@ -155,24 +178,44 @@ class _Search:
                     and trial.profit_of(part) > best.get(part.profile, (0,))[0]
                 ):
                     best[part.profile], latest = (trial.profit_of(part), part), trial
-        return _Choice((*choice.parts, *(part for _, part in best.values())), latest)
+        return _Choice(
+            (*choice.parts, *(part for _, part in best.values())), latest, sum(profit for profit, _ in best.values())
+        )
 
     def _with_consolidation(self, choice: _Choice) -> _Choice:
         """The threshold rises for as long as that pays more."""
-        best, profit = choice, 0
+        best = _Choice(choice.parts, choice.trial)
+        worth_a_policy = max(1, self._snapshot.nodes.size * _LEAST_PERCENT_FREED // 100)
         for under in _EMPTIED_UNDER if choice.trial.after[Kind.FREEABLE] else ():
             candidate = choice.parts + parts.consolidation(under, choice.parts)
             trial = self._try(f"emptying nodes under {under}%", candidate, choice.trial)
-            if not (trial.is_sound and trial.nodes_saved and trial.profit > profit):
+            if trial.is_sound and trial.nodes_saved >= worth_a_policy and trial.profit > best.profit:
+                best = _Choice(candidate, trial, trial.profit)
+            elif not trial.nodes_saved:
                 break
-            best, profit = _Choice(candidate, trial), trial.profit
         return best
 
-    def extra(self, permission: Permission, recipe: Recipe, after: Trial) -> Trial | None:
+    def extras(self, recipe: Recipe, after: Trial) -> list[Extra]:
         """Only a permission that lifts an obstacle which was met can buy anything."""
-        if permission.lifts not in self._obstacles:
-            return None
-        left, cured = after.after, {part.cures for part in recipe.parts}
+        further = [permission for permission in Permission if permission not in recipe.allowed]
+        extras = [
+            self._extra((permission,), self._parts_given(permission, recipe, after.after), after)
+            for permission in further
+            if permission.lifts in self._obstacles
+        ]
+        if after.after[Kind.WAITING_FOR_ROOM] and len(needed := self._needed_for_room(further, after)) > 1:
+            extras.append(self._extra(needed, (RULES[Kind.WAITING_FOR_ROOM],), after))
+        return [extra for extra in extras if extra.trial.is_sound and extra.trial.profit > 0]
+
+    def _allowing(self, permissions: Iterable[Permission], some: Parts) -> Recipe:
+        return replace(self._empty, parts=some, allowed=self._empty.allowed.union(permissions))
+
+    def _extra(self, permissions: tuple[Permission, ...], some: Parts, after: Trial) -> Extra:
+        what = f"--allow {','.join(permissions)}"
+        return Extra(permissions, self._simulate(what, self._allowing(permissions, some), after))
+
+    def _parts_given(self, permission: Permission, recipe: Recipe, left: Survey) -> Parts:
+        cured = {part.cures for part in recipe.parts}
         some = recipe.parts + tuple(part for part in self._rules_for(left) if part.cures not in cured)
         if left[Kind.ONE_NODE] and Kind.ONE_NODE not in cured:
             some += (parts.duplicates(left[Kind.ONE_NODE]),)
@@ -181,7 +224,19 @@ class _Search:
         # The default scheduler spreads, so it is mostly steering that makes consolidation possible.
         if permission is Permission.STEERING and left[Kind.FREEABLE] and Kind.FREEABLE not in cured:
             some = tuple(part for part in some if part.cures is not Kind.HOT_BY_REQUESTS)
-            some += parts.consolidation(LIGHT_PERCENT, some)
-        wider = replace(self._empty, parts=some, allowed=recipe.allowed | {permission})
-        trial = self._simulate(f"--allow {permission}", wider, after)
-        return trial if trial.is_sound and trial.profit > 0 else None
+            some += parts.consolidation(_EMPTIED_UNDER[-1], some)
+        return some
+
+    def _needed_for_room(self, further: list[Permission], after: Trial) -> tuple[Permission, ...]:
+        """A place opens only if every pod in the way may move, which can take several permissions at once."""
+
+        def opens_a_place(permissions: list[Permission]) -> bool:
+            policies = self._allowing(permissions, (RULES[Kind.WAITING_FOR_ROOM],)).policies
+            return bool(cycle.plan_in_turn(after.simulation.after, policies, History(), after.end).moves)
+
+        if not opens_a_place(needed := further):
+            return ()
+        for permission in further:
+            fewer = [other for other in needed if other is not permission]
+            needed = fewer if opens_a_place(fewer) else needed
+        return tuple(needed)

@@ -110,7 +110,7 @@ class _Surveyor:
         for workload, pods in self._workloads.items():
             place, *others = {place_of.get(pod.node) for pod in pods}
             if len(pods) > 1 and place and not others and not pods[0].template.is_batch:
-                yield len(pods), Case(workload.key, (workload.namespace,), f"{len(pods)} replicas, {place}")
+                yield len(pods), Case(workload.key, (workload.namespace,), f"{len(pods)} replicas")
 
     def _skewed(self) -> Iterator[tuple[float, Case]]:
         for workload, pods in self._workloads.items():
@@ -139,7 +139,7 @@ class _Surveyor:
         breakers: dict[Kind, set[Case]] = {kind: set() for kind in _BROKEN_RULES}
         for spared in cycle.plan(self._snapshot, _ONLY_LOOK, History(), self._now).spared:
             if is_tenant(spared.pod) and spared.refusal.reason not in (Reason.OTHER_ACTOR, Reason.NODE_LOST):
-                breakers[Kind(spared.profile)].add(_case_of(spared.pod, f"on {spared.pod.node}"))
+                breakers[Kind(spared.profile)].add(_case_of(spared.pod))
         return {kind: sorted(cases) for kind, cases in breakers.items()}
 
     def _needs_only_room(self, pod: Pod) -> bool:

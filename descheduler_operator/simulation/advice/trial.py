@@ -4,11 +4,20 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from descheduler_operator.simulation.advice.findings import Finding, Kind, Survey
+from descheduler_operator.planning.prices import Prices
+from descheduler_operator.simulation.advice.findings import Case, Finding, Kind, Survey
 from descheduler_operator.simulation.advice.parts import Part
 from descheduler_operator.simulation.advice.pools import pool_of
 from descheduler_operator.simulation.advice.survey import survey
 from descheduler_operator.simulation.result import Eviction, Simulation
+
+
+def hourly(amount: float, currency: str, *, is_estimate: bool) -> str:
+    return f"{'an estimated ' if is_estimate else ''}{amount:,.2f} {currency} an hour"
+
+
+def savings(simulation: Simulation) -> str:
+    return hourly(simulation.savings_per_hour, simulation.costs.currency, is_estimate=simulation.savings_are_estimated)
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class Trial:
         if kind is Kind.CRASHING:  # a simulated replacement never crashes, but a real one would
             return len(self.before[kind])
         if kind is Kind.FREEABLE:  # a light node that fills up has saved nothing
-            return max(0, len(self.before[kind]) - self.nodes_saved)
+            return max(0, len(self.before[kind]) - len(self.simulation.freed_nodes))
         return len(self.after[kind])
 
     def cured(self, kind: Kind) -> int:
@@ -75,4 +84,21 @@ class Trial:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return [Finding(kind=kind, cases=cases, left=self.left(kind)) for kind, cases in self.before.items() if cases]
+        return [
+            Finding(
+                kind=kind,
+                cases=cases,
+                left=self.left(kind),
+                cost=self.cost_of([case.name for case in cases]) if kind is Kind.FREEABLE else "",
+            )
+            for kind, cases in self.before.items()
+            if cases
+        ]
+
+    def cost_of(self, names: list[str]) -> str:
+        prices = Prices(self.simulation.before.nodes, self.simulation.costs)
+        return hourly(prices.total(names), prices.currency, is_estimate=prices.is_estimate(names))
+
+    def caused(self, kind: Kind) -> list[Case]:
+        known = {case.name for case in self.before[kind]}
+        return [case for case in self.after[kind] if case.name not in known]

@@ -2,8 +2,10 @@
 
 from descheduler_operator.planning.phrases import count, duration, listing
 from descheduler_operator.simulation.advice.findings import Kind
-from descheduler_operator.simulation.advice.search import Advice
-from descheduler_operator.simulation.advice.trial import Trial
+from descheduler_operator.simulation.advice.search import Advice, Extra
+from descheduler_operator.simulation.advice.trial import Trial, savings
+
+_HARMS = [kind for kind in Kind if kind.worth and kind is not Kind.FREEABLE]
 
 
 def headline(advice: Advice) -> str:
@@ -12,7 +14,7 @@ def headline(advice: Advice) -> str:
         return f"The cluster is healthy: we found nothing wrong on its {count(len(simulation.nodes), 'node')}."
     found, fixed = _totals(trial)
     if not advice.recipe.parts:
-        further = " without further permission" if any(advice.extras.values()) else ""
+        further = " without further permission" if advice.extras else ""
         return f"Found {count(found, 'problem')}, and nothing that evictions can fix{further}."
     several = len(advice.recipe.parts_by_policy) > 1
     subject = "two advised policies fix" if several else "advised policy fixes"
@@ -35,11 +37,23 @@ def about_existing(advice: Advice) -> str:
     )
 
 
-def what_it_buys(extra: Trial | None) -> str:
-    if extra is None:
-        return "It would fix nothing more here that is worth the evictions."
-    cures = [kind.of(extra.cured(kind)) for kind in Kind if extra.cured(kind) > 0 and kind.worth]
-    return f"For {count(len(extra.simulation.evictions), 'more eviction')}, it would fix {listing(cures, 4)}."
+def what_it_buys(extra: Extra) -> list[str]:
+    trial = extra.trial
+    cures = [kind.of(trial.cured(kind)) for kind in _HARMS if trial.cured(kind) > 0]
+    if trial.nodes_saved:
+        cures.append(f"{Kind.FREEABLE.of(trial.nodes_saved)}, saving {savings(trial.simulation)}")
+    return cures
+
+
+def what_it_takes(extra: Extra) -> str:
+    meaning = f"{extra.permissions[0].meaning}. " if len(extra.permissions) == 1 else ""
+    return f"{meaning}For {count(len(extra.trial.simulation.evictions), 'more eviction')}, it would fix:"
+
+
+def side_effects(trial: Trial) -> list[str]:
+    """The cases that the evictions themselves bring about. The counts of what is fixable are net of these."""
+    caused = ((kind, trial.caused(kind)) for kind in _HARMS)
+    return [f"{kind.of(len(cases))}, such as {cases[0]}" for kind, cases in caused if cases]
 
 
 def _totals(trial: Trial) -> tuple[int, int]:

@@ -108,7 +108,9 @@ class _Writer:
         before, after = self._trial.counts_for(part)
         evictions = count(len(self._trial.evictions_of(part)), "eviction")
         if part.cures is Kind.FREEABLE:
-            yield from _comment(f"Simulated: {count(self._trial.nodes_saved, 'node')} saved, by {evictions}.", 8)
+            freed = self._trial.simulation.freed_nodes
+            cost = self._trial.cost_of(freed)
+            yield from _comment(f"Simulated: {count(len(freed), 'node')} freed, costing {cost}, by {evictions}.", 8)
         elif self._trial.evictions_of(part):
             yield from _comment(f"Simulated: {part.cures.of(before)} -> {after:,}, by {evictions}.", 8)
         else:
