@@ -55,7 +55,7 @@ class Controller(wire.Object):
     packed_pod_spec: bytes = b""  # in the caches, `spec.template.spec` keeps only its nodeName
 
     def __post_init__(self) -> None:
-        wire.selector_of(self.spec.selector)
+        wire.check_selector(self.spec.selector)
 
     @property
     def desired(self) -> int | None:

@@ -38,7 +38,7 @@ class Budget(wire.Object):
     status: _BudgetStatus = field(default_factory=_BudgetStatus)
 
     def __post_init__(self) -> None:
-        wire.selector_of(self.spec.selector)
+        wire.check_selector(self.spec.selector)
 
     def charges(self, is_ready: bool) -> bool:
         """Whether evicting a running pod takes one of the allowed disruptions."""
@@ -50,7 +50,7 @@ class Claim(wire.Object):
     spec: wire.ClaimSpec = field(default_factory=wire.ClaimSpec)
 
     def __post_init__(self) -> None:
-        wire.selector_of(self.spec.selector)
+        wire.check_selector(self.spec.selector)
         amounts(self.spec.resources.requests if self.spec.resources else {})
 
 
@@ -99,7 +99,7 @@ class StorageCapacity(wire.Object):
     maximum_volume_size: str | float | None = None
 
     def __post_init__(self) -> None:
-        wire.selector_of(self.node_topology)
+        wire.check_selector(self.node_topology)
         amounts({"storage": self.maximum_volume_size or self.capacity})
 
 

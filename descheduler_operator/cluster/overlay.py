@@ -34,20 +34,30 @@ class Overlay:
         pods = snapshot.pods
         self._node = np.full((len(Layer), len(pods.records)), self.nowhere, np.intp)
         self._node[Layer.STAYING] = pods.node_of
-        for slot in [slot for slot, pod in enumerate(pods.records) if not pod.live]:
+        for slot in pods.not_live:
             self._node[Layer.STAYING, slot] = self.nowhere
             if not pods.records[slot].finished:
                 self._node[Layer.LEAVING, slot] = pods.node_of[slot]
         self._kept: dict[Hashable, tuple[Figures, int]] = {}
         self._totals: dict[str, Figures] = {}
+        self._sums: dict[tuple[str, tuple[Layer, ...]], Figures] = {}  # kept up to date with the totals
         self._arriving: dict[int, Amounts] = {}  # by slot, what each booked replacement asks
         self._journal: list[Callable[[], object]] = []
         self.touched: list[int] = []  # the node of every change so far, rollbacks included
 
-    def requested(self, resource: str, *layers: Layer, on: Indices | slice = EVERY_NODE) -> Figures:
+    def requested(self, resource: str, *layers: Layer) -> Figures:
         """By node. The caller may change the array."""
+        return self.load(resource, layers).copy()
+
+    def load(self, resource: str, layers: tuple[Layer, ...]) -> Figures:
+        """The same without a copy. The array changes with the overlay, and the caller must not change it."""
+        if (resource, layers) not in self._sums:
+            self._sums[resource, layers] = self._by_layer(resource)[list(layers)].sum(axis=0)
+        return self._sums[resource, layers][:-1]
+
+    def _by_layer(self, resource: str) -> Figures:
         if resource not in self._totals:
-            held = self.snapshot.pods.column(lambda template: template.holds.get(resource, 0))
+            held = self.snapshot.pods.holding(resource)
             asked = np.zeros_like(held)
             asked[list(self._arriving)] = [asks.get(resource, 0) for asks in self._arriving.values()]
             sums = [
@@ -55,11 +65,7 @@ class Overlay:
                 for nodes, size in zip(self._node, (held, held, asked), strict=True)
             ]
             self._totals[resource] = np.array(sums, np.float64)
-        totals = self._totals[resource]
-        requested: Figures = totals[layers[0], :-1][on].copy()
-        for layer in layers[1:]:
-            requested += totals[layer, :-1][on]
-        return requested
+        return self._totals[resource]
 
     def kept(self, key: Hashable, compute: Callable[[Indices | slice], Figures]) -> Figures:
         """A figure for each node that depends on that node's load alone, worked out again only where that changed.
@@ -121,10 +127,14 @@ class Overlay:
     def _put(self, layer: Layer, slot: int, node: int) -> None:
         holds = self.snapshot.pods.records[slot].template.holds
         size = self._arriving.get(slot, {}) if layer is Layer.ARRIVING else holds
-        for resource, totals in self._totals.items():
-            totals[layer, self._node[layer, slot]] -= size.get(resource, 0)
-            totals[layer, node] += size.get(resource, 0)
-        self.touched += {int(self._node[layer, slot]), node} - {self.nowhere}
+        before = int(self._node[layer, slot])
+        rows = [(resource, totals[layer]) for resource, totals in self._totals.items()]
+        rows += [(resource, row) for (resource, layers), row in self._sums.items() if layer in layers]
+        for resource, row in rows:
+            if amount := size.get(resource):
+                row[before] -= amount
+                row[node] += amount
+        self.touched += {before, node} - {self.nowhere}
         self._node[layer, slot] = node
 
     def mark(self) -> int:

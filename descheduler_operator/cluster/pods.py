@@ -3,16 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property
-from itertools import chain
+from itertools import chain, repeat
+from operator import attrgetter
 
 import numpy as np
 
 from descheduler_operator.cluster.nodes import Figures, Indices, NodeTable
-from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.records import FINISHED, Pod
 from descheduler_operator.cluster.selectors import Selector, matches
 from descheduler_operator.cluster.templates import PodTerm, Template
 
 Label = tuple[str, str]
+_NODE, _UID = attrgetter("node"), attrgetter("uid")
 
 
 class PodTable:
@@ -20,7 +22,7 @@ class PodTable:
         self.records = list(pods)
         self._namespace_labels = namespace_labels
         self._nowhere = nodes.size
-        self.node_of = np.array([nodes.index.get(pod.node, nodes.size) for pod in self.records], np.intp)
+        self.node_of = np.fromiter(map(nodes.index.get, map(_NODE, self.records), repeat(nodes.size)), np.intp)
         self.by_template: dict[Template, list[int]] = defaultdict(list)
         for slot, pod in enumerate(self.records):
             self.by_template[pod.template].append(slot)
@@ -30,7 +32,7 @@ class PodTable:
 
     @cached_property
     def slot(self) -> dict[str, int]:
-        return {pod.uid: slot for slot, pod in enumerate(self.records)}
+        return dict(zip(map(_UID, self.records), range(len(self.records)), strict=True))
 
     @cached_property
     def by_owner(self) -> dict[str, list[int]]:
@@ -45,6 +47,11 @@ class PodTable:
     def _by_node(self) -> list[Indices]:
         order = np.argsort(self.node_of, kind="stable")
         return np.split(order, np.searchsorted(self.node_of[order], np.arange(1, self._nowhere + 1)))
+
+    @cached_property
+    def not_live(self) -> list[int]:
+        """The slots of the pods that are terminating or have finished."""
+        return [slot for slot, pod in enumerate(self.records) if pod.terminating or pod.phase in FINISHED]
 
     def on_node(self, node: int) -> list[Pod]:
         return self.at(self._by_node[node].tolist())
@@ -64,6 +71,11 @@ class PodTable:
         sizes = [len(slots) for slots in self.by_template.values()]
         numbers[self.slots_of(self.by_template)] = np.repeat(np.arange(len(sizes)), sizes)
         return numbers
+
+    def holding(self, resource: str) -> Figures:
+        """How much of it each pod holds."""
+        amounts = [template.holds.get(resource, 0) for template in self.by_template]
+        return np.array(amounts, np.float64)[self._template_number]
 
     def column(self, figure: Callable[[Template], float]) -> Figures:
         return np.array([figure(template) for template in self.by_template], np.float64)[self._template_number]
@@ -109,7 +121,7 @@ class TermIndex:
     """The affinity terms of one kind that pods carry, found from the labels of a pod that they select."""
 
     def __init__(self, pods: PodTable, terms_of: Callable[[Template], tuple[PodTerm, ...]]) -> None:
-        self._pods = pods
+        self._pods, self.terms_of = pods, terms_of
         self.carriers: dict[PodTerm, list[Template]] = defaultdict(list)
         for template in pods.by_template:
             for term in terms_of(template):

@@ -29,6 +29,7 @@ class Condition(NamedTuple):
     changed: datetime | None
 
 
+FINISHED = ("Succeeded", "Failed")  # the phases
 _QUIET = Containers()
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(list[Condition]).decode
@@ -92,11 +93,11 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
 
     @property
     def finished(self) -> bool:
-        return self.phase in ("Succeeded", "Failed")
+        return self.phase in FINISHED
 
     @property
     def live(self) -> bool:
-        return not self.terminating and self.phase not in ("Succeeded", "Failed")
+        return not self.terminating and self.phase not in FINISHED
 
     @property
     def available(self) -> bool:

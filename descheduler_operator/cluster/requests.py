@@ -1,36 +1,45 @@
 """What a pod asks of a node, added up as kube-scheduler does."""
 
-from collections import Counter
 from collections.abc import Mapping
 
 from descheduler_operator.cluster import wire
+from descheduler_operator.cluster.quantities import amount as amount_of
 from descheduler_operator.cluster.quantities import amounts
 
 # The fit score counts a container without requests at these sizes. They are tracked as two more resources.
 SCORED = {"cpu": "scored cpu", "memory": "scored memory"}
 _SCORED_DEFAULTS = {"cpu": 100, "memory": 200 * 2**20}
+_NO_SIZE = wire.Resources()
 
 Amounts = dict[str, int]
 
 
 def pod_requests(spec: wire.PodSpec, resized: Mapping[str, Amounts]) -> Amounts:
     """Every resource, the two scored ones and `pods`. `resized` replaces containers' requests by name."""
-    running: Counter[str] = Counter()
-    starting: Counter[str] = Counter()
+    running: Amounts = {}
+    starting: Amounts = {}
     for container in spec.init_containers:
         if container.restart_policy == "Always":
-            running.update(_with_scored(resized.get(container.name, declared(container))))
+            running = _sum(running, _with_scored(resized.get(container.name, declared(container))))
         else:
-            starting |= running + Counter(_with_scored(declared(container)))
+            starting = _larger(starting, _sum(running, _with_scored(declared(container))))
     for container in spec.containers:
-        running.update(_with_scored(resized.get(container.name, declared(container))))
-    total = running | starting
-    for resource, amount in amounts(spec.resources.requests if spec.resources else {}).items():
+        running = _sum(running, _with_scored(resized.get(container.name, declared(container))))
+    total = _larger(running, starting)
+    for resource, amount in amounts(spec.resources.requests).items() if spec.resources else ():
         if resource in SCORED or resource.startswith("hugepages-"):
             total[resource] = total[SCORED.get(resource, resource)] = amount
-    for resource, amount in amounts(spec.overhead).items():
-        total.update({resource: amount, SCORED.get(resource, resource): amount})
-    return {**+total, "pods": 1}
+    for resource, amount in amounts(spec.overhead).items() if spec.overhead else ():
+        total = _sum(total, {resource: amount, SCORED.get(resource, resource): amount})
+    return {resource: amount for resource, amount in total.items() if amount} | {"pods": 1}
+
+
+def _sum(one: Amounts, other: Amounts) -> Amounts:
+    return one | {name: one.get(name, 0) + amount for name, amount in other.items()} if one else other
+
+
+def _larger(one: Amounts, other: Amounts) -> Amounts:
+    return one | {name: max(one.get(name, 0), amount) for name, amount in other.items()} if other else one
 
 
 def declared(container: wire.Container) -> Amounts:
@@ -52,9 +61,10 @@ def resized_containers(pod: wire.Pod) -> dict[str, Amounts]:
         asked = container.resources.requests if container and container.resources else {}
         if asked == status.resources.requests and status.allocated_resources in ({}, asked):
             continue
-        held = Counter(amounts(status.resources.requests)) | Counter(amounts(status.allocated_resources))
+        held = _larger(amounts(status.resources.requests), amounts(status.allocated_resources))
         infeasible = any(c.type == "PodResizePending" and c.reason == "Infeasible" for c in pod.status.conditions)
-        resized[status.name] = dict(held if infeasible else held | Counter(amounts(asked)))
+        counted = held if infeasible else _larger(held, amounts(asked))
+        resized[status.name] = {resource: amount for resource, amount in counted.items() if amount}
     return resized
 
 
@@ -63,8 +73,8 @@ def qos_class(spec: wire.PodSpec) -> str:
         [spec.resources] if spec.resources else [c.resources for c in spec.containers + spec.init_containers]
     )
     pairs = [
-        (amounts(size.requests).get(resource, 0), amounts(size.limits).get(resource, 0)) if size else (0, 0)
-        for size in declared_sizes
+        (amount_of(resource, size.requests.get(resource, 0)), amount_of(resource, size.limits.get(resource, 0)))
+        for size in (size or _NO_SIZE for size in declared_sizes)
         for resource in SCORED
     ]
     if not any(request or limit for request, limit in pairs):

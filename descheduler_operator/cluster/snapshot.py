@@ -1,8 +1,9 @@
 """The cluster at one instant, with the indexes that planning needs. Each is built on first use."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cache, cached_property
+from itertools import chain
 from typing import Any, TypeVar, cast
 
 from descheduler_operator.cluster import selectors, wire
@@ -10,9 +11,8 @@ from descheduler_operator.cluster.controllers import Controller
 from descheduler_operator.cluster.kinds import Records, Unreadable
 from descheduler_operator.cluster.nodes import NodeTable
 from descheduler_operator.cluster.objects import Budget, Namespace
-from descheduler_operator.cluster.pods import PodTable, TermIndex
+from descheduler_operator.cluster.pods import Label, PodTable, TermIndex
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.cluster.selectors import Selector
 from descheduler_operator.cluster.storage import Storage
 from descheduler_operator.cluster.templates import Template
 from descheduler_operator.cluster.usage import Usage
@@ -27,6 +27,7 @@ class Snapshot:
         self.version = DEFAULT_MINOR if version is None else version  # the server's minor
         self.usage = usage or Usage()
         self.unreadable: list[Unreadable] = []
+        self.unreadable_pods: list[Pod] = []
         self.given = records  # the unreadable objects included
         self.records = {kind: self._readable(kind, by_key) for kind, by_key in records.items()}
         self.namespaces: dict[str, Namespace] = self.of_kind("Namespace")
@@ -46,9 +47,11 @@ class Snapshot:
 
     def _readable(self, kind: str, by_key: dict[str, Any]) -> dict[str, Any]:
         if kind == "Pod":
-            odd = [pod for pod in by_key.values() if pod.unreadable]
+            self.unreadable_pods = odd = [pod for pod in by_key.values() if pod.unreadable]
             self.unreadable += [Unreadable(kind, pod.namespace, pod.name, pod.unreadable) for pod in odd]
             return by_key
+        if Unreadable not in set(map(type, by_key.values())):
+            return dict(by_key)
         self.unreadable += [record for record in by_key.values() if isinstance(record, Unreadable)]
         return {key: record for key, record in by_key.items() if not isinstance(record, Unreadable)}
 
@@ -88,15 +91,22 @@ class Snapshot:
         return ports
 
     @cached_property
-    def _budgets(self) -> dict[str, list[tuple[Selector, Budget]]]:
-        budgets = defaultdict(list)
-        for budget in self.of_kind("PodDisruptionBudget").values():
-            budgets[budget.metadata.namespace].append((wire.selector_of(budget.spec.selector), budget))
-        return budgets
+    def _budgets(self) -> dict[tuple[str, Label | None], list[Budget]]:
+        """Each is filed under its namespace and the rarest of its matchLabels, or None when it has none."""
+        budgets: list[Budget] = list(self.of_kind("PodDisruptionBudget").values())
+        wanted = [budget.spec.selector.match_labels.items() if budget.spec.selector else () for budget in budgets]
+        uses, filed = Counter(chain.from_iterable(wanted)), defaultdict(list)
+        for budget, labels in zip(budgets, wanted, strict=True):
+            filed[budget.metadata.namespace, min(labels, key=uses.__getitem__, default=None)].append(budget)
+        return filed
 
     def _budgets_of(self, template: Template) -> list[Budget]:
-        budgets = self._budgets.get(template.namespace, ())
-        return [budget for selector, budget in budgets if selectors.matches(selector, template.labels)]
+        return [
+            budget
+            for label in (None, *template.labels.items())
+            for budget in self._budgets.get((template.namespace, label), ())
+            if selectors.matches(wire.selector_of(budget.spec.selector), template.labels)
+        ]
 
     @cached_property
     def _services(self) -> dict[tuple[str, str, str], list[dict[str, str]]]:

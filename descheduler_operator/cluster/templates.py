@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from descheduler_operator.cluster import names, selectors, wire
-from descheduler_operator.cluster.requests import SCORED, Amounts, declared, pod_requests, qos_class, resized_containers
+from descheduler_operator.cluster.requests import SCORED, Amounts, pod_requests, qos_class, resized_containers
 from descheduler_operator.cluster.selectors import Requirement, Selector
 
 # A node's name, which `matchFields` selects, is treated as a label that no real label can collide with.
@@ -141,11 +141,8 @@ def template_of(pod: wire.Pod) -> Template:
 
 
 def build_template(metadata: wire.Metadata, spec: wire.PodSpec, resized: dict[str, Amounts]) -> Template:
-    affinity = spec.affinity or wire.Affinity()
-    nodes = affinity.node_affinity or wire.NodeAffinity()
-    near, apart = (affinity.pod_affinity or wire.PodAffinity(), affinity.pod_anti_affinity or wire.PodAffinity())
     long_running = spec.containers + [c for c in spec.init_containers if c.restart_policy == "Always"]
-    listed = {name for container in spec.containers + spec.init_containers for name in declared(container)}
+    sizes = [spec.resources, *(container.resources for container in spec.containers + spec.init_containers)]
     asks = _shared_amounts(tuple(pod_requests(spec, {}).items()))
     return Template(
         namespace=sys.intern(metadata.namespace or "default"),
@@ -154,22 +151,15 @@ def build_template(metadata: wire.Metadata, spec: wire.PodSpec, resized: dict[st
         asks=asks,
         holds=pod_requests(spec, resized) if resized else asks,
         scored_as=pod_requests(msgspec.structs.replace(spec, resources=None), {}) if spec.resources else asks,
-        listed_requests=shared(frozenset(listed.union(spec.resources.requests if spec.resources else ()))),
+        listed_requests=shared(frozenset(name for size in sizes if size for name in size.requests)),
         packed_sizes=shared(_encode(_sizes(spec))),
         qos=qos_class(spec),
         priority=spec.priority,
         images=shared(tuple(sorted(container.image for container in spec.containers))),
         init_images=shared(tuple(container.image for container in spec.init_containers)),
         tolerations=shared(spec.tolerations),
-        node_rule=shared(NodeRule(selectors.equal_to(spec.node_selector), node_terms(nodes.required))),
-        node_preferences=shared(tuple((p.weight, _node_term(p.preference)) for p in nodes.preferred)),
-        attracted_to=tuple(_pod_term(term, metadata) for term in near.required),
-        repelled_by=tuple(_pod_term(term, metadata) for term in apart.required),
-        pod_preferences=tuple(
-            _pod_term(preference.pod_affinity_term, metadata, sign * preference.weight)
-            for sign, side in ((1, near), (-1, apart))
-            for preference in side.preferred
-        ),
+        node_rule=_node_rule(spec),
+        **(_affinities(spec.affinity, metadata) if spec.affinity else {}),
         spreads=tuple(_spread(constraint, metadata.labels) for constraint in spec.topology_spread_constraints),
         host_ports=tuple(port for container in long_running for port in container.ports if port.host_port),
         volumes=tuple(spec.volumes),
@@ -178,6 +168,26 @@ def build_template(metadata: wire.Metadata, spec: wire.PodSpec, resized: dict[st
         is_batch=spec.restart_policy != "Always",
         grace_seconds=spec.termination_grace_period_seconds,
     )
+
+
+def _node_rule(spec: wire.PodSpec) -> NodeRule:
+    nodes = spec.affinity.node_affinity if spec.affinity else None
+    return shared(NodeRule(selectors.equal_to(spec.node_selector), node_terms(nodes.required if nodes else None)))
+
+
+def _affinities(affinity: wire.Affinity, metadata: wire.Metadata) -> dict[str, Any]:
+    nodes = affinity.node_affinity or wire.NodeAffinity()
+    near, apart = (affinity.pod_affinity or wire.PodAffinity(), affinity.pod_anti_affinity or wire.PodAffinity())
+    return {
+        "node_preferences": shared(tuple((p.weight, _node_term(p.preference)) for p in nodes.preferred)),
+        "attracted_to": tuple(_pod_term(term, metadata) for term in near.required),
+        "repelled_by": tuple(_pod_term(term, metadata) for term in apart.required),
+        "pod_preferences": tuple(
+            _pod_term(preference.pod_affinity_term, metadata, sign * preference.weight)
+            for sign, side in ((1, near), (-1, apart))
+            for preference in side.preferred
+        ),
+    }
 
 
 def _sizes(spec: wire.PodSpec) -> wire.PodSpec:

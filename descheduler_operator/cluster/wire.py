@@ -60,6 +60,12 @@ class LabelSelector(Wire):
     match_expressions: list[Expression] = []
 
 
+def check_selector(selector: LabelSelector | None) -> None:
+    """Raises ValueError where `selector_of` would."""
+    for expression in selector.match_expressions if selector else ():
+        expression.requirement()
+
+
 def selector_of(selector: LabelSelector | None) -> selectors.Selector:
     if selector is None:
         return selectors.NOTHING

@@ -11,7 +11,8 @@ from descheduler_operator.cluster.pods import PodTable
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.wire import OwnerReference
 
-_GROUPS = {"Job": "batch", "ReplicationController": "v1"}
+_GROUPS = dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"), "apps")
+_GROUPS |= {"Job": "batch", "ReplicationController": "v1"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +47,7 @@ def workload_key(namespace: str, owner: OwnerReference) -> str:
 
 def is_built_in(owner: OwnerReference) -> bool:
     """Other API groups reuse these kinds' names, for controllers that behave differently."""
-    built_in = owner.kind in ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", *_GROUPS)
-    return built_in and owner.api_version.split("/")[0] in ("", _GROUPS.get(owner.kind, "apps"))
+    return owner.kind in _GROUPS and owner.api_version.partition("/")[0] in ("", _GROUPS[owner.kind])
 
 
 def controller_of(records: Records, namespace: str, owner: OwnerReference) -> Controller | None:
@@ -57,16 +57,20 @@ def controller_of(records: Records, namespace: str, owner: OwnerReference) -> Co
 
 def top_owner(records: Records, pod: Pod) -> OwnerReference:
     """Follows ReplicaSets and Jobs upwards. A StatefulSet is a workload even when an operator owns it."""
-    if pod.owner is None:
+    owner = pod.owner
+    if owner is None:
         return OwnerReference("Pod", pod.name, pod.uid, "v1")
-    if pod.owner.kind not in ("ReplicaSet", "Job"):
-        return pod.owner
-    if controller := controller_of(records, pod.namespace, pod.owner):
-        return next((owner for owner in controller.metadata.owner_references if owner.controller), pod.owner)
+    if owner.kind not in ("ReplicaSet", "Job"):
+        return owner
+    if controller := controller_of(records, pod.namespace, owner):
+        for above in controller.metadata.owner_references:
+            if above.controller:
+                return above
+        return owner
     suffix = f"-{pod.template.labels.get(names.TEMPLATE_HASH)}"
-    if pod.owner.name.endswith(suffix):
-        return OwnerReference("Deployment", pod.owner.name.removesuffix(suffix), "", "apps/v1")
-    return pod.owner
+    if owner.name.endswith(suffix):
+        return OwnerReference("Deployment", owner.name.removesuffix(suffix), "", "apps/v1")
+    return owner
 
 
 class Workloads:
@@ -75,19 +79,24 @@ class Workloads:
         self._known: dict[str, Workload] = {}
 
     @cached_property
-    def _direct_owners(self) -> dict[str, list[list[Pod]]]:
-        """For each workload, the pods of each of its ReplicaSets or Jobs."""
-        families = defaultdict(list)
+    def _direct_owners(self) -> dict[str, list[str]]:
+        """For each workload, the UID of each of its ReplicaSets or Jobs."""
+        uids, pods = defaultdict(list), self._pods.records
         for uid, slots in self._pods.by_owner.items():
-            if family := [pod for pod in self._pods.at(slots) if pod.owners[0].uid == uid]:
-                families[workload_key(family[0].namespace, top_owner(self._records, family[0]))].append(family)
-        return families
+            for slot in slots:
+                if (pod := pods[slot]).owners[0].uid == uid:
+                    uids[workload_key(pod.namespace, top_owner(self._records, pod))].append(uid)
+                    break
+        return uids
+
+    def _family(self, uid: str) -> list[Pod]:
+        return [pod for pod in self._pods.at(self._pods.by_owner[uid]) if pod.owners[0].uid == uid]
 
     def of(self, pod: Pod) -> Workload:
         owner = top_owner(self._records, pod)
         key = workload_key(pod.namespace, owner)
         if key not in self._known:
-            families = self._direct_owners.get(key, [[pod]])
+            families = list(map(self._family, self._direct_owners.get(key, ()))) or [[pod]]
             controller = controller_of(self._records, pod.namespace, owner)
             desired = controller.desired if controller else None
             if desired is None:

@@ -1,7 +1,6 @@
 """A proposal on its way through the checks."""
 
-import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,16 +14,14 @@ from descheduler_operator.owners.model import succession_in
 from descheduler_operator.planning.history import Intent
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import Protections
+from descheduler_operator.planning.ration import Ration
 from descheduler_operator.planning.reasons import Refusal
 from descheduler_operator.planning.scope import Scope
 from descheduler_operator.planning.view import View
 from descheduler_operator.policy.spec import Step
 from descheduler_operator.scheduler.forecast import Forecaster
 
-# A strategy may make this many forecasts in vain, and a few more for each that pays off. After that it
-# examines a different one in so many pods each cycle. This bounds a cycle on a large cluster where nothing can move.
-_VAIN_FORECASTS, _VAIN_PER_MOVE, _THEN_ONE_IN = 300, 3, 200
-# Nor is there a point in forecasting more moves than maxInFlight lets through before the next cycle plans afresh.
+# There is no point in forecasting more moves than maxInFlight lets through before the next cycle plans afresh.
 _MOST_FORECAST_MOVES = 2000
 
 # For a pod: each other strategy that would undo its move, and the nodes on which it would.
@@ -65,21 +62,16 @@ class Turn:
         fit_nodes = view.cycle_nodes & view.nodes.selected(selectors.parse(evictor.node_selector))
         self.node_fit = [fit_nodes] if evictor.node_fit else []
         self.rehearsing = False
-        self._forecasts_left = _VAIN_FORECASTS
+        self.ration = Ration(view)
 
     @property
     def is_full(self) -> bool:
         return len(self.view.moves) >= _MOST_FORECAST_MOVES and not self.rehearsing
 
-    def has_time_for(self, pod: Pod) -> bool:
-        if self.is_full:
-            return False
-        if self._forecasts_left > 0 or self.view.options.among is not None:
-            return True
-        return zlib.crc32(f"{pod.uid} {self.view.now}".encode()) % _THEN_ONE_IN == 0
-
-    def count_forecast(self, *, paid_off: bool) -> None:
-        self._forecasts_left += _VAIN_PER_MOVE if paid_off else -1
+    def count_forecast(self, group: Hashable | None = None, *, paid_off: bool) -> None:
+        """One that pays off in a rehearsal earns nothing, since it may yet be undone."""
+        if not (paid_off and self.rehearsing):
+            self.ration.count(group, paid_off=paid_off)
 
 
 class Case:

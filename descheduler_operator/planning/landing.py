@@ -1,6 +1,6 @@
 """Whether a proposed pod's replacement will land well, and what steering that takes."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
@@ -22,15 +22,19 @@ def forecast(case: Case) -> Iterator[Refusal]:
     turn = case.turn
     if case.intent is Intent.CLEAN_UP:
         return
-    if not turn.has_time_for(case.pod):
+    if turn.is_full:
         yield Refusal(Reason.NOT_EXAMINED)
+        return
+    if turn.ration.is_short and (verdict := turn.ration.verdict_on_a_replica(case.proposal)) is not None:
+        yield verdict
         return
     case.forecaster = case.view.forecaster(case.pod, surge=case.surge)
     approach = _Approach(case, case.forecaster)
     found = approach.move() if case.intent is Intent.MOVE else approach.restart()
     if isinstance(found, Landing) and turn.node_fit and not _passes_node_fit(case, found):
         found = Refusal(Reason.NO_PLACE, "nodeFit finds none among the policy's and DefaultEvictor's nodes")
-    turn.count_forecast(paid_off=isinstance(found, Landing))
+    if isinstance(found, Landing) or found.reason is not Reason.NOT_EXAMINED:
+        turn.count_forecast(approach.group, paid_off=isinstance(found, Landing))
     yield from _conclude(case, found)
 
 
@@ -86,6 +90,8 @@ class _Approach:
         self._case, self._forecaster = case, forecaster
         self._view, self._proposal, self._pod = case.view, case.proposal, case.pod
         self._blind = not case.view.can_forecast(case.pod)
+        self._ration = case.turn.ration
+        self.group: Hashable | None = None  # of the pods with like prospects, once scoring is rationed
 
     def restart(self) -> Landing | Refusal:
         view, forecaster = self._view, self._forecaster
@@ -100,7 +106,7 @@ class _Approach:
         moment = view.moment(self._pod)
         if not self._case.leaves_no_gap and (feasible := fit(moment)).any():
             return Landing(roomiest(moment, feasible))
-        return Refusal(Reason.NO_PLACE, why_unfit(forecaster.placements[0].moment, view.nodes.everywhere))
+        return Refusal(Reason.NO_PLACE, self._why_unfit(view.nodes.everywhere))
 
     def _off_a_faulty_host(self) -> Landing | None:
         """When the pod ails and most of its siblings on other nodes do not, its node is the likely cause."""
@@ -135,7 +141,25 @@ class _Approach:
             return Landing(
                 roomiest(self._forecaster.placements[0].moment, wanted & feasible), wanted=wanted, blind=True
             )
+        if self._ration.is_short:
+            self.group = self._forecaster.prospects(wanted, view.steered)
+            if not self._ration.admits(self._pod, self.group):
+                return self._for_its_replicas_too(Refusal(Reason.NOT_EXAMINED))
         return self._forecast(wanted)
+
+    def _for_its_replicas_too(self, refusal: Refusal) -> Refusal:
+        """Unless the pod's own place bears on it: its going may free room or even a spread, or its node be wanted."""
+        pod, forecaster, gain = self._pod, self._forecaster, self._proposal.gain
+        frees_room = not all(placement.moment.own_room_held for placement in forecaster.placements)
+        here = self._view.node_of(pod)
+        could_be_wanted = forecaster.feasible[here] and (gain is None or gain[here])
+        if not (frees_room or could_be_wanted or pod.template.spreads):
+            self._ration.remember_for_replicas(self._proposal, refusal)
+        return refusal
+
+    def _why_unfit(self, among: Mask) -> str:
+        """Working this out takes longer than the fit test, so only the first few hundred pods are told."""
+        return "" if self._ration.is_short else why_unfit(self._forecaster.placements[0].moment, among)
 
     def _without_a_place(self, others: Mask, needed: Mask) -> Landing | Refusal:
         placements = self._forecaster.placements
@@ -143,11 +167,13 @@ class _Approach:
         new_node_would_do = self._proposal.breaks_hard_rule or self._proposal.new_node_would_do
         if new_node_would_do and self._view.safeguards.assume_node_provisioning and not strays:
             return Landing(provisioning=True)
-        moment = placements[0].moment
+        if self._ration.is_short:
+            fits_another = (others & self._forecaster.feasible).any()
+            return self._for_its_replicas_too(Refusal(Reason.NO_GAIN if fits_another else Reason.NO_PLACE))
         if (others & self._forecaster.feasible).any():
-            return Refusal(Reason.NO_GAIN, why_unfit(moment, needed))
+            return Refusal(Reason.NO_GAIN, self._why_unfit(needed))
         closed = ~others & ~self._view.nodes.named([self._pod.node])
-        return Refusal(Reason.NO_PLACE, why_unfit(moment, others) or self._view.why_closed(closed))
+        return Refusal(Reason.NO_PLACE, self._why_unfit(others) or self._view.why_closed(closed))
 
     def _forecast(self, wanted: Mask) -> Landing | Refusal:
         view, hold = self._view, self._proposal.hold

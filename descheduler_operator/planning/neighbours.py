@@ -24,12 +24,14 @@ class Neighbours:
 
     def carriers(self, index: TermIndex, suspect: Callable[[PodTerm, Figures], Mask]) -> Iterator[Pod]:
         """A quick first sieve. `suspect` gets a term, and for each pod that carries it the selected pods near it."""
-        for term in index.carriers:
+        carried = (term for template in self._view.candidate_templates for term in index.terms_of(template))
+        for term in dict.fromkeys(carried):
             slots, selected = index.slots(term), self._pods.selected_by(term)
             slots = slots[self._pods.node_of[slots] < self._view.nodes.size]
             totals = self._view.nodes.domains(term.topology_key).totals(self._view.settled(selected))
-            others = totals[self._pods.node_of[slots]] - np.isin(slots, selected, assume_unique=True)
-            yield from self._pods.at(slots[suspect(term, others)].tolist())
+            is_selected = set(selected.tolist()).__contains__
+            others = totals[self._pods.node_of[slots]] - np.fromiter(map(is_selected, slots.tolist()), np.bool_)
+            yield from filter(self._view.is_candidate, self._pods.at(slots[suspect(term, others)].tolist()))
 
     def comfort(self, pod: Pod) -> tuple[Figures, Figures]:
         """By node: how well the pod's own preferences are met, and the same with others' preferences about it."""

@@ -153,7 +153,9 @@ def by_reason(spared: Sequence[Spared]) -> list[list[Spared]]:
 
 def strategy_summary(finding: str, evicted: int, spared: Sequence[Spared]) -> str:
     parts = [finding, f"{count(evicted, 'pod')} to evict"] if evicted else [finding]
-    if groups := by_reason(spared):
+    # Pods that nobody can act on are named only when they are all that a strategy found.
+    telling = [entry for entry in spared if entry.refusal.reason not in _COMMONPLACE]
+    if groups := by_reason(telling if telling or evicted else spared):
         counts = listing([f"{len(group):,} {group[0].refusal.reason}" for group in groups], 4)
         example = groups[0][0]
         parts.append(

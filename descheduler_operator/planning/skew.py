@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Skew:
         slots = view.snapshot.pods.matching(template.namespace, constraint.selector)
         return cls(constraint, layout, slots, layout.counts(view.settled(slots)))
 
-    @property
+    @cached_property
     def sizes(self) -> Indices:
         return self.counts[self.topology.present]
 
@@ -32,7 +33,7 @@ class Skew:
     def lacks_domains(self) -> bool:
         return self.topology.present.size < self.constraint.min_domains
 
-    @property
+    @cached_property
     def value(self) -> int:
         sizes = self.sizes
         return int(sizes.max() - (0 if self.lacks_domains else sizes.min())) if sizes.size else 0
@@ -45,11 +46,12 @@ class Skew:
         """Whether the domain has too many pods for as long as there are fewer domains than minDomains."""
         return self.lacks_domains and bool(self.counts[domain] > self.constraint.max_skew)
 
+    @cached_property
     def _floors(self) -> range:
         """The sizes that the smallest domain can have once the constraint holds."""
         if self.lacks_domains:
             return range(1)
-        mean = float(self.sizes.mean())
+        mean = int(self.sizes.sum()) / self.sizes.size
         return range(
             max(int(self.sizes.min()) - 1, 0, math.ceil(mean) - self.constraint.max_skew), math.floor(mean) + 1
         )
@@ -60,9 +62,9 @@ class Skew:
             np.maximum(sizes - floor - self.constraint.max_skew, 0).sum()
         )
 
-    @property
+    @cached_property
     def moves_needed(self) -> int:
-        return min(max(self._misfit(self.sizes, floor)) for floor in self._floors()) if self.violated else 0
+        return min(max(self._misfit(self.sizes, floor)) for floor in self._floors) if self.violated else 0
 
     def progress(self, source: int) -> Indices:
         """By node, how many fewer moves are needed once a selected pod has gone there from `source`."""
@@ -72,7 +74,7 @@ class Skew:
         counts = self.counts.copy()
         counts[layout.domains.of_node[source]] -= 1
         needed = []
-        for floor in self._floors():
+        for floor in self._floors:
             lacking, surplus = self._misfit(counts[layout.present], floor)
             needed.append(
                 np.maximum(lacking - (counts < floor), surplus + (counts >= floor + self.constraint.max_skew))

@@ -1,5 +1,6 @@
 """Where a pod's replacement will land."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from descheduler_operator.owners.base import When
 from descheduler_operator.owners.model import succession_in
 from descheduler_operator.scheduler.filters import fit
 from descheduler_operator.scheduler.moment import Moment
-from descheduler_operator.scheduler.samples import Samples, samples_of
+from descheduler_operator.scheduler.samples import Samples
 from descheduler_operator.scheduler.scores import Scores
 
 CONFIDENCE = 0.95
@@ -46,21 +47,18 @@ class Forecast:
 class Placement:
     """One moment's scheduling decision."""
 
-    def __init__(self, moment: Moment, *, packing: bool) -> None:
-        self.moment, self._packing = moment, packing
-        self.feasible = fit(moment)
-
-    @cached_property
-    def _scores(self) -> Scores:
-        return Scores(self.moment, self.feasible, packing=self._packing)
-
-    @cached_property
-    def _samples(self) -> Samples:
-        return samples_of(self.moment.nodes, self.feasible)
+    def __init__(self, moment: Moment, *, packing: bool, other: "Placement | None" = None) -> None:
+        """`other` places the same pod at another moment."""
+        self.moment, self.feasible = moment, fit(moment)
+        twin = other._scores if other and np.array_equal(other.feasible, self.feasible) else None
+        self._scores: Scores = Scores(moment, self.feasible, packing=packing, twin=twin)
 
     def winners(self, steered: Mask) -> tuple[Indices, Indices]:
-        totals = self._scores.total(self._samples, steered)
-        return self._samples.where(totals == totals.max(axis=1, keepdims=True))
+        totals = self._scores.total(steered)
+        return self._scores.samples.where(totals == totals.max(axis=1, keepdims=True))
+
+    def prospects(self, wanted: Mask, steered: Mask) -> Hashable:
+        return self._scores.prospects(wanted, steered)
 
     def scores(self, steered: Mask) -> dict[str, Figures]:
         """Each plugin's score by node, were all feasible nodes scored. NaN on the others."""
@@ -72,11 +70,11 @@ class Placement:
 
     def rivals(self, wanted: Mask, steered: Mask) -> Mask:
         """The unwanted nodes that score at least as well as the best wanted one of some sample."""
-        totals = self._scores.total(self._samples, steered)
-        good = self._samples.rows(wanted) > 0
+        totals, samples = self._scores.total(steered), self._scores.samples
+        good = samples.rows(wanted) > 0
         best = np.where(good, totals, -1).max(axis=1, keepdims=True)
         rivals = np.zeros_like(wanted)
-        rivals[self._samples.where(~good & (totals >= best) & (best >= 0))[1]] = True
+        rivals[samples.where(~good & (totals >= best) & (best >= 0))[1]] = True
         return rivals
 
 
@@ -95,13 +93,17 @@ class Forecaster:
         overlaps = surge or succession.when is When.BEFORE_EXIT
         may_be_held = overlaps or succession.when is When.AT_ONCE
         is_held = overlaps or (may_be_held and grace > _SHORT_GRACE_SECONDS and not succession.delay)
-        others_leaving = bool(overlay.requested("pods", Layer.LEAVING).any())
+        others_leaving = bool(overlay.load("pods", (Layer.LEAVING,)).any())
         moments = dict.fromkeys([(may_be_held, others_leaving), (is_held, False)])
-        self.placements = [
-            Placement(Moment(overlay, pod, template, own, others, overlaps=overlaps), packing=packing)
-            for own, others in moments
-        ]
-        self.feasible: Mask = np.logical_and.reduce([placement.feasible for placement in self.placements])
+        self.placements: list[Placement] = []
+        for own, others in moments:
+            moment = Moment(overlay, pod, template, own, others, overlaps=overlaps)
+            self.placements.append(Placement(moment, packing=packing, other=next(iter(self.placements), None)))
+        self.feasible: Mask = self.placements[0].feasible & self.placements[-1].feasible
+
+    def prospects(self, wanted: Mask, steered: Mask) -> Hashable:
+        """Far cheaper than a forecast. Only for a pod that has a feasible node among the wanted."""
+        return self.placements[-1].prospects(wanted, steered)
 
     def forecast(self, steered: Mask) -> Forecast:
         """Only for a pod that has a feasible node."""

@@ -13,6 +13,8 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.templates import Template
 
+_SETTLED, _ALL_LAYERS = (Layer.STAYING, Layer.ARRIVING), (Layer.STAYING, Layer.ARRIVING, Layer.LEAVING)
+
 
 class Room(NamedTuple):
     """Some nodes' size and load, by resource."""
@@ -34,7 +36,7 @@ class Moment:
         self.snapshot: Snapshot = self.overlay.snapshot
         self.nodes: NodeTable = self.snapshot.nodes
         self.slot = self.snapshot.pods.slot[self.pod.uid]
-        self._layers = [Layer.STAYING, Layer.ARRIVING] + [Layer.LEAVING] * self.others_held
+        self._layers = _ALL_LAYERS if self.others_held else _SETTLED
         self._frees_room = not self.own_room_held and self.overlay.is_staying(self.pod)
 
     def requested(self, resource: str) -> Figures:
@@ -49,7 +51,7 @@ class Moment:
         def on(nodes: Indices | slice, without: Mapping[str, int] = {}) -> Figures:
             room = Room(
                 lambda name: self.nodes.allocatable(name)[nodes],
-                lambda name: self.overlay.requested(name, *self._layers, on=nodes) - without.get(name, 0),
+                lambda name: self.overlay.load(name, self._layers)[nodes] - without.get(name, 0),
             )
             return compute(room, *arguments)
 

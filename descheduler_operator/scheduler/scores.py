@@ -1,10 +1,11 @@
 """kube-scheduler's default scores.
 
 Several are normalised over the nodes being scored, which on a large cluster is a sample. So raw figures are
-computed once for all nodes, and `weighted` scores many samples at once, one in each row.
+computed once for all nodes, and many samples are scored at once, one in each row.
 """
 
 import math
+from collections.abc import Callable, Hashable
 from functools import cached_property, reduce
 
 import numpy as np
@@ -16,54 +17,106 @@ from descheduler_operator.cluster.templates import Spread
 from descheduler_operator.cluster.wire import Taint
 from descheduler_operator.scheduler import spread
 from descheduler_operator.scheduler.moment import Moment, Room
-from descheduler_operator.scheduler.samples import Samples, sample_size
+from descheduler_operator.scheduler.samples import Samples, sample_size, samples_of
 
 STEERING = Taint(names.STEERING_TAINT, "PreferNoSchedule")
 _SMALL_IMAGE, _LARGE_IMAGE = 23 * 2**20, 1000 * 2**20
+_MOST_CROWDED = 1e6  # stands for a node that lacks a topology key, which scores nothing
 # The minor versions in which NodeResourcesBalancedAllocation changed.
 _SKIPS_BEST_EFFORT_SINCE, _SCORES_THE_CHANGE_SINCE = 33, 36
 
 
 class Scores:
-    def __init__(self, moment: Moment, feasible: Mask, *, packing: bool) -> None:
-        self._moment, self._feasible = moment, feasible
-        template = moment.template
-        scored_as = tuple(template.scored_as.get(scored, 0) for scored in SCORED.values())
-        asks = tuple(template.asks.get(name, 0) for name in SCORED)
-        self._absolute = {
-            "NodeResourcesFit": moment.by_load(_allocation, scored_as, packing),
+    """`twin` scores the same pod on the same nodes at another moment, and lends what the moment does not change."""
+
+    def __init__(self, moment: Moment, feasible: Mask, *, packing: bool, twin: "Scores | None" = None) -> None:
+        self._moment, self._feasible, self._packing, self._twin = moment, feasible, packing, twin
+
+    @cached_property
+    def samples(self) -> Samples:
+        return samples_of(self._moment.nodes, self._feasible)
+
+    def weighted(self, samples: Samples, steered: Mask) -> dict[str, Figures]:
+        """Each plugin's weighted score for the nodes in each row. A relative one that scores all alike is left out."""
+        absolute = {name: samples.rows(score) for name, score in self._absolute().items()}
+        return absolute | self._by_taints(samples, steered) | self._by_layout(samples) | self._by_attraction(samples)
+
+    def total(self, steered: Mask) -> Figures:
+        """For the nodes in each row of `samples`. The caller must not change it."""
+        return reduce(np.add, self._by_taints(self.samples, steered).values(), self._total_without_taints)
+
+    def prospects(self, wanted: Mask, steered: Mask) -> Hashable:
+        """How the wanted nodes stand against the others, roughly. Pods with equal prospects tend to fare alike."""
+        moment = self._moment
+        good, bad = np.flatnonzero(self._feasible & wanted), np.flatnonzero(self._feasible & ~wanted)
+        if not bad.size:
+            return "unrivalled"
+
+        def lead(figures: Figures) -> float:
+            return float(figures[good].max() - figures[bad].max())
+
+        absolute = reduce(np.add, self._absolute(_roughly).values())
+        preferences = moment.template.node_preferences
+        relative = (
+            -self._soft_taints(steered),
+            moment.nodes.preference(preferences) if preferences else None,
+            None if self._crowding is None else np.fmax(-self._crowding, -_MOST_CROWDED),
+            self._attraction,
+        )
+        return (
+            good.size.bit_length(),
+            bad.size.bit_length(),
+            int(np.count_nonzero(absolute[good] > absolute[bad].max())).bit_length(),
+            _step_of(lead(absolute)),
+            *(None if figures is None else _step_of(lead(figures)) for figures in relative),
+            moment.template.tolerates(STEERING),
+        )
+
+    @cached_property
+    def _total_without_taints(self) -> Figures:
+        total = self.samples.rows(reduce(np.add, self._absolute().values()))
+        for score in (*(self._twin or self)._sampled_layout.values(), *self._by_attraction(self.samples).values()):
+            total += score
+        return total
+
+    @cached_property
+    def _sampled_layout(self) -> dict[str, Figures]:
+        return self._by_layout(self.samples)
+
+    def _absolute(self, size: Callable[[int], int] = int) -> dict[str, Figures]:
+        moment, template = self._moment, self._moment.template
+        scored_as = tuple(size(template.scored_as.get(scored, 0)) for scored in SCORED.values())
+        asks = tuple(size(template.asks.get(name, 0)) for name in SCORED)
+        return {
+            "NodeResourcesFit": moment.by_load(_allocation, scored_as, self._packing),
             "NodeResourcesBalancedAllocation": moment.by_load(_balance, asks, moment.snapshot.version),
             "ImageLocality": moment.nodes.derived(_image_locality, template.images + template.init_images),
         }
 
-    def weighted(self, samples: Samples, steered: Mask) -> dict[str, Figures]:
-        """Each plugin's weighted score for the nodes in each row."""
-        return {name: samples.rows(score) for name, score in self._absolute.items()} | self._relative(samples, steered)
+    def _soft_taints(self, steered: Mask) -> Figures:
+        template = self._moment.template
+        taints = self._moment.nodes.untolerated(template.tolerations, "PreferNoSchedule")
+        return taints + steered if steered.any() and not template.tolerates(STEERING) else taints
 
-    def total(self, samples: Samples, steered: Mask) -> Figures:
-        total = samples.rows(reduce(np.add, self._absolute.values()))
-        for score in self._relative(samples, steered).values():
-            total += score
-        return total
+    def _by_taints(self, samples: Samples, steered: Mask) -> dict[str, Figures]:
+        taints = self._soft_taints(steered)
+        return {"TaintToleration": 3 * (100 - _percent_of_most(samples.rows(taints)))} if taints.any() else {}
 
-    def _relative(self, samples: Samples, steered: Mask) -> dict[str, Figures]:
-        """A plugin that would score every node alike is left out."""
-        nodes, template = self._moment.nodes, self._moment.template
-        scores = {}
-        taints = nodes.untolerated(template.tolerations, "PreferNoSchedule")
-        if steered.any() and not template.tolerates(STEERING):
-            taints = taints + steered
-        if taints.max():
-            scores["TaintToleration"] = 3 * (100 - _percent_of_most(samples.rows(taints)))
-        if template.node_preferences:
-            scores["NodeAffinity"] = 2 * _percent_of_most(samples.rows(nodes.preference(template.node_preferences)))
+    def _by_layout(self, samples: Samples) -> dict[str, Figures]:
+        """Terminating pods count for neither of these."""
+        preferences, scores = self._moment.template.node_preferences, {}
+        if preferences:
+            scores["NodeAffinity"] = 2 * _percent_of_most(samples.rows(self._moment.nodes.preference(preferences)))
         if self._crowding is not None:
             scores["PodTopologySpread"] = 2 * _least_crowded(samples.rows(self._crowding))
-        if self._attraction is not None:
-            raw = samples.rows(self._attraction, np.float64)  # the scheduler's own rounding shows in this one
-            raw -= raw.min(axis=1, keepdims=True)
-            scores["InterPodAffinity"] = 2 * np.floor(100 * (raw / np.maximum(raw.max(axis=1, keepdims=True), 1)))
         return scores
+
+    def _by_attraction(self, samples: Samples) -> dict[str, Figures]:
+        if self._attraction is None:
+            return {}
+        raw = samples.rows(self._attraction, np.float64)  # the scheduler's own rounding shows in this one
+        raw -= raw.min(axis=1, keepdims=True)
+        return {"InterPodAffinity": 2 * np.floor(100 * (raw / np.maximum(raw.max(axis=1, keepdims=True), 1)))}
 
     @cached_property
     def _crowding(self) -> Figures | None:
@@ -105,6 +158,17 @@ class Scores:
         for term, slots in terms:
             attraction += (term.weight or 1) * moment.nodes.domains(term.topology_key).totals(moment.occupants(slots))
         return attraction
+
+
+def _roughly(amount: int) -> int:
+    """Its two leading bits, so that pods of about one size share their figures."""
+    spare = max(0, amount.bit_length() - 2)
+    return amount >> spare << spare
+
+
+def _step_of(lead: float) -> int:
+    """0, then 1, 2 and so on as the lead doubles. Negative for a lag."""
+    return int(math.copysign(int(abs(lead)).bit_length(), lead))
 
 
 def _percent_of_most(raw: Figures) -> Figures:

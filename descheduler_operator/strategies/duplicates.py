@@ -26,7 +26,8 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
     def _groups(self) -> Iterator[list[Pod]]:
         """Pods of one owner with the same images, for the owners that have two pods on some node."""
         by_owner, node_of = self.pods.by_owner, self.pods.node_of.tolist()
-        crowded = [uid for uid, slots in by_owner.items() if len({node_of[slot] for slot in slots}) < len(slots)]
+        owners = {owner.uid for pod in self.view.candidates for owner in pod.owners}
+        crowded = [uid for uid in owners if len({node_of[slot] for slot in by_owner[uid]}) < len(by_owner[uid])]
         for owner in sorted(crowded, key=lambda uid: min(pod.key for pod in self.pods.at(by_owner[uid]))):
             groups = defaultdict(list)
             for pod in sorted(filter(self._counts, self.pods.at(by_owner[owner])), key=eviction_order):
@@ -77,7 +78,7 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
     def _thin_out(self, group: list[Pod], slots: Indices, share: int) -> None:
         placed = self._placed(slots)
         for pod in group:
-            if not self._is_surplus(pod, placed, share):
+            if not self.view.is_candidate(pod) or not self._is_surplus(pod, placed, share):
                 continue
             decision = self.planner.propose(self._proposal(pod, placed, share))
             if decision.refused_for(Reason.NO_GAIN) and (within_reach := self._share_within_reach(pod, placed)) > share:

@@ -10,7 +10,7 @@ from descheduler_operator.strategies.base import Strategy
 
 class RemoveFailedPods(Strategy[arguments.RemoveFailedPods]):
     def run(self) -> str:
-        failed = self.within_scope((pod for pod in self.pods.records if pod.phase == "Failed"), finished=True)
+        failed = self.within_scope((pod for pod in self.view.candidates if pod.phase == "Failed"), finished=True)
         matching = list(filter(self._matches, failed))
         for pod in matching:
             figures = {"ageSeconds": float(int(self.view.now - pod.created))}

@@ -1,10 +1,8 @@
 """LowNodeUtilization."""
 
 from bisect import bisect_left
-from functools import lru_cache
-from itertools import accumulate
+from functools import cache, lru_cache
 
-from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.usage import Readings
@@ -20,6 +18,8 @@ from descheduler_operator.policy import utilization
 from descheduler_operator.strategies.base import Strategy
 
 Size = dict[str, float]
+# On so many nodes, the most loaded, a plan lists every pod that is held. On the rest, those that it would have taken.
+_NODES_ACCOUNTED_IN_FULL = 50
 
 
 class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
@@ -40,6 +40,8 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         )
         self._open = self.bands.judged & self.view.receivers & ~self.nodes.cordoned & ~self._load.lost
         self._takers = lru_cache(64)(self._nodes_that_can_take)  # the same until the next move is booked
+        self._may_move = cache(lambda pod: bool(planner.movable([pod])))
+        self._nodes_to_account_for = _NODES_ACCOUNTED_IN_FULL if self.view.options.among is None else 0
 
     def run(self) -> str:
         bands, load = self.bands, self._load
@@ -55,8 +57,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         sources = over & (begun | triggered) & ~load.gained & ~self._left_to_an_autoscaler()
         if not load.sizes_pods:
             sources, destinations = sources & ~load.lost, destinations & under
-        if self.view.options.among is not None:
-            sources &= self.nodes.named(pod.node for pod in self.view.find(self.view.options.among))
+        sources &= self.view.candidate_nodes
         unfinished = self._relieve(bands.ranked(sources, -bands.above(bands.high)), destinations)
         unfinished += self.nodes.names_of(begun & (over | load.lost))
         if unfinished:
@@ -94,14 +95,15 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         relieve = self._relieve_by_size if self._load.sizes_pods else self._relieve_by_one
         return [self.nodes.names[node] for node in sources if relieve(node, destinations)]
 
-    def _candidates(self, node: int) -> list[Pod]:
+    def _selected(self, node: int) -> list[Pod]:
         pods = self.view.staying_on(node)
         for pod in pods:
             if pod.namespace in self.args.evictable_namespaces.exclude:
                 self.planner.spare(pod, Refusal(Reason.NOT_SELECTED, "evictableNamespaces"))
-        return self.planner.movable(
-            [pod for pod in pods if pod.namespace not in self.args.evictable_namespaces.exclude]
-        )
+        return [pod for pod in pods if pod.namespace not in self.args.evictable_namespaces.exclude]
+
+    def _candidates(self, node: int) -> list[Pod]:
+        return list(filter(self._may_move, self._selected(node)))
 
     def _describe(self, node: int) -> tuple[str, dict[str, float]]:
         resource, phrase, figures = self.bands.describe(node, self.bands.high)
@@ -126,11 +128,15 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
                 self.planner.spare(pod, Refusal(Reason.NOT_EXAMINED))
             return True
         excess, begun = self.bands.excess(node), False
-        sizes = {pod: self._size(pod) for pod in self._candidates(node)}
+        pods = self._candidates(node) if self._nodes_to_account_for > 0 else self._selected(node)
+        self._nodes_to_account_for -= 1
+        sizes = {pod: self._size(pod) for pod in pods}
         while excess and (ranked := self._fewest_first(sizes, excess)):
             described = self._describe(node)
             for pod in ranked:
                 size = sizes.pop(pod)
+                if not (self.view.is_candidate(pod) and self._may_move(pod)):
+                    continue
                 gain = self._takers(self.view.changes, *self._size_on_arrival(pod).values())
                 decision = self._propose(pod, described, gain, destinations)
                 begun |= decision.accepted or decision.only_waits
@@ -155,22 +161,32 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         for pod in [pod for pod, size in sizes.items() if not any(size[name] for name in excess)]:
             unread = self._load.size(pod, next(iter(excess))) is None
             detail = "it has no usage reading" if unread else f"it has no {' or '.join(excess)} {self._load.label}"
-            self.planner.spare(pod, Refusal(Reason.NO_RELIEF, detail))
+            if self._may_move(pod):
+                self.planner.spare(pod, Refusal(Reason.NO_RELIEF, detail))
             del sizes[pod]
-        largest = {name: sorted((size[name] for size in sizes.values()), reverse=True) for name in excess}
-        sums = {name: [0, *accumulate(figures)] for name, figures in largest.items()}
+        sums = {name: self._largest_added_up(sizes, name, left) for name, left in excess.items()}
         goal = {name: min(left, sums[name][-1]) * (1 - 1e-9) for name, left in excess.items()}
 
+        fewest = max(bisect_left(sums[resource], goal[resource]) for resource in excess)
+
         def rank(pod: Pod) -> tuple[object, ...]:
-            size, (priority, cost, qos, _, name) = sizes[pod], eviction_order(pod)
-            needed = max(
-                max(bisect_left(sums[r], goal[r]), 1 + bisect_left(sums[r], goal[r] - size[r])) for r in excess
-            )
-            relief = sum(size[resource] / left for resource, left in excess.items())
-            reluctant = names.PREFER_NO_EVICTION in pod.template.annotations
+            size, (priority, cost, qos, reluctant, name) = sizes[pod], eviction_order(pod)
+            needed, relief = fewest, 0.0
+            for resource, left in excess.items():
+                needed = max(needed, 1 + bisect_left(sums[resource], goal[resource] - size[resource]))
+                relief += size[resource] / left
             return reluctant, needed, priority, cost, qos, relief if needed == 1 else -relief, name
 
         return sorted(sizes, key=rank)
+
+    def _largest_added_up(self, sizes: dict[Pod, Size], resource: str, enough: float) -> list[float]:
+        """The running total of the largest pods that may move, from none until it is enough."""
+        totals = [0.0]
+        for pod in filter(self._may_move, sorted(sizes, key=lambda pod: -sizes[pod][resource])):
+            totals.append(totals[-1] + sizes[pod][resource])
+            if totals[-1] >= enough:
+                break
+        return totals
 
     def _relieve_by_one(self, node: int, destinations: Mask) -> bool:
         """Prometheus sizes no pod, so one pod leaves a node, and one arrives on a node, until the next reading."""

@@ -67,7 +67,7 @@ class RemovePodsViolatingNodeAffinity(Strategy[arguments.RemovePodsViolatingNode
 
     def _misplaced(self, suitable: Callable[[Template], Mask | None]) -> list[Pod]:
         slots = []
-        for template, members in self.pods.by_template.items():
+        for template, members in self.view.candidate_templates.items():
             if (mask := suitable(template)) is not None:
                 nodes = self.pods.node_of[members].tolist()
                 slots += [

@@ -50,9 +50,10 @@ class RemovePodsViolatingNodeTaints(Strategy[arguments.RemovePodsViolatingNodeTa
 
     def run(self) -> str:
         found = 0
-        for node in np.flatnonzero(self.scope.nodes & self._tainted).tolist():
+        for node in np.flatnonzero(self.scope.nodes & self._tainted & self.view.candidate_nodes).tolist():
             taints = list(filter(self._counts, self.nodes.records[node].taints))
-            for pod in sorted(self.within_scope(self.pods.on_node(node)), key=eviction_order):
+            pods = filter(self.view.is_candidate, self.pods.on_node(node))
+            for pod in sorted(self.within_scope(pods), key=eviction_order):
                 if violated := [taint for taint in taints if not pod.template.tolerates(taint)]:
                     found += 1
                     self._move(pod, violated)

@@ -42,6 +42,8 @@ class RemovePodsViolatingTopologySpreadConstraint(Strategy[arguments.RemovePodsV
         found: dict[object, tuple[Template, Skew]] = {}
         for template, slots in self.pods.by_template.items():
             for constraint in self._constraints(template) if template.spreads else ():
+                if not self.view.may_select_a_candidate(constraint.selector):
+                    continue
                 key = (template.namespace, constraint, id(topology(self.nodes, template, constraint)))
                 if key not in found and any(pod.live and self.looks_at(pod) for pod in self.pods.at(slots)):
                     found[key] = template, Skew.of(self.view, template, constraint)
@@ -51,14 +53,15 @@ class RemovePodsViolatingTopologySpreadConstraint(Strategy[arguments.RemovePodsV
     def _members(self, skew: Skew) -> dict[int, list[Pod]]:
         """By domain, the counted pods in eviction order."""
         members: dict[int, list[Pod]] = {}
-        for pod in sorted(self.within_scope(self.pods.at(skew.slots.tolist())), key=eviction_order):
+        counted = filter(self.view.is_candidate, self.pods.at(skew.slots.tolist()))
+        for pod in sorted(self.within_scope(counted), key=eviction_order):
             if skew.topology.eligible[node := self.view.node_of(pod)]:
                 members.setdefault(int(skew.topology.domains.of_node[node]), []).append(pod)
         return members
 
-    def _skews(self, pod: Pod) -> list[Skew]:
+    def _skews(self, pod: Pod, but: Spread | None = None) -> list[Skew]:
         template = pod.template
-        own = (c for c in self._constraints(template) if selectors.matches(c.selector, template.labels))
+        own = (c for c in self._constraints(template) if c != but and selectors.matches(c.selector, template.labels))
         return [Skew.of(self.view, template, constraint) for constraint in own]
 
     def _repair_all(self, violations: list[tuple[Template, Skew]]) -> None:
@@ -75,8 +78,7 @@ class RemovePodsViolatingTopologySpreadConstraint(Strategy[arguments.RemovePodsV
             if progress.max() <= 0 and not skew.needs_a_new_domain_for(domain):
                 return
             # A pod that crowds its other constraints too repairs several with one eviction.
-            others = [other for other in self._skews(pods[0]) if other.constraint != skew.constraint]
-            for other in filter(lambda other: other.violated, others):
+            for other in filter(lambda other: other.violated, self._skews(pods[0], but=skew.constraint)):
                 crowd = other.counts[other.topology.domains.of_node]
                 pods.sort(key=lambda pod, crowd=crowd: -crowd[self.view.node_of(pod)])  # type: ignore[misc]
             while pods and not self.planner.propose(self._proposal(pods.pop(0), template, skew, progress > 0)):
