@@ -20,7 +20,6 @@ from descheduler_operator.kube.api import Api, ApiError
 from descheduler_operator.kube.changes import Changes
 from descheduler_operator.kube.listing import Event, batches, events
 
-__all__ = ["Caches", "Informer", "Store"]
 log = logging.getLogger(__name__)
 
 _WATCH_SECONDS, _CATCH_UP_SECONDS, _LATE_SECONDS = 15, 1, 5

@@ -9,15 +9,38 @@ from pathlib import Path
 
 from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.stores import Store
 from descheduler_operator.kube.api import MERGE_PATCH, Api, ApiError, Target
-from descheduler_operator.kube.informers import Informer, Store
+from descheduler_operator.kube.informers import Informer
 from descheduler_operator.policy.status import timestamp
 from descheduler_operator.sandbox.objects import Object
 
 
+class _Pods(Store):
+    """Keeps the few pods that a kubelet has work for apart from the many that just run."""
+
+    def __init__(self) -> None:
+        super().__init__(KINDS["Pod"])
+        self.waiting: dict[str, Pod] = {}
+        self.observers: list[Callable[[Pod], None]] = []
+
+    def put(self, key: str, record: Pod) -> None:
+        super().put(key, record)
+        self.waiting.pop(key, None)
+        if record.node and (record.terminating or record.phase == "Pending"):
+            self.waiting[key] = record
+        for observe in self.observers:
+            observe(record)
+
+    def drop(self, key: str) -> None:
+        super().drop(key)
+        self.waiting.pop(key, None)
+
+
 class Kubelets:
     def __init__(self, kubeconfig: Path) -> None:
-        self._kubeconfig, self._store, self._stop = kubeconfig, Store(KINDS["Pod"]), threading.Event()
+        self._kubeconfig, self._store, self._stop = kubeconfig, _Pods(), threading.Event()
+        self.observers = self._store.observers  # each is called, on the kubelets' thread, with every change of a pod
         self._thread = threading.Thread(target=lambda: asyncio.run(self._run()), daemon=True)
         self.reset()
 
@@ -44,7 +67,7 @@ class Kubelets:
             since: dict[tuple[str, bool], float] = {}
             while not self._stop.is_set():
                 now = time.monotonic()
-                waiting = [pod for pod in self.pods if pod.node and (pod.terminating or pod.phase == "Pending")]
+                waiting = list(self._store.waiting.values())
                 since = {(pod.uid, pod.terminating): since.get((pod.uid, pod.terminating), now) for pod in waiting}
                 due = [pod for pod in waiting if now - since[pod.uid, pod.terminating] >= self._delay(pod)]
                 since |= {(pod.uid, pod.terminating): now for pod in due}

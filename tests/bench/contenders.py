@@ -64,15 +64,22 @@ def ours(plane):
     plane.stop("operator")
 
 
+def start_upstream(plane, binary, name, plugins, interval, port):
+    file = plane.folder / "upstream.json"
+    file.write_text(
+        json.dumps({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", **policy(plugins)["spec"]})
+    )
+    return plane.spawn(
+        name, binary, f"--policy-config-file={file}", f"--client-connection-kubeconfig={plane.kubeconfig}",
+        "--client-connection-qps=1000", "--client-connection-burst=1000", f"--descheduling-interval={interval}", "-v=1",
+        "--bind-address=127.0.0.1", f"--secure-port={port}", f"--tls-cert-file={plane.certificate}",
+        f"--tls-private-key-file={plane.key}",
+    )  # fmt: skip
+
+
 def upstream(plane, binary, population, *, node_fit):
     """One live cycle. The pods that it evicts are then put back."""
-    spec = policy(PLUGINS | {"DefaultEvictor": {"nodeFit": node_fit}})["spec"]
-    file, port, name = (
-        plane.folder / "upstream.json",
-        free_port(),
-        f"upstream-{'with' if node_fit else 'without'}-nodeFit",
-    )
-    file.write_text(json.dumps({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", **spec}))
+    port, name = free_port(), f"upstream-{'with' if node_fit else 'without'}-nodeFit"
 
     def eviction_seconds():
         return total(
@@ -85,12 +92,7 @@ def upstream(plane, binary, population, *, node_fit):
         return total(get_text(port, "/metrics", plane.client.trust)[1], f"descheduler_loop_duration_seconds_{part}")
 
     before, started = eviction_seconds(), time.monotonic()
-    process = plane.spawn(
-        name, binary, f"--policy-config-file={file}", f"--client-connection-kubeconfig={plane.kubeconfig}",
-        "--client-connection-qps=1000", "--client-connection-burst=1000", "--descheduling-interval=24h", "-v=1",
-        "--bind-address=127.0.0.1", f"--secure-port={port}", f"--tls-cert-file={plane.certificate}",
-        f"--tls-private-key-file={plane.key}",
-    )  # fmt: skip
+    process = start_upstream(plane, binary, name, PLUGINS | {"DefaultEvictor": {"nodeFit": node_fit}}, "24h", port)
     process.wait_until(lambda: "Number of evictions" in process.log.read_text(), 3600)
     first = time.monotonic() - started
     process.wait_until(lambda: loop("count"))
