@@ -12,6 +12,7 @@ from descheduler_operator.engine.attempts import new_attempt
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.state import Inputs, Pending, Run, Situation, State
 from descheduler_operator.engine.steps import Recheck, Send
+from descheduler_operator.planning.annotations import Annotations
 from descheduler_operator.planning.history import History, Intent
 from descheduler_operator.planning.plan import Move
 
@@ -33,7 +34,7 @@ def tend(state: State, situation: Situation, clock: Clock) -> State:
     for name, run in state.runs.items():
         if run.checked and not state.wave and _may_go_on(state, name, run, situation, clock):
             state = _begin(state, name, run, situation, clock)
-    state = _take_a_last_look(state, situation)
+    state = _take_a_last_look(state, situation, clock)
     for name, run in state.runs.items():
         is_sending = any(pending.policy == name for pending in state.wave)
         if run.remaining is not None and not is_sending and _is_over(state, name, run, clock):
@@ -145,7 +146,9 @@ def _begin(state: State, name: str, run: Run, situation: Situation, clock: Clock
     history, remaining, parked, wave = state.history, dict(run.remaining or {}), dict(run.parked), []
     for move in run.checked[:room]:
         uid, open_attempts = move.pod.uid, history.open_attempts
-        if any(other.pod_uid == uid for other in open_attempts) or not _still_holds(move, run, history, situation):
+        if any(other.pod_uid == uid for other in open_attempts) or not _still_holds(
+            move, run, history, situation, clock
+        ):
             # With safeguards on, the next recheck has the last word on a move whose workload has just changed.
             if not guarded:
                 remaining.pop(uid, None)
@@ -166,23 +169,25 @@ def _begin(state: State, name: str, run: Run, situation: Situation, clock: Clock
     )
 
 
-def _take_a_last_look(state: State, situation: Situation) -> State:
+def _take_a_last_look(state: State, situation: Situation, clock: Clock) -> State:
     """Just before each request, since writing the ledger and placing taints take time."""
     while state.wave:
         move, identifier, policy = state.wave[0]
-        if _still_holds(move, state.runs[policy], state.history, situation):
+        if _still_holds(move, state.runs[policy], state.history, situation, clock):
             break
         history = transitions.withdrawn(state.history, state.history.attempt(identifier))
         state = state.but(history=history, wave=state.wave[1:]).with_timer(policy, has_paced_work=True)
     return state
 
 
-def _still_holds(move: Move, run: Run, history: History, situation: Situation) -> bool:
+def _still_holds(move: Move, run: Run, history: History, situation: Situation, clock: Clock) -> bool:
     """The pod is as it was when it was checked, and so is the rest of its workload."""
     pods = situation.cluster.pods
     pod = pods.same(move.pod.key, move.pod.uid)
     if pod is None or pod.terminating or pod.template is not move.pod.template:
         return False
+    if not pod.finished and Annotations(situation.cluster.records, clock.now).protection(pod) is not None:
+        return False  # its team's protected hours have begun, or they have just annotated it
     if not run.spec.safeguards.enabled or pod.finished:
         return True
     return pod.ready == move.pod.ready and _siblings_are_as_available(move, history, pods)

@@ -94,7 +94,9 @@ class Events:
             "reportingInstance": socket.gethostname(),
             "eventTime": timestamp(series.written).replace("Z", ".000000Z"),
         }
-        await self._api.call("POST", f"/apis/events.k8s.io/v1/namespaces/{notice.namespace or 'default'}/events", event)
+        await self._api.call(
+            "POST", f"/apis/events.k8s.io/v1/namespaces/{notice.namespace or 'default'}/events", event, background=True
+        )
 
     async def _write(self, notice: Notice, series: _Series) -> None:
         now = timestamp(series.written)
@@ -102,7 +104,9 @@ class Events:
         latest = {"message": _clipped(notice.message), "count": series.count, "lastTimestamp": now}
         if series.count > 1:
             try:
-                await self._api.call("PATCH", f"{path}/{series.name}", latest, content_type=MERGE_PATCH)
+                await self._api.call(
+                    "PATCH", f"{path}/{series.name}", latest, content_type=MERGE_PATCH, background=True
+                )
             except ApiError as error:
                 if error.status != 404:  # events expire
                     raise
@@ -114,7 +118,7 @@ class Events:
             "reportingComponent": names.PRODUCT,
             "firstTimestamp": now,
         }
-        await self._api.call("POST", path, event | latest)
+        await self._api.call("POST", path, event | latest, background=True)
 
 
 def _clipped(message: str) -> str:

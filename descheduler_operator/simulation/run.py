@@ -95,19 +95,20 @@ class _Simulator:
             return False
         if isinstance(step, Wait) and min(step.until, driver.cluster.next_event) == math.inf:
             return True  # no window ever opens
-        if self._has_nothing_new_to_do():
-            later = self._when_time_may_help()
-            if later is None:
+        unfinished = [name for name, _ in self._policies if not self._has_finished(name)]
+        openings = [driver.state.timers[name].next_window or driver.now for name in unfinished]
+        if not self._under_way and all(opening > driver.now for opening in openings):
+            help_comes = self._when_time_may_help()
+            later = min([*openings, help_comes])
+            if later == math.inf:
                 return True
             if isinstance(step, Wait) and not self._is_still_changing():
-                driver.cluster.advance(later)  # the cycles in between would find what the last one did
-                self._leapt_to, self._leaps = later, self._leaps + 1
+                driver.cluster.advance(later)  # the cycles in between would find what the last ones did
+                if later == help_comes:
+                    self._leapt_to, self._leaps = later, self._leaps + 1
                 return None
         driver.carry_out(step)
         return None
-
-    def _has_nothing_new_to_do(self) -> bool:
-        return not self._under_way and all(self._has_finished(name) for name, _ in self._policies)
 
     def _has_finished(self, name: str) -> bool:
         """Its last cycle is over, and began after the last change. So it evicted nothing, or only repeats."""
@@ -121,7 +122,7 @@ class _Simulator:
     def _is_repeat(self, move: Move) -> bool:
         return self._times[move.pod.key, move.intent] >= (_LOOP_MOVES if move.intent is Intent.MOVE else 1)
 
-    def _when_time_may_help(self) -> float | None:
+    def _when_time_may_help(self) -> float:
         now, state = self._driver.now, self._driver.state
         plans = [planned.plan for planned in self._last_cycles.values()]
         refusals = {
@@ -139,7 +140,7 @@ class _Simulator:
         if is_settling or reasons & _LIFTED_BY_AGE:
             times.append(now + max(60, now - self._last_outcome))
         later = min((time for time in times if time > now), default=math.inf)
-        return later if later < self._last_outcome + _LONGEST_LULL_SECONDS else None
+        return later if later < self._last_outcome + _LONGEST_LULL_SECONDS else math.inf
 
     def _has_had_its_turn(self, pod: Pod) -> bool:
         return self._times[pod.key, Intent.MOVE] >= _LOOP_MOVES or self._times[pod.key, Intent.RESTART] > 0

@@ -28,6 +28,7 @@ EVICTED = "descheduler_pods_evicted_total"
 both_kinds = pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
 _EMPTIED = (
     PATH,
+    f"/apis/{names.API_VERSION}/namespaces/default/evictionrecords",
     "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
     *(
         f"/apis/apps/v1/namespaces/default/{plural}"

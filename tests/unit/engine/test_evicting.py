@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from descheduler_operator.cluster import names
 from descheduler_operator.engine.steps import Answer, CatchUp, Recheck, Reply, Save, Send
 from descheduler_operator.kube.evictions import eviction
 from descheduler_operator.sandbox.objects import node
@@ -81,6 +82,18 @@ def test_a_move_is_dropped_when_its_workload_changes_while_the_ledger_is_written
     virtual.run(5)
     assert virtual.evicted == ["fourth-0", "second-0", "third-0"]
     assert virtual.history.accounts["default"].counters.total == 3
+
+
+@pytest.mark.parametrize("safeguards", [{}, OFF])
+def test_no_request_is_made_once_a_teams_protected_hours_have_begun(safeguards):
+    world = retiring()
+    world.named("ReplicaSet", "first")["metadata"]["annotations"] = {names.PROTECT_DURING: "Mon-Sun 08:01-09:00 UTC"}
+    virtual = Virtual(world).apply(TAINTS, **safeguards)
+    virtual.cluster.advance(NOW + 59)
+    virtual.run(before=Send)
+    virtual.cluster.advance(NOW + 60)
+    virtual.run(5)
+    assert sorted(virtual.evicted) == ["fourth-0", "second-0", "third-0"]
 
 
 def test_a_move_that_no_longer_pays_is_dropped_by_its_recheck():

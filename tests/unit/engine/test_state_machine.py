@@ -27,6 +27,7 @@ class Operator(RuleBasedStateMachine):
         )
         world.run("web", {"old": 4, "full": 4}, cpu="500m").run("pair", {"old": 2}).run("lone", {"old": 1})
         self.virtual = Virtual(world.run("db", {"old": 2, "full": 2}, cpu="500m", kind="StatefulSet"), 8, 4)
+        self.steps = 7
         self.charged = Counter()  # by policy and interval
         for name in POLICIES:
             self.edit(name, dry_run=False)
@@ -36,16 +37,26 @@ class Operator(RuleBasedStateMachine):
         spec = {"maxNoOfPodsToEvictTotal": LIMIT, "safeguards": {"maxInFlight": MOST_IN_FLIGHT}, "steering": STEERING}
         self.virtual.apply(POLICIES[name], name, dryRun=dry_run, interval="1m", triggers=["MoveFinished"], **spec)
 
-    @rule(steps=st.integers(1, 12))
-    def work(self, steps):
+    # Hypothesis leaves rules out at random. As an invariant, work goes on after each of those that it keeps.
+    @rule(steps=st.integers(1, 25))
+    def set_the_pace(self, steps):
+        self.steps = steps
+
+    @invariant()
+    def work_goes_on_and_keeps_the_promises(self):
+        for _ in range(self.steps):
+            self.take_a_step()
+            self.no_workload_is_down_or_past_its_allowance()
+            self.no_limit_is_passed_and_no_pod_is_evicted_twice()
+
+    def take_a_step(self):
         virtual = self.virtual
-        for _ in range(steps):
-            step = virtual.decide()
-            if isinstance(step, Send):
-                self.check(step.attempt)
-            if isinstance(step, Steer):
-                assert {name for name, until in step.changes.items() if until} <= virtual.stored.taints.keys()
-            virtual.carry_out(Wait(min(step.until, virtual.now + 20)) if isinstance(step, Wait) else step)
+        step = virtual.decide()
+        if isinstance(step, Send):
+            self.check(step.attempt)
+        if isinstance(step, Steer):
+            assert {name for name, until in step.changes.items() if until} <= virtual.stored.taints.keys()
+        virtual.carry_out(Wait(min(step.until, virtual.now + 20)) if isinstance(step, Wait) else step)
 
     def check(self, attempt):
         virtual, situation = self.virtual, self.virtual.situation()
@@ -77,14 +88,12 @@ class Operator(RuleBasedStateMachine):
             self.virtual.crash()  # a new term starts from the ledger
         self.virtual.facts = dict(facts)
 
-    @invariant()
     def no_workload_is_down_or_past_its_allowance(self):
         pods = self.virtual.cluster.pods.records.values()
         available = Counter(pod.template.labels["app"] for pod in pods if pod.available)
         for app, replicas in REPLICAS.items():
             assert available[app] >= max(1, replicas - max(1, replicas // 4))
 
-    @invariant()
     def no_limit_is_passed_and_no_pod_is_evicted_twice(self):
         assert max(self.charged.values(), default=0) <= LIMIT
         assert len(self.virtual.history.open_attempts) <= MOST_IN_FLIGHT
@@ -102,4 +111,4 @@ class Operator(RuleBasedStateMachine):
 
 
 TestOperator = Operator.TestCase
-TestOperator.settings = settings(settings.default, max_examples=40, stateful_step_count=40)
+TestOperator.settings = settings(settings.default, max_examples=25, stateful_step_count=25)

@@ -50,6 +50,14 @@ def test_windows_are_waited_for():
     assert result.settled and result.evictions[-1].seconds == 25 * HOUR + 300
 
 
+def test_policies_whose_windows_never_meet_settle_together():
+    policies = [
+        (str(hour), spec_of(TAINTS, windows=[{"schedule": f"0 {hour} * * *", "duration": "10m"}])) for hour in (9, 21)
+    ]
+    result = simulate(retiring().snapshot(), policies, History(), NOW)
+    assert result.settled and [eviction.move.policy for eviction in result.evictions] == ["9"] * 4 + ["21"] * 4
+
+
 def test_disruption_budgets_recover_as_pods_become_ready():
     status = {"disruptionsAllowed": 1, "currentHealthy": 8, "desiredHealthy": 7}
     result = simulated(retiring().add(budget("web", status=status)), TAINTS)
