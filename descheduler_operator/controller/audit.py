@@ -16,6 +16,7 @@ from descheduler_operator.planning.history import Attempt, BySurge
 from descheduler_operator.planning.phrases import listing
 from descheduler_operator.planning.plan import Note, Plan, Spared
 from descheduler_operator.planning.reasons import Reason, Refusal
+from descheduler_operator.planning.reports import by_reason
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +50,14 @@ def _fields(attempt: Attempt) -> dict[str, Any]:
 
 def _pod(attempt: Attempt) -> OwnerReference:
     return OwnerReference("Pod", attempt.name, attempt.pod_uid, "v1")
+
+
+def _summary_for_an_event(plan: Plan) -> str:
+    """A summary of doing nothing gives the particulars of one spared pod, which may name its siblings too."""
+    if plan.moves or all(spared.pod.namespace == _DEFAULT for spared in plan.spared):
+        return _without_foreign_pods(plan.summary, plan)
+    counts = listing([f"{len(group):,} {group[0].refusal.reason}" for group in by_reason(plan.spared)])
+    return f"Nothing to evict: spared {counts}. The policy's status has examples."
 
 
 def _without_foreign_pods(text: str, plan: Plan) -> str:
@@ -115,7 +124,7 @@ class Audit:
         log.info("Cycle planned", extra=about | fields | {"summary": plan.summary})
         self._metrics.observe_cycle(name, plan, planned.seconds)
         reason = "NothingToEvict" if not plan.moves else "DryRun" if planned.dry_run else "Planned"
-        self.tell_policy(name, reason, _without_foreign_pods(plan.summary, plan), warning=False)
+        self.tell_policy(name, reason, _summary_for_an_event(plan), warning=False)
         for note in {note.reason: note for note in plan.notes if not note.degraded}.values():
             self.tell_policy(name, note.reason, _without_foreign_pods(note.message, plan), warning=note.warning)
         # A triggered cycle meets the limits that its interval's first cycle has counted already.

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.snapshot import Snapshot
@@ -20,14 +21,15 @@ OVER_TIME = "over time"  # the kind of these charges. The next cycle does not re
 
 def eviction_budgets(case: Case) -> Iterator[Charge]:
     view = case.view
-    if not view.spec.budgets or not is_disruptive(case.intent, was_ready=case.pod.available):
+    # Its intent takes a look at its owner, which a Ready pod does without.
+    if not view.spec.budgets or not (case.pod.available or is_disruptive(case.intent, was_ready=False)):
         return
     for number, budget in enumerate(view.spec.budgets):
         tally = view.account.tally_for(budget.per, budget.period)
         key = tallies.subject(budget.per, case.pod.namespace, case.workload.key)
-        allowed = _allowed(case, budget)
-        left = allowed - tallies.spent(tally, key, view.now)
-        yield Charge((OVER_TIME, f"{number} {key}"), left, _spent(budget, tally, key, allowed, view.now))
+        allowed, spent = _allowed(case, budget), tallies.spent(tally, key, view.now)
+        refusal = _once_spent(budget, tally, key, allowed, spent, view.now)
+        yield Charge((OVER_TIME, f"{number} {key}"), allowed - spent, refusal)
         if key not in tally.slices:
             room = tallies.MOST_SUBJECTS - view.history.budget_subjects
             yield Charge((OVER_TIME, "room"), room, _NO_ROOM)
@@ -55,15 +57,18 @@ def _replicas(snapshot: Snapshot) -> Counter[str | None]:
     return replicas
 
 
-def _spent(budget: EvictionBudget, tally: Tally, key: str, allowed: int, now: float) -> Refusal:
-    whose = "the policy" if budget.per == "Policy" else f"its {budget.per.lower()}"
-    terms = f"{count(allowed, 'eviction')} in {budget.every} for {whose}"
+def _once_spent(budget: EvictionBudget, tally: Tally, key: str, allowed: int, spent: int, now: float) -> Refusal:
+    # Where some is left, it is this plan that spends the rest, and then the oldest eviction is the one to wait for.
+    frees = tallies.falls_below(tally, key, min(allowed, spent), now) if spent else now + budget.period
+    return _refusal(budget.per, budget.every, allowed, frees)
+
+
+@lru_cache(maxsize=1024)
+def _refusal(per: str, every: str, allowed: int, frees: float) -> Refusal:
+    whose = "the policy" if per == "Policy" else f"its {per.lower()}"
+    terms = f"{count(allowed, 'eviction')} in {every} for {whose}"
     if not allowed:
         return Refusal(Reason.BUDGET_SPENT, terms)
-    frees = tallies.falls_below(tally, key, allowed, now)
-    if frees <= now:  # it is this plan that spends the rest
-        frees = tallies.falls_below(tally, key, max(1, tallies.spent(tally, key, now)), now)
-    frees = frees if frees > now else now + budget.period
     return Refusal(Reason.BUDGET_SPENT, f"{terms}; the next at {timestamp(frees)}", frees)
 
 

@@ -14,7 +14,7 @@ class PodLifeTime(Strategy[arguments.PodLifeTime]):
     def run(self) -> str:
         for warning in short_lifetime(self.args):
             self.planner.report(Note("ShortLifetime", f"{warning}."))
-        matching = self.within_scope(filter(self._matches, self.pods.records), finished=True)
+        matching = self.within_scope(filter(self._matches, self.view.candidates), finished=True)
         for pod in sorted(matching, key=lambda pod: pod.created):
             age = self._age(pod)
             reason = f"it is {pod.phase} and {age:,} seconds old"

@@ -25,7 +25,7 @@ class RestartOnSchedule(Strategy[arguments.RestartOnSchedule]):
         self._last_due = cache(self._last_due_by)
 
     def run(self) -> str:
-        scheduled = {pod: written for pod in self.pods.records if (written := self._schedule_of(pod))}
+        scheduled = {pod: written for pod in self.view.candidates if (written := self._schedule_of(pod))}
         pods, overdue = self.within_scope(scheduled), []
         for pod in pods:
             due = self._last_due(scheduled[pod].value)
