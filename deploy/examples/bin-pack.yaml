@@ -6,6 +6,8 @@ metadata:
   name: bin-pack
 spec:
   dryRun: true
+  triggers: [MoveFinished]
+  budgets: [{per: Workload, max: 100%, every: 24h}]
   steering: {mode: SoftTaint}
   profiles:
     - name: pack

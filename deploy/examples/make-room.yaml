@@ -6,6 +6,8 @@ metadata:
   name: make-room
 spec:
   dryRun: true
+  triggers: [PodUnschedulable, MoveFinished]
+  budgets: [{per: Workload, max: 100%, every: 24h}]
   profiles:
     - name: room
       pluginConfig:

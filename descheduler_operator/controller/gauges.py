@@ -25,6 +25,10 @@ GAUGES = {
     "spared_pods": (("policy", "reason"), "Pods that the last cycle wanted and could not have."),
     "notes": (("policy", "reason"), "1 for each warning of the last cycle."),
     "nodes": (("policy", "class"), "Nodes by class in the last cycle."),
+    "freed_nodes": (("policy",), "Nodes that consolidation emptied and that still exist."),
+    "freed_cost_per_hour": (("policy", "currency"), "What those cost by spec.costs: saved once they are removed."),
+    "removed_nodes": (("policy",), "Freed nodes that were then removed, over the policy's life."),
+    "removed_cost_per_hour": (("policy", "currency"), "What those cost by spec.costs: the saving that became real."),
     "node_load_percent": (("policy", "figure", "resource", "statistic"), "The least, mean and most loaded node."),
 }
 Sample = tuple[str, tuple[str, ...], float]
@@ -73,4 +77,9 @@ class Gauges(Collector):
         yield from (("spared_pods", (name, entry.reason), entry.count) for entry in report.last_cycle.spared)
         yield from (("notes", (name, reason), 1) for reason in {note.reason for note in report.notes})
         yield from (("nodes", (name, node_class), number) for node_class, number in report.node_classes.items())
+        if savings := report.savings:
+            yield "freed_nodes", (name,), savings.freed_nodes
+            yield "freed_cost_per_hour", (name, savings.currency), savings.freed_per_hour
+            yield "removed_nodes", (name,), savings.removed_nodes
+            yield "removed_cost_per_hour", (name, savings.currency), savings.removed_per_hour
         yield from (("node_load_percent", (name, *key), value) for key, value in report.load.items())

@@ -7,11 +7,12 @@ from typing import Self
 
 from descheduler_operator.engine.news import Planned
 from descheduler_operator.planning.phrases import count, listing
-from descheduler_operator.planning.plan import Move, NodeReport, Note, Spared
+from descheduler_operator.planning.plan import Move, NodeReport, Note, Plan, Spared
 from descheduler_operator.planning.reports import by_reason
 from descheduler_operator.policy import status
 
 _MOST_NODES, _MOST_LISTED, _MOST_EXAMPLES, _MOST_STRATEGIES, _MOST_RESOURCES = 20, 20, 3, 32, 6
+_MOST_NOTES, _MOST_WAITING = 10, 10
 
 
 def clipped(text: str, most: int = 500) -> str:
@@ -31,6 +32,8 @@ class CycleReport:
     freed_nodes: list[str]
     held_nodes: list[status.HeldNodeStatus]
     waiting_pods: list[status.WaitingPodStatus]
+    savings: status.SavingsStatus | None
+    omitted: dict[str, int]
     node_classes: Counter[str]
     load: dict[tuple[str, str, str], float]  # by figure, resource and statistic
 
@@ -57,7 +60,7 @@ class CycleReport:
                 for r in shown
             ],
             spared=[_spared(group) for group in by_reason(plan.spared)],
-            notes=[clipped(note.message) for note in plan.notes[:10]],
+            notes=[clipped(note.message) for note in plan.notes[:_MOST_NOTES]],
             moves=[clipped(_describe(move), 300) for move in plan.moves[:_MOST_LISTED]],
         )
         return cls(
@@ -65,7 +68,7 @@ class CycleReport:
             last_cycle=last_cycle,
             steps=[result.step for result in shown],
             by_strategy=listing([f"{number:,} for {name}" for name, number in moves.most_common()], 3),
-            notes=plan.notes[:10],
+            notes=plan.notes[:_MOST_NOTES],
             nodes=[_node(node) for node in plan.nodes[:_MOST_NODES]],
             freed_nodes=plan.freed_nodes[-_MOST_LISTED:],
             held_nodes=[
@@ -76,8 +79,10 @@ class CycleReport:
             ],
             waiting_pods=[
                 status.WaitingPodStatus(pod=w.pod, state=w.state, node=w.node, message=clipped(w.message, 250))
-                for w in plan.waiting_pods[:10]
+                for w in plan.waiting_pods[:_MOST_WAITING]
             ],
+            savings=_savings(plan),
+            omitted=_omitted(plan),
             node_classes=Counter(node.node_class.value for node in plan.nodes),
             load=_load(plan.nodes),
         )
@@ -104,6 +109,32 @@ class CycleReport:
             cycle.summary = clipped(
                 f"Evicted {cycle.evicted} of the {cycle.planned} planned ({what}): {why_short}.", 1000
             )
+
+
+def _savings(plan: Plan) -> status.SavingsStatus | None:
+    if plan.savings is None:
+        return None
+    return status.SavingsStatus(
+        currency=plan.currency,
+        freed_nodes=len(plan.freed_nodes),
+        freed_per_hour=round(sum(plan.savings.prices[node] for node in plan.freed_nodes), 4),
+        removed_nodes=plan.savings.removed_nodes,
+        removed_per_hour=round(plan.savings.removed_per_hour, 4),
+        estimated=not plan.is_priced_exactly,
+    )
+
+
+def _omitted(plan: Plan) -> dict[str, int]:
+    beyond = {
+        "lastCycle.strategies": len(plan.strategies) - _MOST_STRATEGIES,
+        "lastCycle.notes": len(plan.notes) - _MOST_NOTES,
+        "lastCycle.moves": len(plan.moves) - _MOST_LISTED,
+        "nodes": len(plan.nodes) - _MOST_NODES,
+        "freedNodes": len(plan.freed_nodes) - _MOST_LISTED,
+        "heldNodes": len(plan.held_nodes) - _MOST_LISTED,
+        "waitingPods": len(plan.waiting_pods) - _MOST_WAITING,
+    }
+    return {name: number for name, number in beyond.items() if number > 0}
 
 
 def _describe(move: Move) -> str:

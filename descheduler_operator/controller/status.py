@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 _MOST_EVICTIONS = 20
 _LEAST_GAP_SECONDS, _RETRY_SECONDS = 0.25, 2
-_ABOUT_THE_LAST_CYCLE = ("lastCycle", "nodes", "freedNodes", "heldNodes", "waitingPods")
+_ABOUT_THE_LAST_CYCLE = ("lastCycle", "nodes", "freedNodes", "heldNodes", "waitingPods", "savings", "omitted")
 
 
 def build(standing: Standing, stored: Mapping[str, Any], now: float) -> dict[str, Any]:
@@ -51,6 +51,7 @@ def build(standing: Standing, stored: Mapping[str, Any], now: float) -> dict[str
     if report:
         status.last_cycle, status.nodes, status.freed_nodes = (report.last_cycle, report.nodes, report.freed_nodes)
         status.held_nodes, status.waiting_pods = report.held_nodes, report.waiting_pods
+        status.savings, status.omitted = report.savings, report.omitted
     # Until it has run a cycle of its own, a new leader leaves its predecessor's in place.
     kept = {} if report else {key: stored[key] for key in _ABOUT_THE_LAST_CYCLE if key in stored}
     kept |= {} if attempts else {"recentEvictions": stored.get("recentEvictions", [])}

@@ -149,6 +149,8 @@ class Plan:
     notes: list[Note] = field(default_factory=list)
     goals: list[Goal] = field(default_factory=list)  # these replace the policy's goals in the history
     freed_nodes: list[str] = field(default_factory=list)
+    currency: str = ""
+    is_priced_exactly: bool = False  # no node's cost is an estimate
     savings: Savings | None = None  # these replace the policy's in the history; None when it does not consolidate
     held_nodes: list[HeldNode] = field(default_factory=list)
     waiting_pods: list[WaitingPod] = field(default_factory=list)

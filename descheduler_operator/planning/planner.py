@@ -1,26 +1,29 @@
 """A strategy proposes, and the planner decides. What it accepts is booked, and all later proposals see that."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import Workload
-from descheduler_operator.planning import tracing
+from descheduler_operator.planning import landing, savings, tracing
 from descheduler_operator.planning.allowances import TRIAL, Allowances
 from descheduler_operator.planning.case import Case, Charge, Landing, Turn
 from descheduler_operator.planning.checks import Check, Checks
 from descheduler_operator.planning.draft import Draft
 from descheduler_operator.planning.history import Goal
-from descheduler_operator.planning.landing import by_fit_alone
 from descheduler_operator.planning.plan import HeldNode, Move, Note, Spared, WaitingPod
-from descheduler_operator.planning.proposal import Decision, Obstacle, Proposal
+from descheduler_operator.planning.prices import Prices
+from descheduler_operator.planning.proposal import Decision, Proposal
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.scheduler.samples import sample_size
 
 _YES = Decision()
+_COST_OF_A_MOVE_UNDONE = 4  # in forecasts: its own, and those that it earned
 
 
 class Enough(Exception):
@@ -36,11 +39,15 @@ class Planner:
         self.view, self.step, self.scope = turn.view, turn.step, turn.scope
         self.goals = [g for g in self.view.account.goals if g.step == self.step.key and g.expires > self.view.now]
         self._spared: dict[str, Spared] = {}
+        self._accepted = 0  # in rehearsals too
 
     # Deciding
 
-    def propose(self, proposal: Proposal) -> Decision:
-        """Accept and book the proposal, or record why its pod is spared."""
+    def propose(self, proposal: Proposal, *, second_best: Mask | None = None) -> Decision:
+        """Accept and book the proposal, or record why its pod is spared.
+
+        No forecast counts on a node of `second_best`, but a pod that lands on one has not moved in vain.
+        """
         pod, options, in_earnest = proposal.pod, self.view.options, not self._turn.rehearsing
         if in_earnest and options.among is not None and pod.uid not in options.among:
             return Decision(Refusal(Reason.NOT_EXAMINED))
@@ -50,8 +57,11 @@ class Planner:
             tracing.record_proposal(self._draft.plan, case, passed)
         if decision.refusal is not None:
             return self.spare(pod, decision.refusal)
+        if second_best is not None and case.landing.wanted is not None:
+            case.landing = replace(case.landing, wanted=case.landing.wanted | second_best)
         self._allowances.spend(case.charges)
         self._draft.book(_move(case))
+        self._accepted += 1
         if in_earnest and len(self.view.moves) == options.most:
             raise Enough
         return decision
@@ -87,6 +97,16 @@ class Planner:
         """Whether nothing holds the pod, wherever it might go."""
         return self._pass_through(self._checks_of_the_pod, Case(self._turn, Proposal(pod, "")), [])
 
+    def could_have_a_turn(self, pod: Pod) -> Decision:
+        """Whether its limits and budgets would let it go, were it the plan's only move."""
+        with self.rehearsal():
+            return self.has_a_turn(pod)
+
+    def has_a_turn(self, pod: Pod) -> Decision:
+        """Whether it may go now, if it has somewhere to go."""
+        before_the_forecast = list(takewhile(lambda check: check.run is not landing.forecast, self._checks))
+        return self._pass_through(before_the_forecast, Case(self._turn, Proposal(pod, "")), [])
+
     def movable(self, pods: Iterable[Pod], may_move: Callable[[Pod], Decision] | None = None) -> list[Pod]:
         """Those that nothing holds. The others are counted as spared."""
         movable = []
@@ -103,7 +123,7 @@ class Planner:
     def fits(self, pod: Pod, *needs: Mask) -> bool:
         """Whether it passes nodeFit and fits a node of each of `needs`."""
         masks = [*needs, *self._turn.node_fit]
-        return not masks or isinstance(by_fit_alone(self.view, pod, masks), Landing)
+        return not masks or isinstance(landing.by_fit_alone(self.view, pod, masks), Landing)
 
     def is_moving(self, workload: Workload) -> bool:
         """Whether the workload waits only for moves of ours, which will end."""
@@ -114,16 +134,32 @@ class Planner:
         """Whether the plan already has more moves than one cycle can make."""
         return self._turn.is_full
 
+    @property
+    def is_short_of_forecasts(self) -> bool:
+        return self._turn.ration.is_short
+
     @contextmanager
-    def rehearsal(self) -> Iterator["Rehearsal"]:
+    def rehearsal(self) -> Iterator[None]:
         """Try moves without pacing, as if there were all the cycles that they need, then undo them."""
         overlay = self._draft.overlay
         mark, self._turn.rehearsing = overlay.mark(), True
         try:
-            yield Rehearsal(self, self._draft)
+            yield
         finally:
             self._turn.rehearsing = False
             overlay.rollback(mark)
+
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that takes back whatever is accepted from now on. Those forecasts were then in vain."""
+        overlay = self._draft.overlay
+        mark, accepted, ration = overlay.mark(), self._accepted, self._turn.ration
+
+        def undo() -> None:
+            overlay.rollback(mark)
+            for _ in range(_COST_OF_A_MOVE_UNDONE * (self._accepted - accepted)):
+                ration.count(None, paid_off=False)
+
+        return undo
 
     # Work that takes several cycles
 
@@ -136,6 +172,7 @@ class Planner:
         steered: Sequence[str] = (),
         remaining: int = 0,
         waiting_uid: str = "",
+        bookings: Mapping[str, str] = {},
     ) -> None:
         """Keep work for later cycles. Only an eviction puts off a resumed goal's expiry."""
         patience = seconds(self.view.safeguards.goal_timeout)
@@ -148,6 +185,7 @@ class Planner:
             steered=list(steered),
             remaining=remaining,
             waiting_uid=waiting_uid,
+            bookings=bookings,
         )
         self._draft.plan.goals.append(goal)
 
@@ -170,33 +208,12 @@ class Planner:
             case WaitingPod():
                 plan.waiting_pods.append(finding)
 
-    def report_freed(self, nodes: Iterable[str]) -> None:
-        self._draft.plan.freed_nodes += nodes
-
-
-class Rehearsal:
-    """Moves that are only tried. The view shows them until the rehearsal ends."""
-
-    def __init__(self, planner: Planner, draft: Draft) -> None:
-        self._planner, self._draft, self._overlay = planner, draft, draft.overlay
-
-    def obstacles(self, proposals: Iterable[Proposal]) -> list[Obstacle]:
-        """Try all of the proposals or none. Gives the first that is refused, so an empty list means all are booked."""
-        undo = self.checkpoint()
-        for proposal in proposals:
-            if (refusal := self._planner.propose(proposal).refusal) is not None:
-                undo()
-                return [Obstacle(proposal.pod, refusal)]
-        return []
-
-    def place(self, pod: Pod, node: int) -> None:
-        """Take the pod as moved to the node, unchecked."""
-        self._overlay.evict(pod)
-        self._draft.land(pod, node)
-
-    def checkpoint(self) -> Callable[[], None]:
-        """A function that undoes whatever is tried from now on."""
-        return partial(self._overlay.rollback, self._overlay.mark())
+    def report_freed(self, freed: Sequence[str], emptying: Sequence[str], prices: Prices) -> None:
+        plan = self._draft.plan
+        plan.freed_nodes += [node for node in freed if node not in plan.freed_nodes]
+        plan.savings = savings.updated(plan.savings, self.view, self.step.key, prices, [*freed, *emptying])
+        plan.currency = prices.currency
+        plan.is_priced_exactly = not prices.is_estimate(self.view.nodes.names_of(self.view.selected_nodes))
 
 
 def _move(case: Case) -> Move:

@@ -19,7 +19,7 @@ class Part(BaseModel):
 
 class Condition(Part):
     type: str
-    """Ready, Stalled, Degraded, Halted or Paused."""
+    """Ready, Stalled, Degraded, Halted, Paused or Churning."""
     status: str
     """True or False."""
     reason: str
@@ -133,6 +133,21 @@ class WaitingPodStatus(Part):
     """The particulars."""
 
 
+class SavingsStatus(Part):
+    currency: str
+    """That of spec.costs."""
+    freed_nodes: int
+    """Nodes that consolidation emptied and that still exist."""
+    freed_per_hour: float
+    """What they cost. It is saved only once they are removed."""
+    removed_nodes: int
+    """Freed nodes that were then removed, since the policy was created."""
+    removed_per_hour: float
+    """What those cost."""
+    estimated: bool
+    """False only when spec.costs.nodes gives an exact price for every node that the policy sees."""
+
+
 class Totals(Part):
     evicted: int = 0
     """All evictions since the policy was created. Dry runs do not count."""
@@ -150,7 +165,7 @@ class Status(Part):
     summary: str | None = None
     """The policy's state, or its last cycle, in one sentence."""
     conditions: list[Condition] = []
-    """Ready; Stalled (a bad policy); Degraded (an input or a right is missing); Halted; Paused."""
+    """Ready; Stalled (a bad policy); Degraded (an input or a right is missing); Halted; Paused; Churning."""
     next_window: Time | None = None
     """When the next window opens, while all are closed."""
     last_cycle: LastCycle | None = None
@@ -159,10 +174,14 @@ class Status(Part):
     """The most extreme nodes at the start of that cycle."""
     freed_nodes: list[str] = []
     """Nodes that consolidation emptied and that still exist."""
+    savings: SavingsStatus | None = None
+    """What consolidation has bought."""
     held_nodes: list[HeldNodeStatus] = []
     """Underutilized nodes that consolidation cannot free."""
     waiting_pods: list[WaitingPodStatus] = []
     """Unschedulable pods that room is being, was, or cannot be made for."""
+    omitted: dict[str, int] = {}
+    """For each list about the last cycle that was cut short, how many entries it leaves out."""
     recent_evictions: list[EvictionStatus] = []
     """The latest evictions, newest first."""
     totals: Totals = Totals()

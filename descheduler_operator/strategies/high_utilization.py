@@ -1,24 +1,38 @@
 """HighNodeUtilization. It plans whole nodes: half an emptied node saves nothing."""
 
+from collections.abc import Callable, Hashable, Mapping
+from functools import cache, partial
+
 import numpy as np
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Node, Pod
+from descheduler_operator.planning import savings
 from descheduler_operator.planning.bands import Bands
-from descheduler_operator.planning.history import Goal, Intent
+from descheduler_operator.planning.choosing import choose
+from descheduler_operator.planning.clearing import Clearing, Task
+from descheduler_operator.planning.history import Goal
 from descheduler_operator.planning.load import Load
+from descheduler_operator.planning.packing import NOWHERE
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import HeldNode
-from descheduler_operator.planning.planner import Planner, Rehearsal
+from descheduler_operator.planning.planner import Planner
+from descheduler_operator.planning.prices import Prices
 from descheduler_operator.planning.proposal import Decision, Obstacle, Proposal
 from descheduler_operator.planning.reasons import Reason, Refusal
+from descheduler_operator.planning.sizing import Sizing
 from descheduler_operator.policy import utilization
+from descheduler_operator.policy.status import timestamp
 from descheduler_operator.scheduler.filters import fit, why_unfit
 from descheduler_operator.strategies.base import Strategy
 
-# Bounds the fit tests of one cycle on a large cluster that is too full to consolidate.
-_MOST_NODES_TRIED = 200
+Description = tuple[str, dict[str, float]]
+
+_EVICTION_COSTS = 0.1  # as a share of what the average one saves
+_MOST_BOOKED = 1000  # keeps the ledger small, and a recheck quick
+_PASSING = (Reason.BACKED_OFF, Reason.ROLLOUT)  # a goal waits these out, for as long as it lasts
+_MOST_SEARCHES, _MOST_EXPLAINED, _MOST_ASKED, _MOST_TRIES_ONCE_SHORT = 4, 200, 4, 20
 
 
 def _keeps_its_node(pod: Pod) -> bool:
@@ -41,8 +55,21 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
         self._kept = self.nodes.where(_keeping_annotation)
         self._emptying = self.nodes.named(self._goal.sources if self._goal else ()) & ~self._kept
         self._is_keeper = np.array([_keeps_its_node(pod) for pod in self.pods.records], np.bool_)
+        self._prices, self._sizing = Prices(self.nodes, self.view.spec.costs), Sizing(self.view)
+        self._begun = self.nodes.named(f.source for f in self.view.in_flight.recent if f.step == planner.step.key)
+        self._taking = self.nodes.nowhere  # the nodes on which the goal has booked room
+        self._going = self.nodes.named(f.source for f in self.view.in_flight.open if f.step == planner.step.key)
+        self._held: set[int] = set()
+        self._have_turns: set[Hashable] = set()
 
     def run(self) -> str:
+        # A freed node is still one when it is NotReady, as it may well be just before it is removed.
+        freed = (self.nodes.named(self.view.account.freed_nodes) | self._emptying) & ~self._in_use() & ~self._going
+        finding = self._find()
+        self.planner.report_freed(self.nodes.names_of(freed), self.nodes.names_of(self._emptying), self._prices)
+        return finding
+
+    def _find(self) -> str:
         bands = self.bands
         bands.report_what_is_missing()
         if not bands.can_judge:
@@ -57,13 +84,7 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
             return f"{found}, which is not more than numberOfNodes"
         return self._consolidate(light, found)
 
-    def _consolidate(self, light: list[int], found: str) -> str:
-        chosen = self._rehearsed(self._packable(light))
-        self._empty(chosen, None)
-        emptied = [self.nodes.names[node] for node in chosen]
-        return f"{found}; emptying {listing(emptied)}" if chosen else f"{found}, and none in use can be emptied"
-
-    def _describe(self, node: int) -> tuple[str, dict[str, float]]:
+    def _describe(self, node: int) -> Description:
         resource, phrase, figures = self.bands.describe(node, self.bands.low)
         return f"{phrase}, at or below the threshold of {self.bands.low[resource]:.3g}%", figures
 
@@ -86,125 +107,183 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
 
     def _hold(self, node: int, obstacle: Obstacle) -> None:
         self.planner.report(HeldNode(self.nodes.names[node], obstacle.pod.key, obstacle.refusal))
+        self._held.add(node)
+        for_all = obstacle.refusal.reason in (Reason.NODE_KEPT, Reason.NODE_FILLED, Reason.SAVES_TOO_LITTLE)
         for pod in self._keepers(node):
-            own = obstacle.refusal if pod is obstacle.pod or self._kept[node] else self._may_move(pod).refusal
+            own = obstacle.refusal if pod is obstacle.pod or for_all else self._may_move(pod).refusal
             self.planner.spare(pod, Refusal(Reason.NODE_HELD, obstacle.pod.key) if own is None else own)
 
-    def _immovable(self, node: int, pods: list[Pod]) -> list[Obstacle]:
-        """The first of the node's pods that is held, if any is."""
-        if self._kept[node]:
-            return [Obstacle(pods[0], Refusal(Reason.NODE_KEPT, _keeping_annotation(self.nodes.records[node])))]
-        for pod in pods:
-            if (refusal := self._may_move(pod).refusal) is not None:
-                return [Obstacle(pod, refusal)]
-        return []
+    # Choosing nodes
 
-    def _packable(self, light: list[int]) -> list[int]:
-        """The lightest nodes whose pods all fit on the rest, when the fullest nodes are filled first."""
-        view, chosen = self.view, list[int]()
-        staying = self.bands.judged & view.receivers & self._in_use()
-        received = self.nodes.named(move.booked for move in view.moves)
-        moved_once = {
-            flight.replacement_uid
-            for flight in view.in_flight.recent
-            if flight.intent is Intent.MOVE and flight.step == self.planner.step.key
-        }
-        held, tried = dict[int, Obstacle](), 0
-        with self.planner.rehearsal() as rehearsal:
-            for node in light:
-                pods = self._keepers(node)
-                if not pods or received[node] or view.being_removed[node] or any(p.uid in moved_once for p in pods):
-                    continue
-                obstacles = self._immovable(node, pods)
-                if not obstacles:
-                    if (tried := tried + 1) > _MOST_NODES_TRIED or len(chosen) == view.spec.steering.max_nodes:
-                        break
-                    targets = staying & ~self.nodes.named([self.nodes.names[node]])
-                    obstacles = self._left_over(rehearsal, pods, targets, received)
-                if obstacles:
-                    held[node] = obstacles[0]
-                else:
-                    chosen.append(node)
-                    staying[node] = False
-        for node, obstacle in held.items():
-            self._hold(node, obstacle)
-        return chosen
-
-    def _left_over(self, rehearsal: Rehearsal, pods: list[Pod], targets: Mask, received: Mask) -> list[Obstacle]:
-        """Pack all of the pods onto the targets, or none. Gives the first that has no place."""
-        undo, booked = rehearsal.checkpoint(), []
-        fullness = self.bands.above(dict.fromkeys(self.bands.resources, 0))
-        for pod in pods:
-            moment = self.view.moment(pod)
-            feasible = fit(moment) & targets
-            if not feasible.any():
-                why = why_unfit(moment, targets) or "no other node stays in use"
-                undo()
-                return [Obstacle(pod, Refusal(Reason.NO_PLACE, why))]
-            booked.append(self.nodes.size - 1 - int(np.argmax(np.where(feasible, fullness, -1)[::-1])))
-            rehearsal.place(pod, booked[-1])
-        received[booked] = True
-        return []
-
-    def _proposals(self, nodes: list[int]) -> tuple[dict[int, list[Proposal]], Mask]:
-        """The proposals that empty these nodes, and all the nodes that must be kept clear meanwhile."""
-        clear = self.bands.judged & ~self._in_use()
-        clear[nodes] = True
-        gain = self.bands.judged & ~clear
-        by_node = {}
-        for node in nodes:
-            reason, figures = self._describe(node)
-            pods = self._keepers(node)
-            by_node[node] = [
-                Proposal(pod, reason, figures, gain=gain, hold=clear, problem=(pod.node, len(pods) - done))
-                for done, pod in enumerate(pods)
-            ]
-        return by_node, clear
-
-    def _rehearsed(self, nodes: list[int]) -> list[int]:
-        """Those that the scheduler, steered if it may be, would really leave empty."""
-        while nodes:
-            with self.planner.rehearsal() as rehearsal:
-                by_node = self._proposals(nodes)[0]
-                failed = [(node, obstacle) for node in by_node for obstacle in rehearsal.obstacles(by_node[node])]
-            if not failed:
+    def _consolidate(self, light: list[int], found: str) -> str:
+        if self.view.options.among is not None:
+            return found  # a recheck is only for the moves of a goal
+        candidates, chosen = self._candidates(light), list[int]()
+        for _ in range(_MOST_SEARCHES):
+            chosen, bookings = self._choose(candidates)
+            if not chosen or self._empty(chosen, bookings, None):
                 break
-            # A node that is given up becomes a destination, which may be all that the lighter ones need.
-            for node, obstacle in failed[len(failed) // 2 :]:
-                nodes.remove(node)
-                self._hold(node, obstacle)
-        return nodes
+            # The nodes that could not be emptied stay in use, which may be all that the others need.
+            left = {node: pods for node, pods in candidates.items() if node not in self._held}
+            if len(left) == len(candidates) or self.planner.is_short_of_forecasts:
+                break
+            candidates = left
+        self._explain_the_rest(candidates, chosen)
+        emptied = self.nodes.names_of(self._emptying)
+        return f"{found}; emptying {listing(emptied)}" if emptied else f"{found}, and none in use can be emptied"
+
+    def _candidates(self, light: list[int]) -> dict[int, list[Pod]]:
+        """The nodes that are worth emptying and that nothing holds, with their pods."""
+        view, candidates = self.view, {}
+        received = self.nodes.named(move.booked for move in view.moves)
+        received |= self.nodes.named(flight.destination for flight in view.in_flight.open)
+        filled = savings.filled_nodes(view, self.planner.step.key)
+        for node in light:
+            pods = self._keepers(node)
+            if not pods or received[node] or view.being_removed[node] or view.reserved[node]:
+                continue
+            each, least = self._prices.per_hour[node] / len(pods), self.args.min_savings_per_eviction
+            if self._kept[node]:
+                refusal = Refusal(Reason.NODE_KEPT, _keeping_annotation(self.nodes.records[node]))
+            elif until := filled.get(self.nodes.names[node]):
+                refusal = Refusal(Reason.NODE_FILLED, f"until {timestamp(until)}")
+            elif each < least * (1 - 1e-9):
+                refusal = Refusal(Reason.SAVES_TOO_LITTLE, f"{each:.3g} {self._prices.currency} an hour for each")
+            else:
+                if obstacle := self._immovable(pods) or self._without_a_turn(pods):
+                    self._hold(node, obstacle)
+                else:
+                    candidates[node] = pods
+                continue
+            self._hold(node, Obstacle(pods[0], refusal))
+        return candidates
+
+    def _immovable(self, pods: list[Pod]) -> Obstacle | None:
+        refusals = ((pod, self._may_move(pod).refusal) for pod in pods)
+        return next((Obstacle(pod, refusal) for pod, refusal in refusals if refusal is not None), None)
+
+    def _without_a_turn(self, pods: list[Pod]) -> Obstacle | None:
+        """A budget that allows nothing would stop the node halfway. One pod is asked for all of its like."""
+        for pod in pods:
+            if (pod.template, pod.owner) not in self._have_turns:
+                if (refusal := self.planner.could_have_a_turn(pod).refusal) is not None:
+                    return Obstacle(pod, refusal)
+                self._have_turns.add((pod.template, pod.owner))
+        return None
+
+    def _choose(self, candidates: dict[int, list[Pod]]) -> tuple[list[int], dict[str, str]]:
+        """The nodes to empty, those that save the most for each eviction first, and where their pods have room."""
+        if not candidates:
+            return [], {}
+        packing, prices = self._sizing.packing(self._destinations()), self._prices.per_hour
+        pods = [pod for own in candidates.values() for pod in own]
+        numbers = iter(packing.add(self._sizing.items(pods)))
+        items = {node: [next(numbers) for _ in own] for node, own in candidates.items()}
+        # Even with no minimum an eviction has a price, so that a little more saving does not cost many more of them.
+        usual = float(prices[list(candidates)].sum()) / len(pods) or 1
+        price = max(self.args.min_savings_per_eviction, _EVICTION_COSTS * usual)
+        values = {
+            node: max(prices[node] - price * len(own), 1e-3 * (prices[node] + usual / len(own)))
+            for node, own in candidates.items()
+        }
+        chosen = choose(packing, items, values)
+        chosen.sort(key=lambda node: (-prices[node] / len(candidates[node]), len(candidates[node])))
+        places = zip(pods, packing.place.tolist(), strict=True)
+        return chosen, {pod.uid: self.nodes.names[node] for pod, node in places if node != NOWHERE}
+
+    def _destinations(self) -> Mask:
+        return self.bands.judged & self.view.receivers & ~self.view.reserved & self._in_use()
+
+    def _explain_the_rest(self, candidates: dict[int, list[Pod]], chosen: list[int]) -> None:
+        """Name a pod that fits nowhere, on each node that stays and takes no pods."""
+        staying = self._destinations() & ~self._emptying
+        rest = [node for node in candidates if node not in chosen and node not in self._held and not self._taking[node]]
+        for node in rest[:_MOST_EXPLAINED]:
+            others = staying & ~self.nodes.named([self.nodes.names[node]])
+            moments = [self.view.moment(pod) for pod in candidates[node][:_MOST_ASKED]]
+            if unfit := next((moment for moment in moments if not (fit(moment) & others).any()), None):
+                why = why_unfit(unfit, others) or "no other node stays in use"
+            else:
+                why = "the nodes that stay lack the room for all of its node's pods"
+            self._hold(node, Obstacle((unfit or moments[0]).pod, Refusal(Reason.NO_PLACE, why)))
+
+    # Emptying them
 
     def _resume(self) -> bool:
-        """Go on with an unfinished goal, and report the nodes that earlier ones freed."""
-        view, in_use = self.view, self._in_use()
-        freed = self.nodes.named(view.account.freed_nodes) | self._emptying
-        going = self.nodes.named(f.source for f in view.in_flight.open if f.step == self.planner.step.key)
-        self.planner.report_freed(self.nodes.names_of(freed & ~in_use & ~going & self.scope.nodes))
-        if not (self._emptying & self.bands.judged & (in_use | going)).any():
+        """Go on with an unfinished goal."""
+        goal = self._goal
+        self._emptying &= self.bands.judged
+        if goal is None or not (self._emptying & (self._in_use() | self._going)).any():
             self._emptying = self.nodes.nowhere
             return False
-        self._empty(np.flatnonzero(self._emptying & self.bands.judged).tolist(), self._goal)
-        return True
+        sources = (self.nodes.index.get(name) for name in goal.sources)
+        return self._empty([n for n in sources if n is not None and self._emptying[n]], goal.bookings, goal)
 
-    def _empty(self, nodes: list[int], resumed: Goal | None) -> None:
-        by_node, clear = self._proposals(nodes)
-        self._emptying = self.nodes.named(self.nodes.names[node] for node in nodes)
-        for node, proposals in by_node.items():
-            for proposal in proposals:
-                decision = self.planner.propose(proposal)
-                # While earlier moves are under way, a forecast that fails now may well succeed later.
-                if decision.refusal is not None and not decision.only_waits and not self.view.in_flux:
-                    self._emptying[node] = clear[node] = False
-                    self._hold(node, Obstacle(proposal.pod, decision.refusal))
-                    break
-        if self._emptying.any():
+    def _empty(self, nodes: list[int], bookings: Mapping[str, str], resumed: Goal | None) -> bool:
+        """Work on the first of the nodes, and keep the rest clear for their turn. False when there is no goal."""
+        view, in_use = self.view, self._in_use()
+        tasks = self._tasks([node for node in nodes if in_use[node]], self._begun if resumed else self.nodes.nowhere)
+        kept_clear = self.bands.judged & ~in_use
+        kept_clear[nodes] = True
+        kept_clear[[task.node for task in tasks]] = False
+        clearing = Clearing(self.planner, self._sizing, self._destinations(), kept_clear)
+        clearing.take_on(tasks, bookings)
+        at_work = self._work(clearing, tasks)
+        for node, obstacle in clearing.given_up.items():
+            self._hold(node, obstacle)
+        sources = [self.nodes.names[n] for n in nodes if n not in clearing.given_up] if at_work or resumed else []
+        self._emptying = self.nodes.named(sources)
+        if sources:
+            booked = [entry for task in clearing.tasks.values() for entry in clearing.bookings(task).items()]
+            self._taking = self.nodes.named(node for _, node in booked)
+            unbooked = np.count_nonzero(self._emptying & kept_clear & in_use)
             self.planner.keep_goal(
-                self.nodes.names_of(self._emptying),
+                sources,
                 resumed,
-                steered=self.nodes.names_of(clear) if self.view.steers else [],
-                remaining=sum(len(proposals) for node, proposals in by_node.items() if self._emptying[node]),
+                steered=self.nodes.names_of(clearing.held) if view.steers else [],
+                remaining=len(booked) + int(unbooked),
+                bookings=dict(booked[:_MOST_BOOKED]),
             )
+        return bool(sources)
+
+    def _tasks(self, nodes: list[int], begun: Mask) -> list[Task]:
+        tasks, pods = list[Task](), 0
+        for node in nodes:
+            if pods >= _MOST_BOOKED and len(tasks) >= self.view.spec.steering.max_nodes:
+                break
+            keepers = self._keepers(node)
+            proposal = partial(self._proposal, node, keepers, cache(partial(self._describe, node)))
+            tasks.append(Task(node, keepers, proposal, float(self._prices.per_hour[node]), bool(begun[node])))
+            pods += len(keepers)
+        return tasks
+
+    def _proposal(self, node: int, pods: list[Pod], describe: Callable[[], Description], pod: Pod) -> Proposal:
+        reason, figures = describe()
+        figures = figures | {"nodeCostPerHour": round(float(self._prices.per_hour[node]), 4)}
+        return Proposal(pod, reason, figures, problem=(pod.node, len(pods) - pods.index(pod)))
+
+    def _work(self, clearing: Clearing, tasks: list[Task]) -> int:
+        """Gives the number of nodes that are being emptied."""
+        at_work, in_vain, is_recheck = 0, 0, self.view.options.among is not None
+        for task in sorted(tasks, key=lambda task: not task.is_begun):
+            if task.node not in clearing.tasks:
+                continue
+            if is_recheck:
+                clearing.advance(task)
+            elif at_work >= self.view.spec.steering.max_nodes or self.planner.is_full:
+                break
+            elif self._goal and (obstacle := self._immovable(task.pods)):
+                decision = self.planner.spare(*obstacle)
+                if not (decision.only_waits or decision.refused_for(*_PASSING) or self.view.in_flux):
+                    clearing.give_up(task, obstacle)
+            elif task.is_begun:
+                clearing.advance(task)
+                at_work += task.node in clearing.tasks
+            elif clearing.begin(task) is not None:
+                at_work += 1
+            elif self.planner.is_short_of_forecasts and (in_vain := in_vain + 1) > _MOST_TRIES_ONCE_SHORT:
+                break
+        return at_work
 
     def wants_back(self, pod: Pod) -> Mask | None:
         """On a node that is being emptied, or that would still be light enough to be."""

@@ -1,47 +1,81 @@
-"""MakeRoomForPendingPods."""
+"""MakeRoomForPendingPods. A place is on one node, and its pods are chosen once. Any waiting pod may take it."""
 
-from functools import reduce
-from itertools import combinations
+import heapq
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.cluster.templates import Template
+from descheduler_operator.planning.clearing import Clearing, Task
 from descheduler_operator.planning.history import Goal
+from descheduler_operator.planning.packing import holds
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.plan import WaitingPod
 from descheduler_operator.planning.planner import Planner
-from descheduler_operator.planning.proposal import Proposal
-from descheduler_operator.planning.protections import eviction_order
+from descheduler_operator.planning.proposal import Obstacle, Proposal
+from descheduler_operator.planning.reasons import Reason, Refusal
+from descheduler_operator.planning.sizing import Sizing
+from descheduler_operator.planning.vacancies import Vacancies
 from descheduler_operator.policy import arguments
-from descheduler_operator.scheduler.filters import FILTERS, resources
 from descheduler_operator.strategies.base import Strategy
 
-# These bound one cycle's search. A pod that is not reached gets its turn once those before it run.
-_MOST_WAITING, _MOST_NODES, _MOST_REHEARSALS, _MOST_COMBINED = 20, 50, 30, 16
-Shortfall = dict[str, float]
+# The nodes tried in vain for pods of one size: so many until a cycle has had its share of those, and then a few.
+# So the search is bounded, and yet no pod can use it up for another.
+_MISSES_FOR_A_SIZE, _MISSES_IN_ALL, _MISSES_AFTER_THAT = 60, 180, 2
+_MOST_ROUNDS = 8
+_MOST_BOOKED = 2000  # keeps the ledger small, and a recheck quick
+
+
+@dataclass
+class _Place:
+    waiting: Pod
+    task: Task
+    goal: Goal | None = None
+    search: "_Search | None" = None
+
+
+@dataclass
+class _Search:
+    """For the waiting pods of one size that the same nodes suit."""
+
+    lacking: Figures
+    nodes: list[tuple[float, float, int, bool]]  # a heap: evictions, how much is lacking, node, only small pods
+    misses: int = 0  # nodes whose pods had no room elsewhere
+    refusals: int = 0  # places in a row that the planner refused
+    why: str = "no node has enough pods that may move"
 
 
 class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
     def __init__(self, planner: Planner, args: arguments.MakeRoomForPendingPods) -> None:
         super().__init__(planner, args)
         self._passed_over: dict[Pod, str] = {}  # the waiting pods that it does nothing for, and why
+        self._out_of_reach: dict[Pod, str] = {}
+        self._places: dict[int, _Place] = {}  # by node, the most urgent first
+        self._searches: dict[Hashable, _Search] = {}
+        self._misses, self._movable = 0, set[Pod]()
+        # Neither a pod that this step has moved already, nor one that has turned out to be held.
+        ours = [flight for flight in self.view.in_flight.recent if flight.step == planner.step.key]
+        self._staying, self._begun = {f.replacement_uid for f in ours}, {f.source for f in ours}
 
     def run(self) -> str:
-        followed = {goal.waiting_uid for goal in self.planner.goals if self._follow(goal)}
-        waiting = [pod for pod in self.view.snapshot.unscheduled if pod.uid not in followed and self._is_due(pod)]
-        waiting.sort(key=lambda pod: (-(pod.template.priority or 0), pod.created, pod.key))
-        hopeless: set[Template] = set()
-        for pod in waiting:
-            if pod.template in hopeless:
-                self._passed_over[pod] = "no room can be made for a pod just like it"
-            elif len(hopeless) >= _MOST_WAITING:
-                self._passed_over[pod] = "the cycle's search was spent on the pods before it"
-            elif not self._open_a_place(pod, None):
-                hopeless.add(pod.template)
-        unplaced = len(waiting) + sum(not pod.node for pod in self.view.find(followed))
-        return f"Found {count(unplaced, 'pod')} unschedulable for {self.args.min_pending_seconds} seconds or more"
+        waiting = sorted(filter(self._is_due, self.view.snapshot.unscheduled), key=_urgency)
+        found = f"Found {count(len(waiting), 'pod')} unschedulable for {self.args.min_pending_seconds} seconds or more"
+        goals = {goal.waiting_uid: goal for goal in self.planner.goals}
+        self.planner.release(node for goal in goals.values() for node in goal.sources)
+        is_recheck = self.view.options.among is not None
+        if waiting and (goals or not is_recheck):
+            self._make_room(waiting, goals, is_recheck=is_recheck)
+        for pod in self.view.find(goals):
+            if pod.node and not pod.terminating:
+                self.planner.keep_goal([pod.node], goals[pod.uid], waiting_uid=pod.uid)
+                state, news = ("MakingRoom", "it is starting") if pod.phase == "Pending" else ("Running", "it runs")
+                self._report(pod, state, pod.node, news)
+        for pod, why in self._out_of_reach.items():
+            self._report(pod, "OutOfReach", "", why)
+        return found
 
     def why_unseen(self, pod: Pod) -> str:
         if pod.node or not self.scope.selects(pod):
@@ -64,93 +98,242 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
     def _report(self, pod: Pod, state: str, node: str, message: str) -> None:
         self.planner.report(WaitingPod(pod.key, state, node, message, self.view.options.policy, self.planner.step.key))
 
-    def _keep(self, pod: Pod, node: str, resumed: Goal | None) -> None:
-        self.planner.keep_goal([node], resumed, waiting_uid=pod.uid)
+    @cached_property
+    def _sizing(self) -> Sizing:
+        return Sizing(self.view)
 
-    def _follow(self, goal: Goal) -> bool:
-        pod = next(iter(self.view.find([goal.waiting_uid])), None)
-        if pod is None or pod.terminating or pod.nominated_node:
-            return False
-        if not pod.node:
-            self.planner.release(goal.sources)
-            self._open_a_place(pod, goal)
-            return True
-        self._keep(pod, pod.node, goal)
-        started = pod.phase != "Pending"
-        self._report(pod, "Running" if started else "MakingRoom", pod.node, "it runs" if started else "it is starting")
-        return True
+    @cached_property
+    def _vacancies(self) -> Vacancies:
+        return Vacancies(self.view, self._sizing)
 
-    def _open_a_place(self, pod: Pod, resumed: Goal | None) -> bool:
-        moment = self.view.moment(pod)
-        others = (mask for masks in FILTERS.values() if masks is not resources for mask in masks(moment))
-        suitable: Mask = reduce(np.logical_and, others, self.scope.nodes & self.view.receivers & ~self.view.reserved)
-        lacking: dict[str, Figures] = {}
-        for name, amount in pod.template.requests.items():
-            suitable = suitable & (self.nodes.allocatable(name) >= amount)
-            lacking[name] = np.maximum(moment.requested(name) + amount - self.nodes.allocatable(name), 0)
-        if resumed:
-            suitable = suitable & self.nodes.named(resumed.sources)
-        distance = np.sum([lacking[name] / amount for name, amount in pod.template.requests.items()], axis=0)
-        nearest = sorted(np.flatnonzero(suitable).tolist(), key=lambda node: distance[node])[:_MOST_NODES]
-        if nearest and distance[nearest[0]] == 0 and not resumed:
-            self._passed_over[pod] = "room for it is free or coming free, so no eviction would help"
-            return True
-        shortfalls = {
-            node: {name: float(lack[node]) for name, lack in lacking.items() if lack[node]} for node in nearest
-        }
-        return self._clear_one_of(pod, shortfalls, resumed)
+    @cached_property
+    def _free(self) -> Figures:
+        return self._sizing.free()
 
-    def _clear_one_of(self, waiting: Pod, shortfalls: dict[int, Shortfall], resumed: Goal | None) -> bool:
-        movable = {node: self.planner.movable(self.view.staying_on(node)) for node in shortfalls}
-        choices = {node: _fewest(movable[node], shortfalls[node]) for node in shortfalls}
-        why = "no node has enough pods that may move" if shortfalls else "no node would suit it even when empty"
-        for _ in range(_MOST_REHEARSALS):
-            options = [(node, pods) for node, pods in choices.items() if pods is not None]
-            if not options:
+    def _make_room(self, waiting: list[Pod], goals: dict[str, Goal], *, is_recheck: bool) -> None:
+        served = dict(self._with_room(waiting))
+        open_to_pods = self.view.receivers & ~self.view.reserved
+        clearing = Clearing(self.planner, self._sizing, open_to_pods, self.nodes.named(served.values()))
+        unserved = [pod for pod in waiting if pod not in served]
+        self._resume(clearing, unserved, list(goals.values()))
+        if is_recheck:
+            for place in self._in_order(clearing):
+                clearing.advance(place.task)
+        else:
+            self._work(clearing, unserved)
+        self._keep(clearing, {pod: node for pod, node in served.items() if pod.uid in goals}, goals)
+
+    def _with_room(self, waiting: list[Pod]) -> Iterator[tuple[Pod, str]]:
+        """The pods that room is free or coming free for. Each takes its share, so none is counted twice."""
+        usable, without = self.nodes.ready & ~self.view.being_removed & ~self.view.reserved, set()
+        for pod in waiting:
+            size, allowed, _ = self._sizing.item(pod)
+            if pod.template in without:
+                continue
+            fits = usable & holds(np.maximum(self._free, 0), size)
+            if fits.any() and (fits := fits & allowed()).any():
+                node = int(fits.argmax())
+                self._free[:, node] -= size
+                self._passed_over[pod] = "room for it is free or coming free, so no eviction would help"
+                yield pod, self.nodes.names[node]
+            else:
+                without.add(pod.template)
+
+    def _resume(self, clearing: Clearing, waiting: list[Pod], goals: list[Goal]) -> None:
+        """A place goes on for as long as it would serve some pod, which need not be the one that it was begun for."""
+        unclaimed = {pod.uid: pod for pod in waiting}
+        for goal in sorted(goals, key=lambda goal: goal.waiting_uid not in unclaimed):
+            pods = [pod for pod in self.view.find(goal.bookings) if pod.live and not self.view.is_evicted(pod)]
+            node = self.nodes.index.get(goal.sources[0])
+            if not pods or node is None or not (self.scope.nodes[node] and self.view.receivers[node]):
+                continue
+            room = self._free[:, node] + sum(self._sizing.vector(pod.template.holds) for pod in pods)
+            own = [unclaimed[goal.waiting_uid]] if goal.waiting_uid in unclaimed else []
+            for pod in (*own, *unclaimed.values()):
+                size, allowed, _ = self._sizing.item(pod)
+                if (size <= np.maximum(room, 0)).all() and allowed()[node]:
+                    # Pods that have ended meanwhile may have made some of the evictions needless.
+                    task = self._task(pod, node, self._vacancies.fewest(pods, self._lacking(pod, node)) or pods)
+                    task.is_begun = goal.sources[0] in self._begun
+                    self._places[node] = _Place(unclaimed.pop(pod.uid), task, goal)
+                    break
+        bookings = {uid: node for goal in goals for uid, node in goal.bookings.items()}
+        clearing.take_on([place.task for place in self._places.values()], bookings)
+
+    def _lacking(self, waiting: Pod, node: int) -> Figures:
+        size = self._sizing.item(waiting).size
+        lacking: Figures = np.maximum(size - self._free[:, node], 0) * (size > 0)
+        return lacking
+
+    def _task(self, waiting: Pod, node: int, pods: list[Pod]) -> Task:
+        return Task(node, pods, partial(self._proposal, waiting), worth=waiting.template.priority or 0)
+
+    def _proposal(self, waiting: Pod, pod: Pod) -> Proposal:
+        lacking = zip(self._sizing.resources, self._lacking(waiting, self.view.node_of(pod)).tolist(), strict=True)
+        who = waiting.key if waiting.namespace == pod.namespace else "a pending pod of another namespace"
+        figures = {f"{name}Lacking": amount for name, amount in lacking if amount}
+        return Proposal(pod, f"{who} needs its room on {pod.node}", figures)
+
+    def _in_order(self, clearing: Clearing) -> list[_Place]:
+        places = (place for node, place in self._places.items() if clearing.tasks.get(node) is place.task)
+        return sorted(places, key=lambda place: (not place.task.is_begun, -place.task.worth))
+
+    def _work(self, clearing: Clearing, waiting: list[Pod]) -> None:
+        """While a place is unfinished, another is begun only if this cycle can finish it."""
+        seen, at_work, unfinished = set[Task](), 0, 0
+        for _ in range(_MOST_ROUNDS):
+            self._find_places(clearing, waiting)
+            if not (places := [place for place in self._in_order(clearing) if place.task not in seen]):
                 break
-            node, pods = min(options, key=lambda option: (len(option[1]), [eviction_order(pod) for pod in option[1]]))
-            proposals = [self._proposal(pod, waiting, shortfalls[node]) for pod in pods]
-            with self.planner.rehearsal() as rehearsal:
-                obstacles = rehearsal.obstacles(proposals)
-            if not obstacles or (resumed and self.view.in_flux):
-                self._commit(waiting, self.nodes.names[node], proposals, resumed)
-                return True
-            held, refusal = obstacles[0]
-            self.planner.spare(held, refusal)
-            why = f"{held.key} {refusal.message}"
-            movable[node].remove(held)
-            choices[node] = _fewest(movable[node], shortfalls[node])
-        self._report(waiting, "OutOfReach", "", why)
-        return False
+            for place in places:
+                task = place.task
+                seen.add(task)
+                if task.node not in clearing.tasks or at_work >= self.view.spec.steering.max_nodes:
+                    continue
+                if (waits := self._move_pods(place, clearing, at_once=bool(unfinished))) is not None:
+                    unfinished += bool(waits) and task.node in clearing.tasks
+                    at_work += 1
+            self._learn_from(clearing)
 
-    def _proposal(self, pod: Pod, waiting: Pod, shortfall: Shortfall) -> Proposal:
-        figures = {f"{name}Lacking": amount for name, amount in shortfall.items()}
-        reason = f"{waiting.key} needs its room on {pod.node}"
-        return Proposal(pod, reason, figures, must_fit=self.nodes.everywhere)
+    def _move_pods(self, place: _Place, clearing: Clearing, *, at_once: bool) -> int | None:
+        """Gives the number that have to wait, or None if the place is not begun."""
+        task, search = place.task, place.search
+        if task.is_begun:
+            return clearing.advance(task)
+        if search and self._has_had_its_forecasts(search):
+            clearing.give_up(task, Obstacle(task.pods[0], Refusal(Reason.NOT_EXAMINED)))
+            return None
+        if at_once and not all(map(self.planner.has_a_turn, task.pods)):
+            return None
+        waits = clearing.begin(task, at_once=at_once, patient=False)
+        if search:
+            search.refusals = 0 if task.node in clearing.tasks else search.refusals + 1
+        return waits
 
-    def _commit(self, waiting: Pod, node: str, proposals: list[Proposal], resumed: Goal | None) -> None:
-        self.planner.reserve([node])
-        self._keep(waiting, node, resumed)
-        self._report(waiting, "MakingRoom", node, f"{count(len(proposals), 'pod')} still to move")
-        for proposal in proposals:
-            self.planner.propose(proposal)
+    def _learn_from(self, clearing: Clearing) -> None:
+        """Forget the places that were given up, so that the next round looks for others."""
+        for node, (pod, refusal) in clearing.given_up.items():
+            place = self._places.pop(node)
+            if refusal.reason is Reason.NOT_EXAMINED:
+                continue
+            self._staying.add(pod.uid)
+            self.planner.spare(pod, refusal)
+            if search := self._search_for(place.waiting, clearing):
+                search.why = f"{pod.key} {refusal.message}"
+                heapq.heappush(search.nodes, (0, 0, node, False))
+        clearing.given_up.clear()
 
+    def _keep(self, clearing: Clearing, served: dict[Pod, str], goals: dict[str, Goal]) -> None:
+        places = self._in_order(clearing)
+        for place in places:
+            node, pods = self.nodes.names[place.task.node], place.task.pods
+            self.planner.keep_goal(
+                [node],
+                place.goal,
+                steered=[node] if self.view.steers else [],
+                remaining=len(pods),
+                waiting_uid=place.waiting.uid,
+                bookings=clearing.bookings(place.task),
+            )
+            self._report(place.waiting, "MakingRoom", node, f"{count(len(pods), 'pod')} still to move")
+        for pod, node in served.items():
+            self.planner.keep_goal([node], goals[pod.uid], waiting_uid=pod.uid)
+            self._report(pod, "MakingRoom", node, "its room is coming free")
+        self.planner.reserve([*served.values(), *(self.nodes.names[place.task.node] for place in places)])
 
-def _fewest(pods: list[Pod], shortfall: Shortfall) -> list[Pod] | None:
-    """The smallest set that frees enough: exactly for up to three pods, else greedily."""
+    # Choosing places
 
-    def left(chosen: tuple[Pod, ...]) -> float:
-        freed = {name: sum(pod.template.holds.get(name, 0) for pod in chosen) for name in shortfall}
-        return sum(max(0, 1 - freed[name] / amount) for name, amount in shortfall.items())
+    def _find_places(self, clearing: Clearing, waiting: list[Pod]) -> None:
+        self._learn_from(clearing)
+        have_places = {place.waiting for place in self._places.values()}
+        booked = sum(len(task.pods) for task in clearing.tasks.values())
+        for pod in waiting:
+            if pod in have_places:
+                continue
+            if booked >= _MOST_BOOKED:
+                self._passed_over[pod] = "room is being made for so many pods before it"
+            elif (search := self._search_for(pod, clearing)) and (task := self._cheapest(pod, search, clearing)):
+                self._places[task.node] = _Place(pod, task, search=search)
+                self._out_of_reach.pop(pod, None)
+                booked += len(task.pods)
+            elif search:
+                self._out_of_reach[pod] = search.why
 
-    if left(tuple(pods)) > 0:
+    def _search_for(self, pod: Pod, clearing: Clearing) -> _Search | None:
+        """None for a pod that can be ruled out without looking at any node's pods."""
+        size, allowed, _ = self._sizing.item(pod)
+        if (key := (size.tobytes(), id(allowed()))) not in self._searches:
+            suitable = self._suitable(size, allowed())
+            if not suitable.any():
+                self._out_of_reach[pod] = "no node would suit it even when empty"
+                return None
+            if (clearing.packing.spare < size).any():
+                self._out_of_reach.setdefault(pod, "the free room that is left would not hold it, even if gathered")
+                return None
+            lacking = np.maximum(size[:, None] - self._free, 0) * (size[:, None] > 0)
+            least, shares = self._vacancies.at_least(lacking), (lacking / np.maximum(size, 1)[:, None]).sum(axis=0)
+            nodes = np.flatnonzero(suitable & (least > 0) & (least < np.inf))
+            entries = zip(least[nodes].tolist(), shares[nodes].tolist(), nodes.tolist(), strict=True)
+            # Sizes that differ only in what no node lacks share a search.
+            search = _Search(lacking, sorted((*entry, False) for entry in entries))
+            self._searches[key] = self._searches.setdefault((lacking.tobytes(), suitable.tobytes()), search)
+        return self._searches[key]
+
+    def _suitable(self, size: Figures, allowed: Mask) -> Mask:
+        usable = self.scope.nodes & self.view.receivers & ~self.view.reserved
+        return holds(self._sizing.capacity, size) & allowed & usable
+
+    def _cheapest(self, waiting: Pod, search: _Search, clearing: Clearing) -> Task | None:
+        """A node is looked at only when no other could take fewer evictions."""
+        packing = clearing.packing
+        if (packing.spare < self._sizing.item(waiting).size).any():
+            search.why = "the free room that is left would not hold it, even if gathered"
+            return None
+        while search.nodes and search.misses < self._misses_allowed and not self._has_had_its_forecasts(search):
+            evictions, share, node, only_small = heapq.heappop(search.nodes)
+            if node in clearing.tasks or clearing.kept_clear[node] or node in clearing.changed:
+                continue
+            room = packing.room if only_small else self._free
+            pods = self._to_move(node, search, room[:, packing.is_open & (np.arange(self.nodes.size) != node)])
+            if pods is None:
+                continue
+            if len(pods) > evictions:
+                heapq.heappush(search.nodes, (len(pods), share, node, only_small))
+            elif clearing.try_to_add(task := self._task(waiting, node, pods)):
+                return task
+            else:
+                self._miss(search)
+                if not only_small:
+                    heapq.heappush(search.nodes, (evictions, share, node, True))
         return None
-    useful = sorted(sorted(pods, key=eviction_order), key=lambda pod: left((pod,)))
-    for size in range(4):
-        for chosen in combinations(sorted(useful[:_MOST_COMBINED], key=eviction_order), size):
-            if left(chosen) == 0:
-                return sorted(chosen, key=lambda pod: -pod.template.holds.get("cpu", 0))
-    taken: list[Pod] = []
-    while left(tuple(taken)) > 0:
-        taken.append(min((pod for pod in useful if pod not in taken), key=lambda pod: left((*taken, pod))))
-    return taken
+
+    def _to_move(self, node: int, search: _Search, gaps: Figures) -> list[Pod] | None:
+        """The fewest pods that may move and that each fit one of the gaps."""
+        pods = [pod for pod in self.view.staying_on(node) if pod.uid not in self._staying]
+        largest = gaps.max(axis=1, initial=0)
+        small = [pod for pod in pods if (self._sizing.item(pod).size <= largest).all()]
+        while chosen := self._vacancies.fewest(small, search.lacking[:, node]):
+            ask = self.planner.may_move if self.view.in_flux else self.planner.could_have_a_turn
+            self._movable.update(self.planner.movable([pod for pod in chosen if pod not in self._movable], ask))
+            if not (held := set(chosen) - self._movable):
+                return chosen
+            self._staying |= {pod.uid for pod in held}
+            small = [pod for pod in small if pod not in held]
+        if self._vacancies.fewest([pod for pod in pods if pod.uid not in self._staying], search.lacking[:, node]):
+            self._miss(search)
+        return None
+
+    @property
+    def _misses_allowed(self) -> int:
+        return _MISSES_FOR_A_SIZE if self._misses < _MISSES_IN_ALL else _MISSES_AFTER_THAT
+
+    def _has_had_its_forecasts(self, search: _Search) -> bool:
+        return self.planner.is_short_of_forecasts and search.refusals >= _MISSES_AFTER_THAT
+
+    def _miss(self, search: _Search) -> None:
+        search.misses, self._misses = search.misses + 1, self._misses + 1
+        search.why = "the pods that would have to move have no room elsewhere"
+
+
+def _urgency(pod: Pod) -> tuple[int, float, str]:
+    return -(pod.template.priority or 0), pod.created, pod.key

@@ -1,0 +1,87 @@
+"""Turns the cluster and its pods into the figures that packing works on."""
+
+from collections.abc import Callable, Hashable, Iterable
+from functools import cache, cached_property, partial, reduce
+
+import numpy as np
+
+from descheduler_operator.cluster import names
+from descheduler_operator.cluster.nodes import Figures, Mask
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.requests import Amounts
+from descheduler_operator.cluster.templates import Template
+from descheduler_operator.owners.model import to_be_placed
+from descheduler_operator.planning.packing import Devices, Item, Packing
+from descheduler_operator.planning.view import View
+from descheduler_operator.scheduler import filters
+
+# A pod for a GPU is taken to need at least this beside it.
+_LEAST_COMPANY = {"cpu": 1000, "memory": 2**30}
+
+
+class Sizing:
+    def __init__(self, view: View) -> None:
+        self._view, self._templates = view, view.snapshot.pods.by_template
+        offered = {name for node in view.nodes.records for name in node.allocatable}
+        self.resources = sorted(offered | {"pods"})
+        self._items: dict[Hashable, Item] = {}
+        self._groups: dict[Hashable, int] = {}
+        self._masks: dict[bytes, Mask] = {}
+
+    def vector(self, amounts: Amounts) -> Figures:
+        return np.array([amounts.get(name, 0) for name in self.resources], np.float64)
+
+    @cached_property
+    def capacity(self) -> Figures:
+        return np.array([self._view.nodes.allocatable(name) for name in self.resources])
+
+    def free(self) -> Figures:
+        """By resource and node, once every move is over. Below zero where a node is overcommitted."""
+        free: Figures = self.capacity - np.array([self._view.requested(name) for name in self.resources])
+        return free
+
+    def packing(self, destinations: Mask) -> Packing:
+        return Packing(np.maximum(self.free(), 0), destinations & ~self._view.nodes.cordoned, self._devices)
+
+    @property
+    def _devices(self) -> Devices:
+        priced = self._view.spec.costs.per_hour
+        devices = [name for name in self.resources if "/" in name and (name in priced or name.endswith("/gpu"))]
+        users = [t.asks for device in devices for t in self._templates if device in t.asks]
+        company = {
+            name: max(least, min((asks.get(name, 0) for asks in users), default=0))
+            for name, least in _LEAST_COMPANY.items()
+        }
+        return Devices(np.isin(self.resources, devices), self.vector(company))
+
+    def items(self, pods: Iterable[Pod]) -> list[Item]:
+        return [self.item(pod) for pod in pods]
+
+    def item(self, pod: Pod) -> Item:
+        """Of its replacement, or of the pod itself while it is unscheduled."""
+        own = pod.template
+        # A rule about other pods reads differently for each node that a pod leaves.
+        where = pod.node if own.spreads or own.repelled_by or own.attracted_to else bool(pod.node)
+        key = own, pod.owner, pod.edited, where
+        if key not in self._items:
+            template = to_be_placed(self._view.snapshot, pod)
+            self._items[key] = Item(self.vector(template.asks), self._later(pod), self._group(template))
+        return self._items[key]
+
+    def _later(self, pod: Pod) -> Callable[[], Mask]:
+        return cache(partial(self.suitable, pod))
+
+    def suitable(self, pod: Pod) -> Mask:
+        """The nodes that pass every filter but that of room. Equal masks are one object."""
+        moment = self._view.moment(pod)
+        rules = (masks for masks in filters.FILTERS.values() if masks is not filters.resources)
+        mask: Mask = reduce(np.logical_and, (m for masks in rules for m in masks(moment)), self._view.nodes.everywhere)
+        if not moment.template.requests.keys() <= set(self.resources):
+            mask = self._view.nodes.nowhere
+        return self._masks.setdefault(mask.tobytes(), mask)
+
+    def _group(self, template: Template) -> int:
+        selects = self._view.snapshot.pods.selects
+        apart = (term for term in template.repelled_by if term.topology_key == names.HOSTNAME)
+        key = next((term for term in apart if selects(term, template)), template.host_ports)
+        return self._groups.setdefault(key, len(self._groups) + 1) if key else 0
