@@ -37,7 +37,9 @@ def _simulate(world, plugins, **spec):
 
 
 def consolidate(layout, minimum, scheduler="Spreading"):
-    simulation, *moves = _simulate(layout.world(), packing_plugins(minimum), schedulers={"default-scheduler": scheduler})
+    simulation, *moves = _simulate(
+        layout.world(), packing_plugins(minimum), schedulers={"default-scheduler": scheduler}
+    )
     return Bought(*moves, simulation.savings_per_hour)
 
 
