@@ -1401,12 +1401,13 @@ spec:
                 type: string
                 description: The policy's state, or its last cycle, in one sentence.
               conditions:
-                description: Ready; Stalled (a bad policy); Degraded (an input or a right is missing); Halted; Paused.
+                description: Ready; Stalled (a bad policy); Degraded (an input or a right is missing); Halted; Paused;
+                  Churning.
                 items:
                   type: object
                   properties:
                     type:
-                      description: Ready, Stalled, Degraded, Halted or Paused.
+                      description: Ready, Stalled, Degraded, Halted, Paused or Churning.
                       type: string
                     status:
                       description: True or False.
@@ -1557,6 +1558,36 @@ spec:
                 items:
                   type: string
                 type: array
+              savings:
+                type: object
+                properties:
+                  currency:
+                    description: That of spec.costs.
+                    type: string
+                  freedNodes:
+                    description: Nodes that consolidation emptied and that still exist.
+                    type: integer
+                  freedPerHour:
+                    description: What they cost. It is saved only once they are removed.
+                    type: number
+                  removedNodes:
+                    description: Freed nodes that were then removed, since the policy was created.
+                    type: integer
+                  removedPerHour:
+                    description: What those cost.
+                    type: number
+                  estimated:
+                    description: False only when spec.costs.nodes gives an exact price for every node that the policy
+                      sees.
+                    type: boolean
+                required:
+                - currency
+                - freedNodes
+                - freedPerHour
+                - removedNodes
+                - removedPerHour
+                - estimated
+                description: What consolidation has bought.
               heldNodes:
                 description: Underutilized nodes that consolidation cannot free.
                 items:
@@ -1603,6 +1634,11 @@ spec:
                   - node
                   - message
                 type: array
+              omitted:
+                additionalProperties:
+                  type: integer
+                description: For each list about the last cycle that was cut short, how many entries it leaves out.
+                type: object
               recentEvictions:
                 description: The latest evictions, newest first.
                 items:
