@@ -166,8 +166,8 @@ class Packing:
         if not self._has_devices:
             return np.zeros(room.shape[1], np.bool_)
         rows, company = self._devices
-        left, least = room - self.items[item].size[:, None], company[:, None]
-        strands: Mask = (left[rows] > 0).any(axis=0) & (left < least).any(axis=0) & (room >= least).all(axis=0)
+        left = room - self.items[item].size[:, None]
+        strands: Mask = np.logical_or.reduce(left[rows] > 0) & ~holds(left, company) & holds(room, company)
         return strands
 
     def needs_a_device(self, item: int) -> bool:

@@ -1,6 +1,7 @@
 """Consolidation, making room, pod affinity, surges and scoping. Each has a twin whose result is out of reach."""
 
 import math
+import os
 import time
 
 import pytest
@@ -8,6 +9,8 @@ import pytest
 from descheduler_operator.cluster import names
 from descheduler_operator.sandbox.objects import deployment, node
 from descheduler_operator.sandbox.processes import wait_for
+from tests.bench import optimum, optimum_clusters
+from tests.bench.optimum_programs import fewest_evictions
 from tests.support import shapes
 from tests.support.cluster import nodes, outcomes
 from tests.support.shapes import ANTI_AFFINITY, POD_AFFINITY, STEERING, TAINTS, apart, high, low, near
@@ -42,6 +45,52 @@ def test_consolidation_frees_nodes_when_every_node_is_light(cluster):
     assert status["totals"]["evicted"] == 6
     assert set(cluster.counts("web")) | set(status["freedNodes"]) == set(light) and len(status["freedNodes"]) == 3
     assert len(cluster.client.items("/api/v1/nodes")) == 6
+    assert (status["savings"]["freedPerHour"], status["savings"]["removedPerHour"]) == (0.576, 0)
+    cluster.client.call("DELETE", f"/api/v1/nodes/{status['freedNodes'][0]}")
+    cluster.until(lambda status: (status["savings"]["freedNodes"], status["savings"]["removedNodes"]) == (2, 1))
+    assert cluster.operators[0].metric("descheduler_operator_removed_cost_per_hour") == 0.192
+
+
+def begin_with(cluster, layout):
+    cluster.grant("steering")
+    workloads = list(layout.workloads())
+    cluster.begin(
+        [*layout.node_objects(), *(workload for workload, _ in workloads)],
+        {workload["metadata"]["name"]: places for workload, places in workloads},
+    )
+
+
+def settle_with(cluster, plugins):
+    cluster.apply(plugins, **optimum.SETTINGS)
+    status = cluster.settle(cycles=3, seconds=300)
+    assert status["totals"]["evicted"] == cluster.gone()  # so no pod moved twice
+    return status
+
+
+def test_consolidating_forty_nodes_ends_as_simulate_said(cluster):
+    """On a slice of Alibaba's trace if GPU_TRACE names its folder, and else on a generated cluster."""
+    folder = os.environ.get("GPU_TRACE")
+    sizes = optimum_clusters.read_trace(folder) if folder else optimum_clusters.generated_sizes(1)
+    layout = optimum_clusters.thinned(*sizes, 40, seed=1)
+    said = optimum.consolidate(layout, minimum=0)
+    begin_with(cluster, layout)
+    status = settle_with(cluster, optimum.packing_plugins(0))
+    print(f"Simulated: {said}. Live: {status['totals']['evicted']} evictions, {status['savings']}.")
+    assert status["savings"]["freedPerHour"] == pytest.approx(said.gain, rel=0.03)
+
+
+def test_room_for_thirty_pods_takes_hardly_more_evictions_than_the_optimum(cluster, thorough):
+    layout = optimum_clusters.crowded(24 if thorough else 6, 0.7, seed=1, pods_each=15)
+    size = optimum_clusters.Size(8000, 1024)
+    begin_with(cluster, layout)
+    cluster.client.create(optimum_clusters.deployment("big", size, 30))
+    wait_for(lambda: sum(bool(pod.conditions) for pod in cluster.pods_of("big")) == 30, "the scheduler's verdicts")
+    evictions = settle_with(cluster, {"MakeRoomForPendingPods": {"minPendingSeconds": 0}})["totals"]["evicted"]
+    placed = cluster.counts("big").total() - cluster.counts("big")[""]
+    least = fewest_evictions(layout, size, placed).bound
+    print(f"Placed {placed} pods with {evictions} evictions. The bound is {least}.")
+    assert placed >= 0.8 * (layout.free[:, 0].sum() // size.millicores)
+    assert evictions <= optimum.MOST_EVICTIONS * least
 
 
 def test_steering_holds_emptied_nodes_until_the_goal_times_out(cluster):

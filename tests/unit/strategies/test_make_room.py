@@ -1,7 +1,15 @@
 """MakeRoomForPendingPods."""
 
+from collections import Counter
+
+import pytest
+
+from descheduler_operator.planning.history import Account, History
+from tests.bench import optimum
+from tests.bench.optimum_clusters import Size, crowded
+from tests.bench.optimum_programs import fewest_evictions
 from tests.support.shapes import STEERING
-from tests.support.world import NOW, World
+from tests.support.world import NOW, UNPACED, World, evicted
 
 ROOM = {"MakeRoomForPendingPods": {}}
 
@@ -12,3 +20,57 @@ def test_room_is_not_made_too_early_or_against_preemption():
     assert not world.plan(ROOM, NOW - 86400 + 299, steering=STEERING).moves
     world.pod("big-0")["status"]["nominatedNodeName"] = "a"
     assert not world.plan(ROOM, steering=STEERING).moves
+
+
+def states(plan):
+    return Counter(waiting.state for waiting in plan.waiting_pods)
+
+
+def test_pods_that_fit_no_node_are_named_and_starve_no_other():
+    world = World("a", "b").run("web", {"a": 2, "b": 2}, cpu="1")
+    for number in range(30):
+        world.run(f"giant{number}", {"": 1}, cpu=str(64 + number), priority=9)
+    plan = world.run("big", {"": 1}, cpu="3").plan(ROOM, steering=STEERING)
+    assert (len(plan.moves), states(plan)) == (1, {"OutOfReach": 30, "MakingRoom": 1})
+    assert plan.waiting_pods[-1].message == "no node would suit it even when empty"
+
+
+def test_scarce_room_goes_to_the_highest_priority_and_is_not_promised_twice():
+    world = World("a", "b").run("web", {"a": 2, "b": 2}, cpu="1")
+    world.run("batch", {"": 2}, cpu="3", priority=1).run("vital", {"": 1}, cpu="3", priority=9)
+    plan = world.plan(ROOM, steering=STEERING, safeguards=UNPACED)
+    assert len(plan.moves) == 1
+    assert [waiting.pod for waiting in plan.waiting_pods if waiting.state == "MakingRoom"] == ["default/vital-0"]
+
+
+def test_while_a_place_is_unfinished_no_other_is_left_so():
+    world = World(*"abcd").run("big", {"": 2}, cpu="4")
+    for name in "abcd":
+        world.run(f"web-{name}", {name: 2}, cpu="900m")
+    plan = world.plan(ROOM, steering=STEERING)
+    assert (len(plan.moves), states(plan)) == (1, {"MakingRoom": 2})
+    assert [len(goal.bookings) for goal in plan.goals] == [2, 2]
+
+
+def test_a_place_that_another_waiting_pod_takes_is_done():
+    world = World("a", "b").run("web", {"a": 2, "b": 2}, cpu="1").run("big", {"": 2}, cpu="3")
+    first = world.plan(ROOM, steering=STEERING)
+    world.carry_out(first)
+    world.history = History(accounts={"default": Account(goals=first.goals)})
+    assert first.goals[0].waiting_uid == "default/big-0"
+    world.pod("big-1")["spec"]["nodeName"] = first.moves[0].pod.node
+    later = world.plan(ROOM, steering=STEERING)
+    assert (later.moves, later.goals) == ([], [])
+
+
+def test_of_equally_few_pods_the_smallest_go():
+    world = World("a", "b").run("large", {"a": 1, "b": 1}, cpu="1500m").run("small", {"a": 1, "b": 1}, cpu="500m")
+    assert evicted(world.run("big", {"": 1}, cpu="2500m").plan(ROOM, steering=STEERING)) == ["small-0"]
+
+
+@pytest.mark.parametrize("cores", [8, 12])
+def test_it_takes_hardly_more_evictions_than_an_integer_program(cores):
+    layout, size = crowded(8, 0.7, seed=1), Size(1000 * cores, 1024)
+    evictions, moved_twice, placed = optimum.make_room(layout, size, waiting=10)
+    assert placed >= layout.free[:, 0].sum() // size.millicores - 1 and not moved_twice
+    assert evictions <= optimum.MOST_EVICTIONS * fewest_evictions(layout, size, placed).bound
