@@ -25,9 +25,9 @@ _SIZES, _ROUNDS = (500, 5000), 10
 _fresh_process = partial(ProcessPoolExecutor, 1, get_context("spawn"))  # a fork would inherit our peak memory
 
 
-def records_of(population):
+def records_of(resources):
     records = {kind: {} for kind in KINDS}
-    for resource in population.objects():
+    for resource in resources:
         key, record = KINDS[resource["kind"]].read(msgspec.json.encode(resource))
         records[resource["kind"]][key] = record
     return records
@@ -37,7 +37,7 @@ def records_of(population):
 def _cluster(size, shape):
     population, before = Population(size, shape), megabytes(os.getpid())
     collect_garbage_seldom()
-    return records_of(population), before
+    return records_of(population.objects()), before
 
 
 def turn(size, shape):

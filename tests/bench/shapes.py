@@ -1,0 +1,188 @@
+"""No shape of cluster is slow. Every figure is a ratio of CPU times within this run. No API server takes part."""
+
+import argparse
+import gc
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.engine import cycle
+from descheduler_operator.planning.context import Options
+from descheduler_operator.planning.history import History
+from descheduler_operator.policy.faults import read_resource
+from descheduler_operator.sandbox.objects import policy
+from tests.bench.growth import records_of
+from tests.bench.population import PLUGINS, Population
+from tests.bench.shapes_of_clusters import BALANCING, SHAPES
+from tests.support import haystack
+from tests.support.shapes import STEERING
+
+HERE = Path(__file__).parents[2]
+_SIZES, _NOW = (100, 1000), "2026-01-01T00:00:00Z"
+_KEPT_SHARE = 0.9  # the order of moves may differ from the release's, and so a few at the margin
+_NOISE = 1.1
+
+
+@dataclass
+class Run:
+    seconds: float
+    megabytes: float
+    output: dict
+
+
+class Commands:
+    """Runs the command line of a checkout, on files in a folder."""
+
+    def __init__(self, folder):
+        self._folder = Path(folder)
+
+    def write(self, name, document):
+        (self._folder / name).write_bytes(msgspec.json.encode(document))
+        return name
+
+    def write_cluster(self, name, objects):
+        return self.write(name, {"apiVersion": "v1", "kind": "List", "items": list(objects)})
+
+    def run(self, checkout, command, cluster, policy_resource):
+        files = ["--snapshot", cluster, "-f", self.write("policy.json", policy_resource)]
+        # Both checkouts run from compiled files, as an installed package does.
+        environment = os.environ | {"PYTHONPATH": str(checkout), "PYTHONPYCACHEPREFIX": str(self._folder / "compiled")}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        # A process reports its parent's peak memory if that is higher, so a small one stands between.
+        arguments = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "descheduler_operator", command, *files]
+        done = subprocess.run(
+            [*arguments, "--now", _NOW, "-o", "json"], cwd=self._folder, env=environment, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise RuntimeError(f"{command} failed in {checkout}: {done.stderr}")
+        seconds, kilobytes = map(float, done.stderr.splitlines()[-1].split())
+        return Run(seconds, kilobytes / 1024, json.loads(done.stdout))
+
+
+_MEASURE = """
+import resource, subprocess, sys
+code = subprocess.call(sys.argv[1:])
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss, file=sys.stderr)
+sys.exit(code)
+"""
+
+
+def _useful(shape, run):
+    """Evictions where they balance. Otherwise the nodes that they empty or make room on, which fewer may do."""
+    evictions = run.output["evictions"]
+    return len(evictions if shape.plugins is BALANCING else {eviction["node"] for eviction in evictions})
+
+
+def every_shape(commands, released, names):
+    """The release plans each shape at the smaller size only, since it takes minutes for them all at the larger."""
+    balanced, before = SHAPES["balanced"], {}
+    for size in _SIZES:
+        cluster = commands.write_cluster("cluster.json", balanced.objects(size))
+        if size == _SIZES[0]:
+            commands.run(HERE, "plan", cluster, balanced.policy())  # this compiles it
+        unit = median(commands.run(released, "plan", cluster, balanced.policy()).seconds for _ in range(3))
+        print(f"\n{size:,} nodes: the release plans `balanced` in {unit:.2f} s")
+        for name in names:
+            shape = SHAPES[name]
+            cluster = commands.write_cluster("cluster.json", shape.objects(size))
+            if name not in before:
+                before[name] = _useful(shape, commands.run(released, "plan", cluster, shape.policy()))
+            run = commands.run(HERE, "plan", cluster, shape.policy())
+            # Balancing grows with the cluster. The other strategies work on a few nodes at a time.
+            most, growth = (2, size // _SIZES[0]) if shape.plugins is BALANCING else (3, 1)
+            useful, least = _useful(shape, run), int(_KEPT_SHARE * before[name]) * growth or min(before[name], 1)
+            yield f"{name} takes at most {most} times that ({run.seconds / unit:.2f})", run.seconds <= most * unit
+            yield f"{name} keeps its useful moves ({useful}, at least {least})", useful >= least
+
+
+def the_usual_cluster(commands, released):
+    cluster = commands.write_cluster("cluster.json", Population(1000).objects())
+    turns = [[commands.run(each, "plan", cluster, policy(PLUGINS)) for each in (HERE, released)] for _ in range(2)]
+    print("\nThe usual cluster of 1,000 nodes")
+    for figure in ("seconds", "megabytes"):
+        ours, theirs = (min(getattr(run, figure) for run in runs) for runs in zip(*turns, strict=True))
+        yield f"`plan` takes no more {figure} than the release's ({ours / theirs:.2f})", ours <= _NOISE * theirs
+
+
+def a_returning_zone(commands):
+    population = Population(1000, "zone-returns")
+    cluster = commands.write_cluster("cluster.json", population.objects())
+    print("\nA zone of 1,000 nodes returns")
+    for name, steering in (("without", {}), ("with", STEERING)):
+        plan, end = (commands.run(HERE, c, cluster, policy(PLUGINS, steering=steering)) for c in ("plan", "simulate"))
+        ratio, evictions = end.seconds / plan.seconds, len(end.output["evictions"])
+        text = (
+            f"{name} steering, `simulate` settles in at most 10 times one `plan` ({ratio:.1f}, {evictions} evictions)"
+        )
+        yield text, ratio <= 10 and end.output["settled"]
+    records, spec = records_of(population.objects()), read_resource(policy(PLUGINS))
+    whole, plan = _timed(lambda: cycle.plan(Snapshot(records), spec, History(), time.time()))
+    among = Options(among=frozenset(move.pod.uid for move in plan.moves[len(plan.moves) // 2 :]), most=20)
+    part, moves = _timed(lambda: cycle.recheck(Snapshot(records), spec, History(), time.time(), among))
+    text = f"a recheck of {len(moves)} moves takes at most a tenth of a cycle ({part / whole:.3f}, {part:.2f} s)"
+    yield text, len(moves) == among.most and part <= whole / 10
+
+
+def a_haystack():
+    reading, records = _timed(lambda: records_of(haystack.haystack(5000)))
+    spec = read_resource(policy(haystack.PLUGINS, **haystack.SPEC))
+    seconds, plan = _timed(lambda: cycle.plan(Snapshot(records), spec, History(), time.time()))
+    print(f"\n5,000 nodes, where {len(plan.spared):,} pods are wanted in vain")
+    yield "the first cycle finds the two useful moves", {move.pod.name for move in plan.moves} == haystack.NEEDLES
+    yield f"it takes at most 5 times as long as reading the cluster ({seconds / reading:.1f})", seconds <= 5 * reading
+
+
+def _timed(work):
+    gc.collect()
+    gc.disable()  # as the operator and the commands all but do
+    started = time.process_time()
+    try:
+        result = work()
+        return time.process_time() - started, result
+    finally:
+        gc.enable()
+
+
+def shapes(released, only=()):
+    """Yields each target, and whether it was met."""
+    with TemporaryDirectory() as folder:
+        commands = Commands(folder)
+        if names := [name for name in SHAPES if name in only or not only]:
+            yield from every_shape(commands, released, names)
+        parts = {
+            "usual": the_usual_cluster(commands, released),
+            "zone-returns": a_returning_zone(commands),
+            "haystack": a_haystack(),
+        }
+        for name in (name for name in parts if name in only or not only):
+            yield from parts[name]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--released", required=True, type=Path, metavar="PATH", help="a checkout of the first release")
+    choices = [*SHAPES, "usual", "zone-returns", "haystack"]
+    parser.add_argument("--only", nargs="+", default=(), choices=choices, metavar="PART", help=", ".join(choices))
+    arguments = parser.parse_args()
+    if not (arguments.released / "descheduler_operator").is_dir():
+        parser.error(f"{arguments.released} is not a checkout of this project")
+    sys.stdout.reconfigure(line_buffering=True)
+    missed = 0
+    for target, met in shapes(arguments.released.resolve(), arguments.only):
+        print(f"  {'met' if met else 'MISSED'}: {target}")
+        missed += not met
+    return int(missed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,40 @@
+"""A recheck looks only at its own pods, and must decide about them as a plan does."""
+
+import random
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from descheduler_operator.engine import cycle
+from descheduler_operator.planning.context import Options
+from descheduler_operator.planning.history import History
+from descheduler_operator.policy.faults import read_resource
+from descheduler_operator.sandbox import objects
+from tests.support import generated, shapes
+from tests.support.world import NOW, World, evicted
+
+
+def recheck(world, plugins, moves, most=None):
+    options = Options(among=frozenset(move.pod.uid for move in moves), most=most)
+    return cycle.recheck(world.snapshot(), read_resource(objects.policy(plugins)), History(), NOW, options)
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 10**6))
+def test_on_an_unchanged_cluster_it_confirms_the_first_move(number):
+    nodes, workloads, layout = generated.disordered(random.Random(number))
+    world = World(*nodes)
+    for workload in workloads:
+        world.place(workload, layout[workload["metadata"]["name"]])
+    first = world.plan(generated.EVERY_STRATEGY).moves[:1]
+    again = recheck(world, generated.EVERY_STRATEGY, first, most=1)
+    assert [(m.pod.uid, m.strategy, m.expected) for m in again] == [(m.pod.uid, m.strategy, m.expected) for m in first]
+
+
+def test_it_counts_the_pods_that_it_is_not_about():
+    world = World(objects.node("a", zone="a"), objects.node("b", zone="b"))
+    world.run("web", {"a": 3, "b": 1}, topologySpreadConstraints=[shapes.spread("web")])
+    plan = world.plan({shapes.SPREAD: {}})
+    assert evicted(plan) == ["web-0"] and len(recheck(world, {shapes.SPREAD: {}}, plan.moves)) == 1
+    world.pod("web-1")["spec"]["nodeName"] = "b"
+    assert recheck(world, {shapes.SPREAD: {}}, plan.moves) == []
