@@ -39,8 +39,9 @@ class Overlay:
             if not pods.records[slot].finished:
                 self._node[Layer.LEAVING, slot] = pods.node_of[slot]
         self._kept: dict[Hashable, tuple[Figures, int]] = {}
-        self._totals: dict[str, Figures] = {}
-        self._sums: dict[tuple[str, tuple[Layer, ...]], Figures] = {}  # kept up to date with the totals
+        self._totals: dict[str, Figures] = {}  # by resource, then layer and node
+        self._sums: dict[tuple[str, tuple[Layer, ...]], Figures] = {}
+        self._rows: dict[tuple[str, Layer], list[Figures]] = {}  # those of both that a change in a layer must reach
         self._arriving: dict[int, Amounts] = {}  # by slot, what each booked replacement asks
         self._journal: list[Callable[[], object]] = []
         self.touched: list[int] = []  # the node of every change so far, rollbacks included
@@ -52,7 +53,9 @@ class Overlay:
     def load(self, resource: str, layers: tuple[Layer, ...]) -> Figures:
         """The same without a copy. The array changes with the overlay, and the caller must not change it."""
         if (resource, layers) not in self._sums:
-            self._sums[resource, layers] = self._by_layer(resource)[list(layers)].sum(axis=0)
+            row = self._sums[resource, layers] = self._by_layer(resource)[list(layers)].sum(axis=0)
+            for layer in layers:
+                self._rows[resource, layer].append(row)
         return self._sums[resource, layers][:-1]
 
     def _by_layer(self, resource: str) -> Figures:
@@ -65,6 +68,7 @@ class Overlay:
                 for nodes, size in zip(self._node, (held, held, asked), strict=True)
             ]
             self._totals[resource] = np.array(sums, np.float64)
+            self._rows |= {(resource, layer): [self._totals[resource][layer]] for layer in Layer}
         return self._totals[resource]
 
     def kept(self, key: Hashable, compute: Callable[[Indices | slice], Figures]) -> Figures:
@@ -128,10 +132,8 @@ class Overlay:
         holds = self.snapshot.pods.records[slot].template.holds
         size = self._arriving.get(slot, {}) if layer is Layer.ARRIVING else holds
         before = int(self._node[layer, slot])
-        rows = [(resource, totals[layer]) for resource, totals in self._totals.items()]
-        rows += [(resource, row) for (resource, layers), row in self._sums.items() if layer in layers]
-        for resource, row in rows:
-            if amount := size.get(resource):
+        for resource, amount in size.items():
+            for row in self._rows.get((resource, layer), ()):
                 row[before] -= amount
                 row[node] += amount
         self.touched += {before, node} - {self.nowhere}

@@ -44,9 +44,10 @@ class PodTable:
         return dict(by_owner)
 
     @cached_property
-    def _by_node(self) -> list[Indices]:
-        order = np.argsort(self.node_of, kind="stable")
-        return np.split(order, np.searchsorted(self.node_of[order], np.arange(1, self._nowhere + 1)))
+    def _by_node(self) -> tuple[Indices, Indices]:
+        """The slots in the order of their nodes, and where each node's begin."""
+        order = np.argsort(self.node_of.astype(np.min_scalar_type(self._nowhere)), kind="stable")  # a radix sort
+        return order, np.searchsorted(self.node_of[order], np.arange(self._nowhere + 2))
 
     @cached_property
     def not_live(self) -> list[int]:
@@ -54,7 +55,8 @@ class PodTable:
         return [slot for slot, pod in enumerate(self.records) if pod.terminating or pod.phase in FINISHED]
 
     def on_node(self, node: int) -> list[Pod]:
-        return self.at(self._by_node[node].tolist())
+        order, starts = self._by_node
+        return self.at(order[starts[node] : starts[node + 1]].tolist())
 
     def at(self, slots: Iterable[int]) -> list[Pod]:
         return [self.records[slot] for slot in slots]

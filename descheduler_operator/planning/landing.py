@@ -148,12 +148,12 @@ class _Approach:
         return self._forecast(wanted)
 
     def _for_its_replicas_too(self, refusal: Refusal) -> Refusal:
-        """Unless the pod's own place bears on it: its going may free room or even a spread, or its node be wanted."""
+        """Unless the pod's own place bears on it: its going may free room, or its node be wanted."""
         pod, forecaster, gain = self._pod, self._forecaster, self._proposal.gain
         frees_room = not all(placement.moment.own_room_held for placement in forecaster.placements)
         here = self._view.node_of(pod)
         could_be_wanted = forecaster.feasible[here] and (gain is None or gain[here])
-        if not (frees_room or could_be_wanted or pod.template.spreads):
+        if not (frees_room or could_be_wanted):
             self._ration.remember_for_replicas(self._proposal, refusal)
         return refusal
 

@@ -12,6 +12,7 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.reasons import Refusal
 from descheduler_operator.planning.view import View
+from descheduler_operator.scheduler.spread import topology
 
 # So many may fail in full, and so many of each group after that. Each that pays off earns a few more.
 _VAIN_IN_FULL, _VAIN_PER_GROUP, _EARNED_PER_MOVE = 300, 3, 3
@@ -45,18 +46,21 @@ class Ration:
             self._failures[group] -= earned
 
     def remember_for_replicas(self, proposal: Proposal, refusal: Refusal) -> None:
-        """The refusal does not depend on the pod's node. It holds until the next move is booked."""
-        self._verdicts[_as_its_replicas(proposal)] = self._view.changes, refusal
+        """The refusal does not depend on which replica it is. It holds until the next move is booked."""
+        self._verdicts[self._as_its_replicas(proposal)] = self._view.changes, refusal
 
     def verdict_on_a_replica(self, proposal: Proposal) -> Refusal | None:
-        changes, refusal = self._verdicts.get(_as_its_replicas(proposal), (None, None))
+        changes, refusal = self._verdicts.get(self._as_its_replicas(proposal), (None, None))
         return refusal if changes == self._view.changes and not self._is_spot_checked(proposal.pod) else None
 
     def _is_spot_checked(self, pod: Pod) -> bool:
         return zlib.crc32(f"{pod.uid} {self._view.now}".encode()) % _SPOT_CHECK_ONE_IN == 0
 
-
-def _as_its_replicas(proposal: Proposal) -> Hashable:
-    pod = proposal.pod
-    masks = (None if mask is None else hash(mask.tobytes()) for mask in (proposal.gain, proposal.must_fit))
-    return pod.template, pod.owner, pod.edited, proposal.intent, proposal.breaks_hard_rule, *masks
+    def _as_its_replicas(self, proposal: Proposal) -> Hashable:
+        """A pod's going changes the counts of its own domains, so only the replicas in the same ones are like it."""
+        pod, nodes = proposal.pod, self._view.nodes
+        here = nodes.index.get(pod.node)
+        layouts = [topology(nodes, pod.template, spread) for spread in pod.template.spreads] if here is not None else []
+        domains = tuple((int(layout.domains.of_node[here]), bool(layout.eligible[here])) for layout in layouts)
+        masks = (None if mask is None else hash(mask.tobytes()) for mask in (proposal.gain, proposal.must_fit))
+        return pod.template, pod.owner, pod.edited, proposal.intent, proposal.breaks_hard_rule, domains, *masks

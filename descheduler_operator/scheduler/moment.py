@@ -40,20 +40,22 @@ class Moment:
         self._frees_room = not self.own_room_held and self.overlay.is_staying(self.pod)
 
     def requested(self, resource: str) -> Figures:
-        requested = self.overlay.requested(resource, *self._layers)
+        """The caller must neither change the array nor keep it."""
+        requested = self.overlay.load(resource, self._layers)
         if self._frees_room:
+            requested = requested.copy()
             requested[self.nodes.index[self.pod.node]] -= self.pod.template.holds.get(resource, 0)
         return requested
 
     def by_load(self, compute: Callable[..., Figures], *arguments: Hashable) -> Figures:
         """`compute(room, *arguments)` for every node. It must judge each node by its own room alone."""
 
-        def on(nodes: Indices | slice, without: Mapping[str, int] = {}) -> Figures:
-            room = Room(
-                lambda name: self.nodes.allocatable(name)[nodes],
-                lambda name: self.overlay.load(name, self._layers)[nodes] - without.get(name, 0),
-            )
-            return compute(room, *arguments)
+        def on(nodes: Indices | slice, without: Mapping[str, int] | None = None) -> Figures:
+            def requested(name: str) -> Figures:
+                load: Figures = self.overlay.load(name, self._layers)[nodes]
+                return load - without.get(name, 0) if without else load
+
+            return compute(Room(lambda name: self.nodes.allocatable(name)[nodes], requested), *arguments)
 
         figures = self.overlay.kept((compute, self.others_held, *arguments), on)
         if self._frees_room:

@@ -187,14 +187,14 @@ def _least_crowded(raw: Figures) -> Figures:
 
 
 def _allocation(room: Room, scored_as: tuple[int, ...], packing: bool) -> Figures:
-    total: Figures = np.zeros(1)
-    resources = np.zeros(1)
+    shares, has = [], []
     for (resource, scored), amount in zip(SCORED.items(), scored_as, strict=True):
         capacity = room.allocatable(resource)
         taken = np.minimum(room.requested(scored) + amount, capacity)
-        total = total + np.floor(100 * (taken if packing else capacity - taken) / np.maximum(capacity, 1))
-        resources = resources + (capacity > 0)
-    score: Figures = np.floor(total / np.maximum(resources, 1))
+        shares.append(np.floor(100 * (taken if packing else capacity - taken) / np.maximum(capacity, 1)))
+        has.append(capacity > 0)
+    total = shares[0] + shares[1]
+    score: Figures = np.where(has[0] & has[1], total // 2, total)  # a resource that the node lacks is left out
     return score
 
 

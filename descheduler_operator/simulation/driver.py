@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.engine import decide, results, timers
@@ -9,11 +11,25 @@ from descheduler_operator.engine.news import Closed, News
 from descheduler_operator.engine.state import Inputs, Policy, Situation, State
 from descheduler_operator.engine.steps import CatchUp, PlanCycle, Recheck, Save, Send, Steer, Step, Undo, Wait
 from descheduler_operator.planning.context import Options
-from descheduler_operator.planning.history import History
+from descheduler_operator.planning.history import Attempt, History, Outcome
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.simulation.assumptions import Assumptions
 from descheduler_operator.simulation.cluster import VirtualCluster
 from descheduler_operator.simulation.readings import Meters
+
+# Where the scheduler samples, replacements often land on another node as good as the booked one. A check lasts until
+# that has happened once for so many nodes.
+_NODES_PER_SURPRISE = 10
+_WAVES_CHECKED_AT_ONCE = 10
+
+
+class _Thought(NamedTuple):
+    """The moves that a plan or a recheck found worth making, and the cluster's counts at the time."""
+
+    policy: str
+    moves: list[Move]
+    node_changes: int
+    surprises: int
 
 
 class VirtualDriver:
@@ -27,7 +43,7 @@ class VirtualDriver:
         self.listeners: list[Callable[[News], None]] = [self._move_the_load]
         self._version = start.version
         self._moves: dict[str, Move] = {}  # by open attempt
-        self._last_thought: tuple[str, int] | None = None  # for which policy, and after how many surprises
+        self._last_thought: _Thought | None = None
 
     @property
     def now(self) -> float:
@@ -67,7 +83,7 @@ class VirtualDriver:
                 pass  # these caches are never behind
             case PlanCycle():
                 plan, openings = step.on(self.snapshot(), now), self.cluster.stores.nodes.openings
-                self._last_thought = step.policy, self._surprises
+                self._remember(step.policy, plan.moves)
                 self.state = results.planned(state, step, plan, started=now, now=now, node_openings=openings)
             case Recheck():
                 self.state = results.rechecked(state, step, self._recheck(step), now)
@@ -88,16 +104,26 @@ class VirtualDriver:
             self.cluster.advance(time)
 
     def _recheck(self, step: Recheck) -> list[Move]:
-        """While a plan is all that changes a large cluster, and goes as booked, planning again would only repeat it."""
-        goes_as_booked = self._last_thought == (step.policy, self._surprises)
-        if goes_as_booked and all(move.sampled for move in step.moves):
-            return list(step.moves[: step.options.most])
-        self._last_thought = None
-        return step.on(self.snapshot, self.now)
+        """While one policy is all that changes a large cluster, and lands well, each wave's check would say the same."""
+        most = step.options.most
+        if most is None or not all(move.sampled for move in step.moves):
+            self._last_thought = None
+            return step.on(self.snapshot, self.now)
+        if not self._still_standing(step):
+            ahead = replace(step, options=replace(step.options, most=most * _WAVES_CHECKED_AT_ONCE))
+            self._remember(step.policy, ahead.on(self.snapshot, self.now))
+        return self._still_standing(step)[:most]
 
-    @property
-    def _surprises(self) -> int:
-        return self.cluster.surprises + self.cluster.stores.nodes.changes
+    def _remember(self, policy: str, moves: list[Move]) -> None:
+        self._last_thought = _Thought(policy, moves, self.cluster.stores.nodes.changes, self.cluster.surprises)
+
+    def _still_standing(self, step: Recheck) -> list[Move]:
+        thought, nodes = self._last_thought, self.cluster.stores.nodes
+        if thought is None or (thought.policy, thought.node_changes) != (step.policy, nodes.changes):
+            return []
+        if self.cluster.surprises - thought.surprises > len(nodes.readable) // _NODES_PER_SURPRISE:
+            return []
+        return [move for move in thought.moves if move.pod.uid in (step.options.among or ())]
 
     def _packs(self, scheduler: str) -> bool:
         return any(policy.spec and policy.spec.scoring(scheduler) == "Packing" for policy in self.policies.values())
@@ -105,4 +131,12 @@ class VirtualDriver:
     def _move_the_load(self, news: News) -> None:
         if isinstance(news, Closed) and (move := self._moves.pop(news.attempt.id, None)):
             self.meters.move(move.pod, news.attempt)
-            self._last_thought = None if news.attempt.went_badly else self._last_thought
+            self._learn_from(news.attempt)
+
+    def _learn_from(self, attempt: Attempt) -> None:
+        """A landing in vain backs its own workload off. A replacement that does not run may halt every move."""
+        if attempt.outcome in (Outcome.PENDING, Outcome.FAILED):
+            self._last_thought = None
+        elif attempt.went_badly and (thought := self._last_thought):
+            others = [move for move in thought.moves if move.workload.key != attempt.workload]
+            self._last_thought = thought._replace(moves=others)
