@@ -20,7 +20,6 @@ from descheduler_operator.simulation.readings import Meters
 # Where the scheduler samples, replacements often land on another node as good as the booked one. A check lasts until
 # that has happened once for so many nodes.
 _NODES_PER_SURPRISE = 10
-_WAVES_CHECKED_AT_ONCE = 10
 
 
 class _Thought(NamedTuple):
@@ -104,15 +103,17 @@ class VirtualDriver:
             self.cluster.advance(time)
 
     def _recheck(self, step: Recheck) -> list[Move]:
-        """While one policy is all that changes a large cluster, and lands well, each wave's check would say the same."""
+        """While one policy is all that changes a large cluster, one check serves for all of its waves."""
         most = step.options.most
         if most is None or not all(move.sampled for move in step.moves):
             self._last_thought = None
             return step.on(self.snapshot, self.now)
-        if not self._still_standing(step):
-            ahead = replace(step, options=replace(step.options, most=most * _WAVES_CHECKED_AT_ONCE))
-            self._remember(step.policy, ahead.on(self.snapshot, self.now))
-        return self._still_standing(step)[:most]
+        if not (standing := self._still_standing(step)):
+            remaining = frozenset(self.state.runs[step.policy].remaining or ())  # those that are parked too
+            whole = replace(step, options=replace(step.options, among=remaining, most=None))
+            self._remember(step.policy, whole.on(self.snapshot, self.now))
+            standing = self._still_standing(step)
+        return standing[:most]
 
     def _remember(self, policy: str, moves: list[Move]) -> None:
         self._last_thought = _Thought(policy, moves, self.cluster.stores.nodes.changes, self.cluster.surprises)

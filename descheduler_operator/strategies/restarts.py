@@ -11,7 +11,9 @@ from descheduler_operator.strategies.base import Strategy
 class RemovePodsHavingTooManyRestarts(Strategy[arguments.RemovePodsHavingTooManyRestarts]):
     def run(self) -> str:
         threshold = self.args.pod_restart_threshold
-        ever = (pod for pod in self.view.candidates if pod.containers.restarts + pod.init_containers.restarts >= threshold)
+        ever = (
+            pod for pod in self.view.candidates if pod.containers.restarts + pod.init_containers.restarts >= threshold
+        )
         restarting = (pod for pod in ever if self._restarts(pod) >= threshold and self._in_state(pod))
         pods = sorted(self.within_scope(restarting, finished=True), key=self._restarts, reverse=True)
         for pod in pods:
