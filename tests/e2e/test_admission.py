@@ -69,6 +69,7 @@ REFUSED = {
     "negative limit": (policy({}, maxNoOfPodsToEvictTotal=-1), "maxNoOfPodsToEvictTotal"),
     "days": (policy({}, interval="1d"), "interval"),
     "no interval": (policy({}, interval="0s"), "at least 1s"),
+    "budget for no time": (policy({}, budgets=[{"per": "Policy", "max": 1, "every": "0s"}]), "from 1s"),
     "share": (policy({}, safeguards={"maxUnavailablePerWorkload": "125%"}), "maxUnavailablePerWorkload"),
     "negative share": (policy({}, safeguards={"maxUnavailablePerWorkload": -1}), "maxUnavailablePerWorkload"),
     "enum": (policy({}, steering={"mode": "softtaint"}), "steering.mode", "SoftTaint"),
