@@ -46,7 +46,7 @@ SAFEGUARDED = Checks(
     of_the_move=(
         Check("recurrence", safeguards.recurrence),
         Check("once an interval", budgets.restarted_already),
-        Check("eviction budgets", budgets.eviction_budgets, even_if_finished=True),
+        Check("budgets over time", budgets.eviction_budgets, even_if_finished=True),
         Check("limits", allowances.limits, even_if_finished=True),
         Check("availability", allowances.availability),
         Check("disruption budgets", allowances.disruption_budgets),
@@ -64,7 +64,7 @@ UPSTREAM = Checks(
     ),
     of_the_move=(
         Check("once an interval", budgets.restarted_already),
-        Check("eviction budgets", budgets.eviction_budgets, even_if_finished=True),
+        Check("budgets over time", budgets.eviction_budgets, even_if_finished=True),
         Check("limits", allowances.limits, even_if_finished=True),
         Check("fit", landing.fit_alone),
     ),

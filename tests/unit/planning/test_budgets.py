@@ -19,6 +19,7 @@ from descheduler_operator.policy.status import timestamp
 from descheduler_operator.sandbox import objects
 from descheduler_operator.simulation.assumptions import Assumptions
 from descheduler_operator.simulation.driver import VirtualDriver
+from tests.support.paths import ROOT
 from tests.support.shapes import high
 from tests.support.world import NOW, OFF, UNPACED, World, evicted, reasons
 
@@ -197,3 +198,8 @@ def test_a_short_lifetime_for_running_pods_is_warned_of(args, warns):
     loaded = load(json.dumps(objects.policy({"PodLifeTime": args})).encode(), "policy.json")
     assert any("again and again" in warning for warning in loaded.warnings) == warns
     assert ("ShortLifetime" in [note.reason for note in World("a").plan({"PodLifeTime": args}).notes]) == warns
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "deploy/examples").glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_example_has_a_budget(example):
+    assert load(example.read_bytes(), example.name).spec.budgets
