@@ -184,7 +184,8 @@ strategies:
     assert (evictor.node_fit, evictor.priority_threshold.value, evictor.ignore_pvc_pods) == (False, 7, True)
     assert packing.args.evictable_namespaces.exclude == ["kube-system"]
     assert spread.args.constraints == ["DoNotSchedule", "ScheduleAnyway"]
-    assert [warning.split(": ")[1].split(".")[-1] for warning in loaded.warnings] == ["nodeFit", "targetThresholds"]
+    warned_of = [warning.split(": ")[1].split(".")[-1] for warning in loaded.warnings]
+    assert warned_of == ["nodeFit", "targetThresholds", "PodLifeTime"]  # the last for its lifetime of 9 seconds
 
 
 def test_a_rendered_manifest_gives_its_interval_or_schedule():
