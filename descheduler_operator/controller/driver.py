@@ -217,7 +217,9 @@ class Driver:
         records = self.caches.stores.copy()
 
         def snapshot() -> Snapshot:
-            gc.collect()  # the last snapshot's caches refer to it, so nothing else frees it soon
+            # The last snapshot's caches refer to it, so nothing else frees it soon. It is young, which spares a recheck
+            # the time of a full collection.
+            gc.collect(2 if isinstance(step, PlanCycle) else 1)
             return Snapshot(records, step.usage, self.version)
 
         return await asyncio.to_thread(think, snapshot)

@@ -65,6 +65,7 @@ class Eviction:
             (pod for pod in new if self._could_replace(pod) and pod.uid not in claimed),
             key=lambda pod: (
                 pod.uid != attempt.replacement_uid,
+                pod.node != attempt.booked,
                 pod.node not in attempt.expected,
                 pod.created,
                 pod.name,

@@ -119,9 +119,11 @@ class Informer:
     async def _stay_current(self) -> None:
         started = time.monotonic()
         if self.failure or self.current_at < max(self._wanted_at, started - _WATCH_SECONDS - _LATE_SECONDS):
-            if not await self._watch(_CATCH_UP_SECONDS, self._apply):
+            version = self.version
+            if await self._watch(_CATCH_UP_SECONDS, self._apply):
+                self._succeed(started)
+            elif self.version == version:  # the server also ends a watch that a burst has outrun, but that one gets on
                 raise ApiError(0, "the server, or a proxy before it, ends each watch at once")
-            self._succeed(started)
             return
         try:
             async with asyncio.timeout(None) as self._long_watch:

@@ -114,6 +114,8 @@ def _objects(size):
         for constraint in spec.get("template", {"spec": spec})["spec"].get("topologySpreadConstraints", ()):
             is_soft = int(constraint["labelSelector"]["matchLabels"]["app"].removeprefix("app")) % 2
             constraint["whenUnsatisfiable"] = "ScheduleAnyway" if is_soft else "DoNotSchedule"
+        if resource["kind"] == "ReplicaSet":  # or its Deployment disowns it, and rolls out another
+            resource["metadata"]["labels"] = spec["template"]["metadata"]["labels"]
         yield resource
 
 
@@ -133,7 +135,7 @@ def _without_the_zone(size):
             wait_for(lambda: kubelets.pods, "the kubelets", 300)
 
             def measure(name):
-                wait_for(lambda: _controllers_are_idle(plane), "the controllers", 600)
+                wait_for(lambda: _controllers_are_idle(plane), "the controllers", 300)
                 observer = Observer(kubelets.pods, zones)
                 kubelets.observers.append(observer.see)
                 started = time.monotonic()
@@ -148,7 +150,10 @@ def _without_the_zone(size):
 def _controllers_are_idle(plane):
     time.sleep(3)
     deployments = plane.client.items("/apis/apps/v1/deployments")
-    return all(d["status"].get("readyReplicas") == d["spec"]["replicas"] for d in deployments)
+    return all(
+        d["status"].get("updatedReplicas") == d["status"].get("readyReplicas") == d["spec"]["replicas"]
+        for d in deployments
+    )
 
 
 def ours(size, *, steering):
