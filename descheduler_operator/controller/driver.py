@@ -157,7 +157,8 @@ class Driver:
             case Save() | Steer():
                 return await self._write(step, state)
             case Send():
-                return results.answered(state, step, await evictions.send(self.api, step.request), time.time())
+                replies = await asyncio.gather(*(evictions.send(self.api, each.request) for each in step.dispatches))
+                return results.answered(state, step, replies, time.time())
             case Undo():
                 return results.undone(state, step, await evictions.send(self.api, step.request), time.time())
 

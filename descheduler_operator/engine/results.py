@@ -7,7 +7,7 @@ from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.engine import follow_up, mechanisms, steering, timers, transitions, triggers, waves
 from descheduler_operator.engine.news import Answered, Planned
 from descheduler_operator.engine.state import Inputs, Run, State
-from descheduler_operator.engine.steps import Answer, PlanCycle, Recheck, Reply, Save, Send, Steer, Undo
+from descheduler_operator.engine.steps import Answer, Dispatch, PlanCycle, Recheck, Reply, Save, Send, Steer, Undo
 from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.plan import Move, Note, Plan
 
@@ -82,9 +82,15 @@ def steered(state: State, step: Steer, now: float) -> State:
     return state.but(history=history, retainted=recent | dict.fromkeys(step.changes, now))
 
 
-def answered(state: State, step: Send, reply: Reply, now: float) -> State:
-    (move, _, name), attempt, answer = state.wave[0], step.attempt, reply.answer
-    state = state.but(wave=state.wave[1:]).telling(Answered(attempt, move, reply))
+def answered(state: State, step: Send, replies: Sequence[Reply], now: float) -> State:
+    state = state.but(wave=state.wave[len(step.dispatches) :])
+    for dispatch, reply in zip(step.dispatches, replies, strict=True):
+        state = _answered(state.telling(Answered(dispatch.attempt, dispatch.move, reply)), dispatch, reply, now)
+    return state
+
+
+def _answered(state: State, dispatch: Dispatch, reply: Reply, now: float) -> State:
+    move, attempt, name, answer = dispatch.move, dispatch.attempt, dispatch.attempt.policy, reply.answer
     run = state.runs[name]
     if answer in (Answer.ACCEPTED, Answer.BACKGROUND, Answer.UNKNOWN):
         state = state.with_timer(name, evicted_at=now)

@@ -114,12 +114,19 @@ class Steer:
     changes: Mapping[str, float | None]
 
 
-@dataclass(frozen=True)
-class Send:
-    """Make the request that starts an attempt."""
+class Dispatch(NamedTuple):
+    """The request that starts one attempt."""
 
+    move: Move
     attempt: Attempt
     request: Request
+
+
+@dataclass(frozen=True)
+class Send:
+    """Make these requests, all at once."""
+
+    dispatches: tuple[Dispatch, ...]
 
 
 @dataclass(frozen=True)

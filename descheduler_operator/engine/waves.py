@@ -11,12 +11,12 @@ from descheduler_operator.engine import mechanisms, steering, timers, transition
 from descheduler_operator.engine.attempts import new_attempt
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.state import Inputs, Pending, Run, Situation, State
-from descheduler_operator.engine.steps import Recheck, Send
+from descheduler_operator.engine.steps import Dispatch, Recheck, Send
 from descheduler_operator.planning.annotations import Annotations
 from descheduler_operator.planning.history import History, Intent
 from descheduler_operator.planning.plan import Move
 
-_UNGUARDED_WAVE = 50
+_UNGUARDED_WAVE, _MOST_AT_ONCE = 50, 10
 # An eviction rests on caches that were proved complete this recently, and on a recheck that is this fresh.
 CAUGHT_UP_FOR_SECONDS, _CHECKED_FOR_SECONDS = 10, 2
 
@@ -46,11 +46,14 @@ def send(state: State, situation: Situation, clock: Clock) -> Send | None:
     """Only what the ledger already holds, so that a successor counts it whatever becomes of us."""
     if not state.wave or is_unwritten(state):
         return None
-    move, identifier, policy = state.wave[0]
-    attempt = state.history.attempt(identifier)
-    if not steering.is_in_place(attempt, state, situation, clock):
-        return None
-    return Send(attempt, mechanisms.of(attempt, situation.cluster).start(move.pod, state.runs[policy].spec))
+    spec, dispatches = state.runs[state.wave[0].policy].spec, []
+    # Upstream plans without counting disruption budgets, so there the order of the requests decides who goes.
+    for move, identifier, _ in state.wave[: _MOST_AT_ONCE if spec.safeguards.enabled else 1]:
+        attempt = state.history.attempt(identifier)
+        if not steering.is_in_place(attempt, state, situation, clock):
+            break
+        dispatches.append(Dispatch(move, attempt, mechanisms.of(attempt, situation.cluster).start(move.pod, spec)))
+    return Send(tuple(dispatches)) if dispatches else None
 
 
 def is_unwritten(state: State) -> bool:
@@ -171,12 +174,11 @@ def _begin(state: State, name: str, run: Run, situation: Situation, clock: Clock
 
 def _take_a_last_look(state: State, situation: Situation, clock: Clock) -> State:
     """Just before each request, since writing the ledger and placing taints take time."""
-    while state.wave:
-        move, identifier, policy = state.wave[0]
-        if _still_holds(move, state.runs[policy], state.history, situation, clock):
-            break
-        history = transitions.withdrawn(state.history, state.history.attempt(identifier))
-        state = state.but(history=history, wave=state.wave[1:]).with_timer(policy, has_paced_work=True)
+    for pending in state.wave:
+        if not _still_holds(pending.move, state.runs[pending.policy], state.history, situation, clock):
+            history = transitions.withdrawn(state.history, state.history.attempt(pending.attempt_id))
+            wave = tuple(other for other in state.wave if other is not pending)
+            state = state.but(history=history, wave=wave).with_timer(pending.policy, has_paced_work=True)
     return state
 
 

@@ -9,7 +9,19 @@ from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.engine import decide, results, timers
 from descheduler_operator.engine.news import Closed, News
 from descheduler_operator.engine.state import Inputs, Policy, Situation, State
-from descheduler_operator.engine.steps import CatchUp, PlanCycle, Recheck, Save, Send, Steer, Step, Undo, Wait
+from descheduler_operator.engine.steps import (
+    CatchUp,
+    Dispatch,
+    PlanCycle,
+    Recheck,
+    Reply,
+    Save,
+    Send,
+    Steer,
+    Step,
+    Undo,
+    Wait,
+)
 from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.history import Attempt, History, Outcome
 from descheduler_operator.planning.plan import Move
@@ -92,10 +104,13 @@ class VirtualDriver:
                 self.cluster.steer(step.changes)
                 self.state = results.steered(state, step, now)
             case Send():
-                self._moves[step.attempt.id] = state.wave[0].move
-                self.state = results.answered(state, step, self.cluster.send(step.attempt, step.request), now)
+                self.state = results.answered(state, step, [self.send(each) for each in step.dispatches], now)
             case Undo():
                 self.state = results.undone(state, step, self.cluster.send(step.attempt, step.request), now)
+
+    def send(self, dispatch: Dispatch) -> Reply:
+        self._moves[dispatch.attempt.id] = dispatch.move
+        return self.cluster.send(dispatch.attempt, dispatch.request)
 
     def wait(self, until: float) -> None:
         """Until then, or until something happens in the cluster."""

@@ -7,7 +7,7 @@ from msgspec.structs import replace as changed
 
 from descheduler_operator.engine import ledger_format, news, results
 from descheduler_operator.engine.state import Policy, State
-from descheduler_operator.engine.steps import Answer, CatchUp, Reply, Save, Send, Steer, Wait
+from descheduler_operator.engine.steps import Answer, CatchUp, Reply, Save, Steer, Wait
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox import objects
 from descheduler_operator.simulation.assumptions import Assumptions
@@ -56,18 +56,17 @@ class Virtual(VirtualDriver):
             self.facts["catching_up_to"] = step.to
         elif (isinstance(step, Save) and self.cannot_save) or (isinstance(step, Steer) and self.cannot_steer):
             self.state = results.failed(self.state, step, "injected", self.now)
-        elif isinstance(step, Send) and self.replies:
-            self.state = results.answered(self.state, step, self.replies.pop(0), self.now)
-        elif isinstance(step, Send) and self.loses_replies:
-            self.sent.append(step.attempt)
-            self.cluster.send(step.attempt, step.request)
-            self.state = results.answered(self.state, step, Reply(Answer.UNKNOWN, "lost"), self.now)
         else:
             if isinstance(step, Save):
                 self.ledger = ledger_format.encode(step.history)
-            if isinstance(step, Send):
-                self.sent.append(step.attempt)
             super().carry_out(step)
+
+    def send(self, dispatch):
+        if self.replies:
+            return self.replies.pop(0)
+        self.sent.append(dispatch.attempt)
+        reply = super().send(dispatch)
+        return Reply(Answer.UNKNOWN, "lost") if self.loses_replies else reply
 
     def run(self, seconds=0, before=None):
         """For so long, or until a step of the kind `before` is next. That step is returned, and not carried out."""

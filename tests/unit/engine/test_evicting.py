@@ -44,7 +44,7 @@ def test_the_ledger_holds_an_attempt_before_its_request_is_made(safeguards):
     virtual = Virtual(retiring()).apply(TAINTS, **safeguards)
     for _ in APPS:
         send = virtual.run(before=Send)
-        assert send.attempt.id in [attempt.id for attempt in virtual.stored.open_attempts]
+        assert send.dispatches[0].attempt.id in [attempt.id for attempt in virtual.stored.open_attempts]
         virtual.carry_out(send)
 
 
@@ -60,7 +60,7 @@ def test_nothing_is_evicted_while_the_ledger_cannot_be_written():
 
 def test_an_eviction_names_the_very_pod_that_was_planned():
     virtual = Virtual(retiring()).apply(TAINTS, gracePeriodSeconds=7)
-    request = virtual.run(before=Send).request
+    request = virtual.run(before=Send).dispatches[0].request
     options = {"preconditions": {"uid": virtual.pod(request.name).uid}, "gracePeriodSeconds": 7}
     assert eviction(request)["deleteOptions"] == options
 
@@ -74,8 +74,9 @@ def test_an_eviction_names_the_very_pod_that_was_planned():
         ("first-1", {"terminating": True}),
     ],
 )
-def test_a_move_is_dropped_when_its_workload_changes_while_the_ledger_is_written(who, change):
-    virtual = Virtual(retiring()).apply(TAINTS)
+@pytest.mark.parametrize("spare_nodes", [1, 120])
+def test_a_move_is_dropped_when_its_workload_changes_while_the_ledger_is_written(spare_nodes, who, change):
+    virtual = Virtual(retiring(spare_nodes)).apply(TAINTS)
     while not virtual.state.wave:
         virtual.carry_out(virtual.decide())
     virtual.change_pod(who, **change)
@@ -160,11 +161,19 @@ def test_on_a_small_cluster_a_move_waits_to_see_where_the_last_one_landed():
     assert [(attempt.name, attempt.started - NOW) for attempt in virtual.sent] == [("db-0", 0), ("web-0", 4)]
 
 
-def test_on_a_large_cluster_a_wave_shares_one_recheck_and_one_write():
+def test_on_a_large_cluster_a_wave_shares_one_recheck_and_one_write_and_goes_at_once():
     virtual = Virtual(retiring(120)).apply(TAINTS)
     virtual.run()
     kinds = [type(step) for step in virtual.steps if isinstance(step, Recheck | Save | Send)]
-    assert kinds[kinds.index(Recheck) :] == [Recheck, Save, *[Send] * 4]
+    assert kinds[kinds.index(Recheck) :] == [Recheck, Save, Send] and len(virtual.sent) == 4
+
+
+def test_the_last_look_is_taken_at_every_move_of_a_wave():
+    virtual = Virtual(retiring(120)).apply(TAINTS)
+    virtual.run(before=Send)
+    virtual.change_pod("third-1", ready=False)
+    virtual.run(5)
+    assert virtual.evicted == ["first-0", "fourth-0", "second-0"]
 
 
 def test_a_recheck_made_ahead_does_not_outlast_a_change_of_the_nodes():

@@ -129,7 +129,7 @@ def lone_deployment():
 
 def test_a_surge_starts_the_new_pod_before_the_old_one_stops():
     virtual = Virtual(lone_deployment()).apply(TAINTS, safeguards={"singleReplica": "Surge"})
-    assert isinstance(virtual.run(before=Send).request, MarkTemplate)
+    assert isinstance(virtual.run(before=Send).dispatches[0].request, MarkTemplate)
     virtual.run(29)
     assert [pod.node for pod in virtual.cluster.pods.records.values() if pod.available] == ["a"]
     virtual.run(30)

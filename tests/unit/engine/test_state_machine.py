@@ -52,8 +52,8 @@ class Operator(RuleBasedStateMachine):
     def take_a_step(self):
         virtual = self.virtual
         step = virtual.decide()
-        if isinstance(step, Send):
-            self.check(step.attempt)
+        for dispatch in step.dispatches if isinstance(step, Send) else ():
+            self.check(dispatch.attempt)
         if isinstance(step, Steer):
             assert {name for name, until in step.changes.items() if until} <= virtual.stored.taints.keys()
         virtual.carry_out(Wait(min(step.until, virtual.now + 20)) if isinstance(step, Wait) else step)
