@@ -36,8 +36,7 @@ def _spread_over_zones(app: str, replicas: int, cpu: str) -> objects.Object:
     return objects.deployment(app, replicas, cpu=cpu, memory="1Gi", topologySpreadConstraints=[constraint])
 
 
-POLICY = objects.policy({"RemovePodsViolatingTopologySpreadConstraint": {}})
-OBJECTS = [
+_OBJECTS = [
     *(objects.node(f"{zone}-1", zone=f"zone-{zone}") for zone in "abc"),
     *(objects.node(f"{zone}-2", zone=f"zone-{zone}", labels={_CAPACITY: "spot"}) for zone in "abc"),
     _spread_over_zones("web", 9, "500m"),
@@ -47,7 +46,7 @@ OBJECTS = [
     ),
     objects.deployment("db", 1, cpu="600m", memory="2Gi"),
 ]
-LAYOUT = {
+_LAYOUT = {
     "web": {"a-1": 3, "a-2": 2, "b-1": 2, "b-2": 2},
     "api": {"a-1": 3},
     "worker": {"a-2": 1, "b-1": 2, "b-2": 1},
@@ -122,7 +121,7 @@ def show(*, keep: bool) -> None:
     with Sandbox.start() as sandbox:
         install_crd(sandbox.plane)
         operator, port = start_operator(sandbox.plane, "operator", sandbox.plane.kubeconfig)
-        sandbox.lay_out(OBJECTS, LAYOUT)
+        sandbox.lay_out(_OBJECTS, _LAYOUT)
         out.print("It has six nodes in three zones. Zone c has just come back, and is empty.\n")
         advice = _advise(sandbox)
         operator.wait_until(lambda: get_text(port, "/readyz")[0] == 200)

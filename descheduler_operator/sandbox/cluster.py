@@ -24,7 +24,11 @@ Layout = Mapping[str, Mapping[str, int]]  # by the label `app`, then by node
 
 
 def install_crd(plane: ControlPlane) -> None:
-    for resource in (manifests.custom_resource_definition(), *manifests.admission_policy()):
+    for resource in (
+        manifests.custom_resource_definition(),
+        manifests.record_definition(),
+        *manifests.admission_policy(),
+    ):
         plane.client.create(resource)
 
     def is_served() -> bool:

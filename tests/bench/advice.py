@@ -1,0 +1,40 @@
+"""What `advise` costs beside one `simulate`, on the messy cluster. Run as `python -m tests.bench.advice [NODES...]`."""
+
+import json
+import resource
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.support.advice import MESSY_TIME, TUNED, messy
+
+_MOST_SIMULATIONS = 10
+
+
+def cpu_seconds(*arguments):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run([sys.executable, "-m", "descheduler_operator", *arguments], check=True, capture_output=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def advice(sizes=(150, 1000)):
+    """Yields each target, and whether it was met."""
+    for nodes in sizes:
+        with TemporaryDirectory() as folder:
+            cluster, policy = Path(folder, "cluster.json"), Path(folder, "policy.json")
+            cluster.write_bytes(messy(nodes))
+            policy.write_text(json.dumps(TUNED))
+            flags = "--snapshot", cluster, "--now", MESSY_TIME
+            simulating, advising = cpu_seconds("simulate", "-f", policy, *flags), cpu_seconds("advise", *flags)
+        print(f"{nodes:,} nodes: simulate {simulating:.1f} s of CPU, advise {advising:.1f} s", flush=True)
+        ratio = advising / simulating
+        yield f"{nodes:,} nodes: advise takes at most ten times one simulate ({ratio:.1f})", ratio <= _MOST_SIMULATIONS
+
+
+if __name__ == "__main__":
+    targets = dict(advice([int(size) for size in sys.argv[1:]]) if sys.argv[1:] else advice())
+    for target, is_met in targets.items():
+        print(f"{'met' if is_met else 'MISSED'}: {target}")
+    sys.exit(not all(targets.values()))

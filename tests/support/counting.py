@@ -1,0 +1,104 @@
+"""Counts what is wrong with the messy cluster from its raw JSON, with none of the product's code."""
+
+import json
+from collections import Counter, defaultdict
+
+ZONE, CAPACITY, POOL = "topology.kubernetes.io/zone", "karpenter.sh/capacity-type", "karpenter.sh/nodepool"
+
+
+def amounts(quantities):
+    return Counter({name: int(text.rstrip("mMi")) for name, text in quantities.items()})
+
+
+def requests(pod):
+    containers = pod["spec"]["containers"] + pod["spec"].get("initContainers", [])
+    return sum((amounts(container["resources"]["requests"]) for container in containers), Counter())
+
+
+def owner_kind(pod):
+    return pod["metadata"].get("ownerReferences", [{}])[0].get("kind")
+
+
+class Census:
+    def __init__(self, file, evictions=()):
+        """`evictions` are those of `simulate -o json`, to be carried out first."""
+        self.of = defaultdict(list)
+        for item in json.loads(file)["items"]:
+            self.of[item["kind"]].append(item)
+        self.nodes = {node["metadata"]["name"]: node for node in self.of["Node"]}
+        self.pods = {(pod["metadata"]["namespace"], pod["metadata"]["name"]): pod for pod in self.of["Pod"]}
+        for eviction in evictions:
+            self.pods[eviction["namespace"], eviction["pod"]]["spec"]["nodeName"] = eviction["to"]
+        self.running = [pod for pod in self.pods.values() if pod["status"]["phase"] == "Running"]
+        self.tenants = [pod for pod in self.running if owner_kind(pod) != "DaemonSet"]
+        self.apps = defaultdict(list)
+        for pod in self.tenants:
+            if owner_kind(pod):
+                self.apps[pod["metadata"]["labels"]["app"]].append(pod)
+        self.asked = defaultdict(Counter)
+        for pod in self.running:
+            self.asked[pod["spec"]["nodeName"]] += requests(pod)
+
+    def label(self, pod, key):
+        return self.nodes[pod["spec"]["nodeName"]]["metadata"]["labels"].get(key)
+
+    def selected_by(self, pod):
+        wanted = pod["spec"].get("nodeSelector", {}).items()
+        return [node for node in self.nodes.values() if wanted <= node["metadata"]["labels"].items()]
+
+    def all_in_one(self, key):
+        return sum(len(pods) > 1 and len({self.label(pod, key) for pod in pods}) == 1 for pods in self.apps.values())
+
+    def skewed(self, *, among_selected_nodes=True):
+        """Kubernetes counts only the zones in which the pod's nodeSelector picks a node."""
+        found = 0
+        for pods in self.apps.values():
+            if "topologySpreadConstraints" in pods[0]["spec"]:
+                nodes = self.selected_by(pods[0]) if among_selected_nodes else self.nodes.values()
+                in_zone = Counter(self.label(pod, ZONE) for pod in pods)
+                sizes = [in_zone[node["metadata"]["labels"][ZONE]] for node in nodes]
+                found += max(sizes) - min(sizes) > 1
+        return found
+
+    def off_spot(self):
+        return sum("affinity" in pod["spec"] and self.label(pod, CAPACITY) != "spot" for pod in self.tenants)
+
+    def share(self, name, resource):
+        return self.asked[name][resource] / (amounts(self.nodes[name]["status"]["allocatable"])[resource] or 1)
+
+    def needs_only_room(self, pod):
+        untainted = [n for n in self.selected_by(pod) if "taints" not in n["spec"] or "tolerations" in pod["spec"]]
+        return any(requests(pod) <= amounts(node["status"]["allocatable"]) for node in untainted)
+
+    def freeable(self):
+        resources, groups, found = ("cpu", "memory", "nvidia.com/gpu"), defaultdict(set), 0
+        for pod in self.tenants:
+            groups[self.label(pod, POOL), self.label(pod, ZONE)].add(pod["spec"]["nodeName"])
+        for members in groups.values():
+            load = sum((self.asked[name] for name in members), Counter())
+            for fullness, name in sorted((max(self.share(name, r) for r in resources), name) for name in members):
+                room = sum(
+                    (amounts(self.nodes[other]["status"]["allocatable"]) for other in members - {name}), Counter()
+                )
+                if fullness <= 0.3 and all(load[r] <= 0.85 * room[r] for r in resources):
+                    members, found = members - {name}, found + 1
+        return found
+
+    def counts(self):
+        pods, budgets = self.pods.values(), [budget["status"] for budget in self.of["PodDisruptionBudget"]]
+        counts = {
+            "AllOnOneNode": self.all_in_one("kubernetes.io/hostname"),
+            "AllInOneZone": self.all_in_one(ZONE),
+            "PendingForRoom": sum(pod["status"]["phase"] == "Pending" and self.needs_only_room(pod) for pod in pods),
+            "SpreadSkewed": self.skewed(),
+            "HotByRequests": sum(
+                max(self.share(name, "cpu"), self.share(name, "memory")) > 0.85 for name in self.nodes
+            ),
+            "OffPreferredNodes": self.off_spot(),
+            "FreeableNodes": self.freeable(),
+            "FailedPods": sum(pod["status"]["phase"] == "Failed" for pod in pods),
+            "CrashLooping": sum("CrashLoopBackOff" in json.dumps(pod["status"]) for pod in pods),
+            "BudgetsNeverAllow": sum(budget["desiredHealthy"] >= budget["expectedPods"] for budget in budgets),
+            "PodsBlockDrain": sum(not owner_kind(pod) or "annotations" in pod["metadata"] for pod in self.tenants),
+        }
+        return {kind: number for kind, number in counts.items() if number}
