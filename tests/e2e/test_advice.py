@@ -40,7 +40,8 @@ def for_a_live_cluster(items):
             item["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": disk}]
         if kind != "Job" or name in unfinished:
             resources.append(item)
-    return resources, layout
+    # A StatefulSet would make its claims itself, were they not there yet.
+    return sorted(resources, key=lambda resource: resource["kind"] == "StatefulSet"), layout
 
 
 def ready_apps(sandbox):

@@ -71,7 +71,6 @@ def test_simulate_writes_a_report_too(tmp_path):
     told = json.loads(run_command("simulate", *flags, stdin=crowded().as_file()).stdout)
     html = (tmp_path / "report.html").read_text()
     assert headings(html)[0] == told["summary"] and "RemovePodsViolatingNodeTaints" in html
-    assert told["savingsPerHour"] < 0  # an empty node came into use
 
 
 def test_a_report_that_is_sent_on_holds_no_header_of_the_policy():

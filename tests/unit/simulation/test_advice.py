@@ -7,6 +7,7 @@ import yaml
 
 from descheduler_operator.cli import advising, simulating
 from descheduler_operator.cluster import snapshot_file
+from descheduler_operator.cluster.names import HOSTNAME
 from descheduler_operator.cluster.usage import Readings, Sample, Usage
 from descheduler_operator.imports.loading import load_all
 from descheduler_operator.planning.history import History
@@ -70,8 +71,8 @@ def test_a_permission_buys_what_was_promised(delicate):
 
 
 def test_it_names_the_permissions_that_make_room_only_together():
-    world = World("a", "b", "c").run("big", {"": 1}, cpu="3500m")
-    world.run("cache", {"a": 1, "b": 1, "c": 1}, cpu="1", volumes=scratch("tmp") + mounting("disk"))
+    world = World("a", node("b", "32"), node("c", "32")).run("big", {"": 1}, cpu="3500m", nodeSelector={HOSTNAME: "a"})
+    world.run("cache", {"a": 2, "b": 1}, cpu="1", volumes=scratch("tmp") + mounting("disk"))
     advice = advise(world.add(*volume("disk", mode="ReadWriteMany")))
     assert "without further permission" in wording.headline(advice)
     assert {extra.flag: wording.what_it_buys(extra) for extra in advice.extras} == {
@@ -124,6 +125,7 @@ def test_consolidation_is_a_second_policy_for_the_night_and_the_two_settle_toget
     again = simulate(world.snapshot(), policies, History(), NOW)
     assert again.settled and again.freed_nodes == advice.trial.simulation.freed_nodes != []
     assert advice.trial.left("SpreadSkewed") == 0
+    assert advising.as_json(advice)["simulation"]["savingsPerHour"] == pytest.approx(again.savings_per_hour) != 0
 
 
 def test_it_says_what_the_existing_policies_leave(delicate):

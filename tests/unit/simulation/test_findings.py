@@ -3,6 +3,7 @@
 import pytest
 
 from descheduler_operator.cluster import snapshot_file
+from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.usage import Readings, Sample, Usage
 from descheduler_operator.sandbox.objects import node
 from descheduler_operator.simulation.advice.survey import survey
@@ -16,15 +17,15 @@ def found(world):
     return {kind: [case.name for case in cases] for kind, cases in survey(world.snapshot(), NOW).items() if cases}
 
 
-@pytest.mark.parametrize(("nodes", "seed"), [(30, 1), (60, 2), (150, 1), (150, 3), (400, 4)])
-def test_the_counts_match_those_made_from_the_raw_json(nodes, seed):
-    snapshot, _ = snapshot_file.load(messy(nodes, seed), "messy")
+@pytest.mark.parametrize(("nodes", "variant"), [(30, 1), (60, 2), (150, 1), (150, 3), (400, 4)])
+def test_the_counts_match_those_made_from_the_raw_json(nodes, variant):
+    snapshot, _ = snapshot_file.load(messy(nodes, variant), "messy")
     counts = {kind.value: len(cases) for kind, cases in survey(snapshot, MESSY_NOW).items() if cases}
-    assert counts == Census(messy(nodes, seed)).counts()
+    assert counts == Census(messy(nodes, variant)).counts()
 
 
 def test_a_cluster_without_nodes_has_no_findings():
-    assert found(World()) == {}
+    assert not any(survey(Snapshot({}), NOW).values())
 
 
 def test_one_node_or_one_zone_is_a_finding_only_where_there_is_another():
