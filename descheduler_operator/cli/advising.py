@@ -10,7 +10,7 @@ from rich.console import Group
 from rich.table import Table
 from typer import Option
 
-from descheduler_operator.cli import options, simulating
+from descheduler_operator.cli import options, rendering, simulating
 from descheduler_operator.cli.planning import Inputs, Policies, chosen_policies
 from descheduler_operator.cli.terminal import heading, indented, out, plain, tell
 from descheduler_operator.cluster.errors import BadInput
@@ -153,7 +153,10 @@ def show(advice: Advice) -> None:
         for effect in effects:
             indented(effect)
     _show_permissions(advice)
-    if advice.recipe.parts:
+    if not advice.recipe.parts:
+        out.print()
+        rendering.show_spared(advice.stuck, "What stands in the way")
+    else:
         out.print()
         heading("The policy" if len(advice.recipe.parts_by_policy) == 1 else "The policies")
         for line in writing.as_yaml(advice.recipe, advice.trial).splitlines():
@@ -167,7 +170,8 @@ def _show_permissions(advice: Advice) -> None:
     heading("If you allow more")
     for extra in advice.extras:
         indented(extra.flag, "cyan")
-        indented(wording.what_it_takes(extra), "dim", 4)
+        for sentence in wording.what_it_takes(extra):
+            indented(sentence, "dim", 4)
         for gain in wording.what_it_buys(extra):
             indented(gain, depth=6)
     if advice.needless:

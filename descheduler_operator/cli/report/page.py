@@ -44,6 +44,7 @@ def of_advice(advice: Advice) -> str:
         extras=[(extra.flag, wording.what_it_takes(extra), wording.what_it_buys(extra)) for extra in advice.extras],
         about_existing=wording.about_existing(advice),
         theirs=advice.existing_trial,
+        stuck=worth_telling(advice.stuck),
     )
 
 
@@ -58,6 +59,7 @@ def of_simulation(simulation: Simulation, policies: Sequence[tuple[str, Spec]], 
         extras=[],
         about_existing="",
         theirs=None,
+        stuck=worth_telling(simulation.last_plan.spared),
     )
 
 
@@ -90,7 +92,6 @@ def _render(trial: Trial, **words: object) -> str:
         disruptions=disruptions[:_MOST_NAMESPACES],
         other_disruptions=disruptions[_MOST_NAMESPACES:],
         side_effects=wording.side_effects(trial),
-        stuck=worth_telling(simulation.last_plan.spared),
     )
     return "\n".join(map(printable, page.split("\n")))
 

@@ -10,6 +10,7 @@ from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.engine import cycle
 from descheduler_operator.planning.history import History
+from descheduler_operator.planning.plan import Spared
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.simulation import run
 from descheduler_operator.simulation.advice import parts
@@ -54,6 +55,7 @@ class Advice:
     recipe: Recipe
     trial: Trial  # of the recipe's policies, from the cluster as it is
     extras: list[Extra]  # only those that pay
+    stuck: list[Spared]  # the pods that stand in the way of curing what is left
     existing: list[str]  # the policies that the cluster has
     existing_trial: Trial | None = None
     existing_fault: str = ""  # why they could not be simulated
@@ -77,7 +79,8 @@ def advise(
     search = _Search(snapshot, now, frozenset(allowed), progress)
     recipe, trial = search.choose()
     extras = [] if only_the_policy else search.extras(recipe, trial)
-    advice = Advice(recipe=recipe, trial=trial, extras=extras, existing=[name for name, _ in existing])
+    stuck = search.stuck(recipe, trial)
+    advice = Advice(recipe=recipe, trial=trial, extras=extras, stuck=stuck, existing=[name for name, _ in existing])
     if only_the_policy or not existing or not trial.findings:
         return advice
     try:
@@ -195,6 +198,11 @@ class _Search:
                 break
         return best
 
+    def stuck(self, recipe: Recipe, after: Trial) -> list[Spared]:
+        """A strategy that could move nothing is not advised, yet only it can say why."""
+        policies = self._allowing((), self._with_the_rest(recipe, after.after)).policies or [("none", Spec())]
+        return cycle.plan_in_turn(after.simulation.after, policies, History(), after.end).spared
+
     def extras(self, recipe: Recipe, after: Trial) -> list[Extra]:
         """Only a permission that lifts an obstacle which was met can buy anything."""
         further = [permission for permission in Permission if permission not in recipe.allowed]
@@ -214,13 +222,18 @@ class _Search:
         what = f"--allow {','.join(permissions)}"
         return Extra(permissions, self._simulate(what, self._allowing(permissions, some), after))
 
-    def _parts_given(self, permission: Permission, recipe: Recipe, left: Survey) -> Parts:
+    def _with_the_rest(self, recipe: Recipe, left: Survey) -> Parts:
+        """The recipe's parts, and one for each finding that is left and has none."""
         cured = {part.cures for part in recipe.parts}
         some = recipe.parts + tuple(part for part in self._rules_for(left) if part.cures not in cured)
         if left[Kind.ONE_NODE] and Kind.ONE_NODE not in cured:
             some += (parts.duplicates(left[Kind.ONE_NODE]),)
-        if Kind.HOT_BY_USAGE not in cured:
-            some += self._relief(Kind.HOT_BY_USAGE, left, _TAKERS_UNDER[-1])
+        for kind in (Kind.HOT_BY_USAGE,) if Kind.FREEABLE in cured else (Kind.HOT_BY_USAGE, Kind.HOT_BY_REQUESTS):
+            some += () if kind in cured else self._relief(kind, left, _TAKERS_UNDER[-1])
+        return some
+
+    def _parts_given(self, permission: Permission, recipe: Recipe, left: Survey) -> Parts:
+        some, cured = self._with_the_rest(recipe, left), {part.cures for part in recipe.parts}
         # The default scheduler spreads, so it is mostly steering that makes consolidation possible.
         if permission is Permission.STEERING and left[Kind.FREEABLE] and Kind.FREEABLE not in cured:
             some = tuple(part for part in some if part.cures is not Kind.HOT_BY_REQUESTS)

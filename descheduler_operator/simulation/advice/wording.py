@@ -45,9 +45,9 @@ def what_it_buys(extra: Extra) -> list[str]:
     return cures
 
 
-def what_it_takes(extra: Extra) -> str:
-    meaning = f"{extra.permissions[0].meaning}. " if len(extra.permissions) == 1 else ""
-    return f"{meaning}For {count(len(extra.trial.simulation.evictions), 'more eviction')}, it would fix:"
+def what_it_takes(extra: Extra) -> list[str]:
+    meaning = [f"{extra.permissions[0].meaning}."] if len(extra.permissions) == 1 else []
+    return [*meaning, f"For {count(len(extra.trial.simulation.evictions), 'more eviction')}, it would fix:"]
 
 
 def side_effects(trial: Trial) -> list[str]:

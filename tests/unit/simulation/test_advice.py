@@ -72,9 +72,10 @@ def test_a_permission_buys_what_was_promised(delicate):
 
 def test_it_names_the_permissions_that_make_room_only_together():
     world = World("a", node("b", "32"), node("c", "32")).run("big", {"": 1}, cpu="3500m", nodeSelector={HOSTNAME: "a"})
-    world.run("cache", {"a": 2, "b": 1}, cpu="1", volumes=scratch("tmp") + mounting("disk"))
+    world.run("cache", {"a": 1, "b": 1}, cpu="1", volumes=scratch("tmp") + mounting("disk"))
     advice = advise(world.add(*volume("disk", mode="ReadWriteMany")))
     assert "without further permission" in wording.headline(advice)
+    assert [spared.pod.name for spared in advice.stuck] == ["cache-0"]
     assert {extra.flag: wording.what_it_buys(extra) for extra in advice.extras} == {
         "--allow local-storage,volumes": ["1 Pending pod waiting only for room"]
     }
