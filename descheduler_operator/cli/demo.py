@@ -24,8 +24,8 @@ from descheduler_operator.simulation.advice.recipe import DAY_POLICY
 from descheduler_operator.simulation.advice.survey import survey
 from descheduler_operator.simulation.advice.trial import Trial
 
-# Several times the operator's pause between the end of a move and the cycle that it triggers.
-_QUIET_SECONDS = 5
+# How long nothing must happen: once the predicted evictions are over, and while some may be still to come.
+_QUIET_SECONDS, _PATIENT_SECONDS = 4, 30
 _CAPACITY = "karpenter.sh/capacity-type"
 _SPOT = {"weight": 100, "preference": {"matchExpressions": [{"key": _CAPACITY, "operator": "In", "values": ["spot"]}]}}
 
@@ -75,7 +75,7 @@ def _kubectl(sandbox: Sandbox, *words: str, stdin: str = "") -> None:
     print(sandbox.plane.kubectl(*words, stdin=stdin), flush=True)
 
 
-def _watch_it_settle(sandbox: Sandbox) -> int:
+def _watch_it_settle(sandbox: Sandbox, predicted: int) -> int:
     """Tells of each eviction as it ends, and gives their number."""
     told: set[str] = set()
     last_change = time.monotonic()
@@ -89,10 +89,10 @@ def _watch_it_settle(sandbox: Sandbox) -> int:
                 if eviction["outcome"] != Outcome.IN_PROGRESS:
                     told.add(eviction["pod"])
                     indented(f"{eviction['pod']}: {eviction['from']} -> {eviction.get('to')}, {eviction['outcome']}")
-        return bool(told) and time.monotonic() > last_change + _QUIET_SECONDS
+        return time.monotonic() > last_change + (_QUIET_SECONDS if len(told) >= predicted else _PATIENT_SECONDS)
 
     heading("The operator at work")
-    wait_for(has_settled, "the operator to settle")
+    wait_for(has_settled, "the operator to settle", 180)
     out.print()
     return len(told)
 
@@ -129,7 +129,7 @@ def show(*, keep: bool) -> None:
         _kubectl(sandbox, "apply", "-f", "-", stdin=writing.as_yaml(advice.recipe, advice.trial))
         _kubectl(sandbox, "wait", "--for=condition=Ready", policy)
         _kubectl(sandbox, "patch", policy, "--type=merge", "-p", '{"spec": {"dryRun": false}}')
-        evictions = _watch_it_settle(sandbox)
+        evictions = _watch_it_settle(sandbox, len(advice.trial.simulation.evictions))
         _kubectl(sandbox, "get", "deschedulerpolicy", "-o", "wide")
         _compare(advice.trial, _snapshot(sandbox), evictions)
         _advise(sandbox)
