@@ -49,6 +49,22 @@ class Standing:
             return "Suspended by spec.suspend."
         if self.pause:
             return self._paused.message
+        is_working = self.report is not None and self.report.last_cycle.planned > 0 and timer.next_window is None
+        done = None if is_working or self.mode == "DryRun" else self._last_done
+        return f"{done} {self._at_present}" if done else self._at_present
+
+    @property
+    def _last_done(self) -> str | None:
+        name = self.timer.policy.name
+        last = next((a for a in reversed(self.history.attempts) if a.policy == name and a.confirmed), None)
+        if last is None:
+            return None
+        total, when = self.history.accounts[name].evicted, f"at {timestamp(last.started)} for {last.strategy}"
+        return f"Evicted 1 pod, {when}." if total == 1 else f"Evicted {total:,} pods in all, the last {when}."
+
+    @property
+    def _at_present(self) -> str:
+        timer = self.timer
         if timer.next_window == math.inf and timer.is_live:
             return "Outside its windows; none ever opens."
         if timer.next_window and timer.is_live:
@@ -78,11 +94,8 @@ class Standing:
         faults = [("CannotRun", self.timer.blocked), ("RequestRefused", self.timer.trouble)]
         faults += [(note.reason, note.message) for note in (self.report.notes if self.report else ()) if note.degraded]
         faults = [(reason, text) for reason, text in faults if text]
-        return (
-            Verdict(True, faults[0][0], clipped(" ".join(dict.fromkeys(text for _, text in faults)), 2000))
-            if faults
-            else _FINE
-        )
+        message = " ".join(dict.fromkeys(text for _, text in faults))
+        return Verdict(True, faults[0][0], clipped(message, 2000)) if faults else _FINE
 
     @property
     def _halted(self) -> Verdict:

@@ -10,7 +10,7 @@ from typing import Any
 from descheduler_operator.controller.driver import Driver
 from descheduler_operator.controller.policies import PATH, PolicyResources
 from descheduler_operator.controller.report import CycleReport, clipped
-from descheduler_operator.controller.standing import Standing, standings
+from descheduler_operator.controller.standing import Standing, Verdict, standings
 from descheduler_operator.kube.api import JSON_PATCH, ApiError
 from descheduler_operator.kube.events import Events, Notice
 from descheduler_operator.planning.history import Attempt
@@ -72,6 +72,12 @@ def _eviction(attempt: Attempt) -> EvictionStatus:
     return EvictionStatus.model_validate(fields)
 
 
+def _for_an_event(kind: str, verdict: Verdict) -> str:
+    """A policy's events are kept in the namespace default, whose users must not learn of others' pods."""
+    may_name_pods = kind in ("Degraded", "Halted", "Churning")
+    return f"{verdict.reason}: the condition in the policy's status says more." if may_name_pods else verdict.message
+
+
 class StatusWriter:
     def __init__(
         self, driver: Driver, policies: PolicyResources, reports: Mapping[str, CycleReport], events: Events
@@ -116,5 +122,5 @@ class StatusWriter:
         known = {(old["type"], old["message"]) for old in before.get("conditions", ())}
         for kind, verdict in standing.conditions.items():
             if kind != "Ready" and verdict.holds and (kind, verdict.message) not in known:
-                self._events.post(Notice(reference, "", kind, verdict.message, warning=True), merge=True)
+                self._events.post(Notice(reference, "", kind, _for_an_event(kind, verdict), warning=True), merge=True)
         return True

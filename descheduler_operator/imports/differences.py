@@ -31,23 +31,29 @@ _moves_pods = _runs("Utilization", "Duplicates", "SpreadConstraint", "Affinity",
 WITH_SAFEGUARDS = (
     Difference(
         "pacing",
-        "At most 25% of a workload is unavailable at once, so a large change takes several cycles.",
+        "At most 25% of a workload, or one pod, is unavailable at once, so a large change takes several cycles.",
         _evicts_running_pods,
     ),
     Difference(
         "last-ready",
-        "A workload's last Ready pod stays, unless safeguards.singleReplica is Evict or Surge.",
+        "A workload's last Ready pod stays, unless safeguards.singleReplica is Evict or Surge, it is batch work under a "
+        "lifetime or restart rule, or it is a virtual machine that migrates.",
         _evicts_running_pods,
     ),
     Difference(
         "forecast",
-        "A pod goes only if its replacement is forecast to land somewhere better, whatever nodeFit says.",
+        "A pod is moved only if its replacement is forecast to land somewhere better, whatever nodeFit says.",
         _moves_pods,
     ),
     Difference(
         "left-alone",
         "Running batch pods, pods of unknown owners and workloads in a rollout are not moved.",
         _moves_pods,
+    ),
+    Difference(
+        "owners",
+        "A pod stays if its replacement would be held up, or if its eviction would fail a Job, change a revision, stop a "
+        "gang or shut a virtual machine down.",
     ),
     Difference(
         "back-off", "A workload is left alone for a while after its replacement returns, stays Pending or fails."
@@ -102,7 +108,11 @@ ALWAYS = (
     Difference(
         "priority-class", "priorityThreshold.name is looked up in every cycle, and system-node-critical is allowed."
     ),
-    Difference("fit", "The fit test has all of the scheduler's filters, and books room as the plan grows."),
+    Difference(
+        "fit",
+        "The fit test has the scheduler's default filters, except that for resource claims. It judges the replacement, "
+        "not the old pod, and books room as the plan grows.",
+    ),
     Difference(
         "fit-scope", "nodeFit counts only nodes within the policy's nodeSelector, and does not hold finished pods."
     ),

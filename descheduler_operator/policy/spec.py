@@ -34,9 +34,9 @@ class Safeguards(Model):
     move_batch_pods: bool = False
     """Move running pods whose restartPolicy is Never or OnFailure."""
     move_during_rollouts: bool = False
-    """Evict from workloads that have live pods of two revisions."""
+    """Evict from workloads that have live pods of two revisions. A pod that would change its revision still stays."""
     extra_owner_kinds: Texts = []
-    """Other kinds of direct owner that replace an evicted pod, such as CloneSet."""
+    """Other kinds of direct owner that replace an evicted pod, such as CloneSet or VirtualMachineInstance."""
     max_unhealthy_nodes: Share = "30%"
     """Moves stop while more nodes than this, and more than one, are NotReady or cordoned."""
     settle_time: Duration = "5m"

@@ -49,4 +49,5 @@ def test_the_case_meets_its_expectation(cluster, path):
     assert evicted == cluster.gone() == operator.metric("descheduler_pods_evicted_total", result="success")
     assert operator.metric("descheduler_operator_forecasts_total", result="miss") == 0
     assert cluster.taints() == {}
-    assert status["summary"].startswith("Nothing to evict")
+    assert status["lastCycle"]["summary"].startswith("Nothing to evict")
+    assert status["summary"].startswith(f"Evicted {evicted} pod" if evicted else "Nothing to evict")
