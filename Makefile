@@ -39,7 +39,7 @@ test-versions: install
 	done; \
 	test -z "$$failed" || { echo "Failed on$$failed"; exit 1; }
 
-# UPSTREAM is the path of upstream's binary. ARGS=--help lists the other measurements.
+# UPSTREAM is the path of upstream's binary. ARGS=--help lists the parts, and how to run only some.
 bench: install
 	$(BIN)/python -m tests.bench $(if $(UPSTREAM),--upstream $(UPSTREAM)) $(ARGS)
 

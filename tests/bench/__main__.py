@@ -1,9 +1,11 @@
-"""The benchmark. It exits with 1 when a target is missed."""
+"""The benchmarks. It exits with 1 when a target is missed."""
 
 import argparse
 import json
 import os
+import subprocess
 import sys
+import tempfile
 
 from descheduler_operator.sandbox.cluster import install_crd
 from descheduler_operator.sandbox.control_plane import ControlPlane
@@ -11,7 +13,13 @@ from tests.bench import contenders
 from tests.bench.growth import growth
 from tests.bench.population import Population
 from tests.bench.soak import soak
+from tests.bench.zone import zone_returns
+from tests.support.paths import ROOT
 from tests.support import etcd
+
+FIRST_RELEASE = "cb0b24b"
+# A larger control plane can take the whole machine down. Larger clusters are measured from snapshots.
+MOST_LIVE_NODES = 1000
 
 
 def report(result):
@@ -48,23 +56,45 @@ def compare(size, binary, soak_minutes):
             faster, smaller = (theirs.cycle_seconds / ours.cycle_seconds, theirs.peak_megabytes / ours.peak_megabytes)
             yield f"a cycle is {factor} times as fast ({faster:.1f})", faster >= factor
             yield "the first cycle finishes sooner", ours.first_cycle_seconds < theirs.first_cycle_seconds
-            if share := {1000: 3, 5000: 6}.get(size):
-                yield f"it takes at most 1/{share} of the memory (1/{smaller:.1f})", smaller >= share
+            if size == MOST_LIVE_NODES:
+                yield f"it takes at most a third of the memory (1/{smaller:.1f})", smaller >= 3
+
+
+def module(name, *arguments):
+    """A benchmark that has a command line of its own, and prints its own targets."""
+    done = subprocess.run([sys.executable, "-m", f"tests.bench.{name}", *arguments], check=False)
+    yield f"every target of {name}", done.returncode == 0
+
+
+def shapes():
+    with tempfile.TemporaryDirectory() as released:
+        archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=True)
+        subprocess.run(["tar", "-x", "-C", released], input=archive.stdout, check=True)
+        yield from module("shapes", "--released", released)
 
 
 def main():
+    parts = {
+        "dry-run": lambda: compare(arguments.nodes, arguments.upstream, arguments.soak),
+        "zone": lambda: zone_returns(arguments.nodes, arguments.upstream),
+        "growth": growth,
+        "shapes": shapes,
+        "optimum": lambda: module("optimum", *(["--trace", arguments.trace] if arguments.trace else [])),
+        "advice": lambda: module("advice"),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts), help="by default, all of them")
     parser.add_argument("--upstream", metavar="BINARY", help="also run upstream's binary, live")
-    parser.add_argument("--nodes", type=int, nargs="*", default=[1000, 5000], help="the cluster sizes")
-    parser.add_argument("--soak", type=float, default=0, metavar="MINUTES", help="also churn pods for this long")
-    parser.add_argument("--growth", action="store_true", help="also plan the hard shapes at 500 and 5,000 nodes")
+    parser.add_argument("--nodes", type=int, default=MOST_LIVE_NODES, help="the size of the live clusters")
+    parser.add_argument("--soak", type=float, default=0, metavar="MINUTES", help="after the dry run, churn pods")
+    parser.add_argument("--trace", metavar="FOLDER", help="the csv folder of Alibaba's cluster-trace-gpu-v2023")
     arguments = parser.parse_args()
+    if arguments.nodes > MOST_LIVE_NODES:
+        parser.error(f"a live cluster has at most {MOST_LIVE_NODES:,} nodes")
     sys.stdout.reconfigure(line_buffering=True)
-    # Keeps the API server's garbage from filling the machine. Upstream needs under half of this, and is not slowed.
+    # Keeps the API server's garbage from filling the machine. Upstream needs far less than this, and is not slowed.
     os.environ.setdefault("GOMEMLIMIT", "8GiB")
-    runs = [compare(size, arguments.upstream, arguments.soak) for size in arguments.nodes]
-    if arguments.growth:
-        runs.append(growth())
+    runs = [parts[name]() for name in arguments.only]
     missed = 0
     for run in runs:
         for target, met in run:

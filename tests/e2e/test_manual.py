@@ -20,8 +20,8 @@ from tests.support.cluster import nodes
 from tests.support.paths import CASES, ROOT
 from tests.support.shapes import resource
 
-# `make` is what runs this test, and no container engine is at hand. The operator's pod is a process instead.
-NOT_RUN = "make() { :; }; docker() { :; }; set -euo pipefail\n"
+# `make` has installed us and runs this test, and no container engine is at hand. The operator's pod is a process instead.
+NOT_RUN = "make() { :; }; pip() { :; }; docker() { :; }; set -euo pipefail\n"
 
 
 def upstreams_installation():
@@ -52,21 +52,22 @@ def test_the_readme_and_the_migration_page_work(tmp_path):
                 yield done.stdout
 
         def evicted():
-            return plane.client.call("GET", f"{PATH}/default")["status"]["totals"]["evicted"]
+            return sum(each.get("status", {}).get("totals", {}).get("evicted", 0) for each in plane.client.items(PATH))
 
         sandbox.lay_out(
             [*nodes("a", "b"), deployment("web", 8, cpu="400m"), *upstreams_installation()], {"web": {"a": 8}}
         )
         readme = follow("README.md")
-        _, planned, installed = islice(readme, 3)
-        assert "Planned 1 eviction" in planned and f"deployment.apps/{names.PRODUCT} created" in installed
+        advised, _, installed = islice(readme, 3)
+        assert "every replica on one node" in advised and "<h1>" in (tmp_path / "report.html").read_text()
+        assert f"deployment.apps/{names.PRODUCT} created" in installed
         assert "image: example.test/descheduler-operator:" in plane.kubectl("kustomize", tmp_path / "deploy")
         start_operator(plane, "operator", plane.kubeconfig, f"--namespace={names.PRODUCT}")
-        assert "Dry run: Planned 1 eviction" in next(readme)
+        assert "Dry run: Planned 2 evictions" in next(readme)
         assert evicted() == 0 and len(list(readme)) == 1
         wait_for(evicted, "the live policy to evict")
 
-        plane.kubectl("delete", "deschedulerpolicy", "default")
+        plane.kubectl("delete", "deschedulerpolicy", "--all")
         sandbox.lay_out([deployment("api", 4, cpu="10m")], {"api": {"a": 4}})
         migration = follow("docs/migration.md")
         assert "RemoveDuplicates" in next(migration) and "image updated" in next(migration)

@@ -67,6 +67,12 @@ def test_left_alone():
     assert len(world.plan(TAINTS, **OFF).moves) == 3
 
 
+def test_owners():
+    world = retiring().run("db", {"b": 1, "a": 3}, kind="StatefulSet")
+    world.pod("db-0")["status"]["conditions"] = []
+    assert (reasons(world.plan(TAINTS)), len(world.plan(TAINTS, **OFF).moves)) == ({"NoReplacement": 3}, 3)
+
+
 def test_back_off():
     world = retiring().run("web", {"a": 2})
     world.history = History(backoffs={"default/ReplicaSet/web": Backoff(until=NOW + 1, count=1, cause="Returned")})
