@@ -36,8 +36,8 @@ WITH_SAFEGUARDS = (
     ),
     Difference(
         "last-ready",
-        "A workload's last Ready pod stays, unless safeguards.singleReplica is Evict or Surge, it is batch work under a "
-        "lifetime or restart rule, or it is a virtual machine that migrates.",
+        "A workload's last Ready pod stays, unless safeguards.singleReplica is Evict or Surge, it is batch work under "
+        "a lifetime or restart rule, or it is a virtual machine that migrates.",
         _evicts_running_pods,
     ),
     Difference(
@@ -52,8 +52,8 @@ WITH_SAFEGUARDS = (
     ),
     Difference(
         "owners",
-        "A pod stays if its replacement would be held up, or if its eviction would fail a Job, change a revision, stop a "
-        "gang or shut a virtual machine down.",
+        "A pod stays if its replacement would be held up, or if its eviction would fail a Job, change a revision, "
+        "stop a gang or shut a virtual machine down.",
     ),
     Difference(
         "back-off", "A workload is left alone for a while after its replacement returns, stays Pending or fails."

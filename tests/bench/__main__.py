@@ -14,8 +14,8 @@ from tests.bench.growth import growth
 from tests.bench.population import Population
 from tests.bench.soak import soak
 from tests.bench.zone import zone_returns
-from tests.support.paths import ROOT
 from tests.support import etcd
+from tests.support.paths import ROOT
 
 FIRST_RELEASE = "cb0b24b"
 # A larger control plane can take the whole machine down. Larger clusters are measured from snapshots.

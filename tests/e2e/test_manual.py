@@ -20,7 +20,7 @@ from tests.support.cluster import nodes
 from tests.support.paths import CASES, ROOT
 from tests.support.shapes import resource
 
-# `make` has installed us and runs this test, and no container engine is at hand. The operator's pod is a process instead.
+# `make` has installed us and runs this test. No container engine is at hand, so the operator's pod is a process.
 NOT_RUN = "make() { :; }; pip() { :; }; docker() { :; }; set -euo pipefail\n"
 
 

@@ -1223,10 +1223,11 @@ spec:
                     description: 'Move running pods whose restartPolicy is Never or OnFailure. Default: false.'
                     type: boolean
                   moveDuringRollouts:
-                    description: 'Evict from workloads that have live pods of two revisions. Default: false.'
+                    description: 'Evict from workloads that have live pods of two revisions. A pod that would change
+                      its revision still stays. Default: false.'
                     type: boolean
                   extraOwnerKinds:
-                    description: Other kinds of direct owner that replace an evicted pod, such as CloneSet.
+                    description: Other kinds of direct owner that replace an evicted pod, such as CloneSet or VirtualMachineInstance.
                     items:
                       maxLength: 320
                       type: string
