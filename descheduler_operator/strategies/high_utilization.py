@@ -31,6 +31,7 @@ Description = tuple[str, dict[str, float]]
 
 _EVICTION_COSTS = 0.1  # as a share of what the average one saves
 _MOST_BOOKED = 1000  # keeps the ledger small, and a recheck quick
+_MOST_ASKED_EACH = 10_000
 _PASSING = (Reason.BACKED_OFF, Reason.ROLLOUT)  # a goal waits these out, for as long as it lasts
 _MOST_SEARCHES, _MOST_EXPLAINED, _MOST_ASKED, _MOST_TRIES_ONCE_SHORT = 4, 200, 4, 20
 
@@ -137,6 +138,8 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
         view, candidates = self.view, {}
         received = self.nodes.named(move.booked for move in view.moves)
         received |= self.nodes.named(flight.destination for flight in view.in_flight.open)
+        # Among very many pods one is asked for all of its like, and each for itself when its node's turn comes.
+        asks_each = len(self.pods.records) <= _MOST_ASKED_EACH
         filled = savings.filled_nodes(view, self.planner.step.key)
         for node in light:
             pods = self._keepers(node)
@@ -150,7 +153,7 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
             elif each < least * (1 - 1e-9):
                 refusal = Refusal(Reason.SAVES_TOO_LITTLE, f"{each:.3g} {self._prices.currency} an hour for each")
             else:
-                if obstacle := self._immovable(pods) or self._without_a_turn(pods):
+                if obstacle := (self._immovable(pods) if asks_each else None) or self._without_a_turn(pods):
                     self._hold(node, obstacle)
                 else:
                     candidates[node] = pods
@@ -165,10 +168,11 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
     def _without_a_turn(self, pods: list[Pod]) -> Obstacle | None:
         """A budget that allows nothing would stop the node halfway. One pod is asked for all of its like."""
         for pod in pods:
-            if (pod.template, pod.owner) not in self._have_turns:
-                if (refusal := self.planner.could_have_a_turn(pod).refusal) is not None:
-                    return Obstacle(pod, refusal)
-                self._have_turns.add((pod.template, pod.owner))
+            if (like := (pod.template, pod.owner, pod.ready)) not in self._have_turns:
+                decision = self._may_move(pod) and self.planner.could_have_a_turn(pod)
+                if decision.refusal is not None:
+                    return Obstacle(pod, decision.refusal)
+                self._have_turns.add(like)
         return None
 
     def _choose(self, candidates: dict[int, list[Pod]]) -> tuple[list[int], dict[str, str]]:
@@ -272,7 +276,7 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
                 clearing.advance(task)
             elif at_work >= self.view.spec.steering.max_nodes or self.planner.is_full:
                 break
-            elif self._goal and (obstacle := self._immovable(task.pods)):
+            elif obstacle := self._immovable(task.pods):
                 decision = self.planner.spare(*obstacle)
                 if not (decision.only_waits or decision.refused_for(*_PASSING) or self.view.in_flux):
                     clearing.give_up(task, obstacle)

@@ -80,7 +80,7 @@ def test_consolidating_forty_nodes_ends_as_simulate_said(cluster):
 
 
 def test_room_for_thirty_pods_takes_hardly_more_evictions_than_the_optimum(cluster, thorough):
-    layout = optimum_clusters.crowded(24 if thorough else 6, 0.7, seed=1, pods_each=15)
+    layout = optimum_clusters.crowded(24 if thorough else 6, 0.7, seed=1)
     size = optimum_clusters.Size(8000, 1024)
     begin_with(cluster, layout)
     cluster.client.create(optimum_clusters.deployment("big", size, 30))
