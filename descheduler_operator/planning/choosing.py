@@ -12,7 +12,7 @@ from descheduler_operator.planning.packing import Packing, holds
 _MOST_EFFORT, _PATIENCE = 12_000, 25
 # With more pods to move than this, totals decide, and each node's pods are booked only when its turn comes.
 _MOST_PACKED, _USABLE_UNPACKED = 3000, 0.97
-_MOST_MISSES = 3
+_MOST_MISSES, _MOST_PODS_MISSED = 3, 300  # nodes tried in vain for each change, and their pods at the start
 
 
 def choose(packing: Packing, pods: Mapping[int, Sequence[int]], values: Mapping[int, float]) -> list[int]:
@@ -40,7 +40,7 @@ class _Search:
             self._is_chosen[self._by_totals(self._packing.spare * _USABLE_UNPACKED)] = True
         else:
             self._pack(first)
-            self._fill(self._merit, most_misses=len(self._pods))
+            self._fill(self._merit, most_misses=1 + _MOST_PODS_MISSED * len(self._pods) // len(self._owner))
             self._improve()
         chosen: list[int] = self._nodes[self._is_chosen].tolist()
         return chosen

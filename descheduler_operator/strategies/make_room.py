@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from descheduler_operator.cluster.nodes import Figures, Mask
+from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.planning.clearing import Clearing, Task
 from descheduler_operator.planning.history import Goal
@@ -26,6 +27,8 @@ from descheduler_operator.strategies.base import Strategy
 # So the search is bounded, and yet no pod can use it up for another.
 _MISSES_FOR_A_SIZE, _MISSES_IN_ALL, _MISSES_AFTER_THAT = 60, 180, 2
 _MOST_ROUNDS = 8
+# Once our own moves have used up the large gaps, one more place takes nearly every small pod of a node.
+_NEVER_TOO_DEAR, _DEAR_FACTOR = 5, 1.5
 _MOST_BOOKED = 2000  # keeps the ledger small, and a recheck quick
 
 
@@ -59,6 +62,11 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
         # Neither a pod that this step has moved already, nor one that has turned out to be held.
         ours = [flight for flight in self.view.in_flight.recent if flight.step == planner.step.key]
         self._staying, self._begun = {f.replacement_uid for f in ours}, {f.source for f in ours}
+        since = self.view.now - seconds(self.view.safeguards.recurrence_window)
+        lately = [flight for flight in ours if flight.started > since]
+        self._worked_on = self.nodes.named(node for flight in lately for node in (flight.source, flight.destination))
+        usual = len(lately) / max(1, len({flight.source for flight in lately}))
+        self._too_dear = max(_NEVER_TOO_DEAR, _DEAR_FACTOR * usual)
 
     def run(self) -> str:
         waiting = sorted(filter(self._is_due, self.view.snapshot.unscheduled), key=_urgency)
@@ -292,6 +300,9 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
         while search.nodes and search.misses < self._misses_allowed and not self._has_had_its_forecasts(search):
             evictions, share, node, only_small = heapq.heappop(search.nodes)
             if node in clearing.tasks or clearing.kept_clear[node] or node in clearing.changed:
+                continue
+            if self._worked_on[node] and evictions > self._too_dear:
+                search.why = "one more place would take far more evictions than those lately made"
                 continue
             room = packing.room if only_small else self._free
             pods = self._to_move(node, search, room[:, packing.is_open & (np.arange(self.nodes.size) != node)])

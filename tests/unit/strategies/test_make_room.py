@@ -68,9 +68,14 @@ def test_of_equally_few_pods_the_smallest_go():
     assert evicted(world.run("big", {"": 1}, cpu="2500m").plan(ROOM, steering=STEERING)) == ["small-0"]
 
 
-@pytest.mark.parametrize("cores", [8, 12])
-def test_it_takes_hardly_more_evictions_than_an_integer_program(cores):
-    layout, size = crowded(8, 0.7, seed=1), Size(1000 * cores, 1024)
-    evictions, moved_twice, placed = optimum.make_room(layout, size, waiting=10)
+def test_a_waiting_pod_is_not_named_in_another_namespace():
+    world = World("a", "b").run("web", {"a": 2, "b": 2}, cpu="1").run("big", {"": 1}, cpu="3", namespace="other")
+    assert world.plan(ROOM, steering=STEERING).moves[0].reason.startswith("a pending pod of another namespace")
+
+
+@pytest.mark.parametrize(("nodes", "cores"), [(8, 12), (24, 8)])
+def test_it_takes_hardly_more_evictions_than_an_integer_program(nodes, cores):
+    layout, size = crowded(nodes, 0.7, seed=1), Size(1000 * cores, 1024)
+    evictions, moved_twice, placed = optimum.make_room(layout, size, waiting=30)
     assert placed >= layout.free[:, 0].sum() // size.millicores - 1 and not moved_twice
     assert evictions <= optimum.MOST_EVICTIONS * fewest_evictions(layout, size, placed).bound
