@@ -12,6 +12,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
+import msgspec
 from typer import Argument, Option
 
 from descheduler_operator.cli import options, rendering, terminal
@@ -177,7 +178,8 @@ def plan(
     )
     result = _plan(inputs.gather())
     if output is Format.JSON:
-        print(json.dumps(rendering.as_json(result), indent=2))
+        # Told to indent, the standard library leaves its C encoder aside.
+        print(msgspec.json.format(json.dumps(rendering.as_json(result)), indent=2))
     else:
         rendering.show(result)
 

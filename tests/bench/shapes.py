@@ -84,7 +84,7 @@ def _useful(shape, run):
 
 
 def every_shape(commands, released, names):
-    """The release plans each shape at the smaller size only, since it takes minutes for them all at the larger."""
+    """The release takes minutes to consolidate and make room at the larger size, so there the smaller is the floor."""
     balanced, before = SHAPES["balanced"], {}
     for size in _SIZES:
         cluster = commands.write_cluster("cluster.json", balanced.objects(size))
@@ -95,12 +95,11 @@ def every_shape(commands, released, names):
         for name in names:
             shape = SHAPES[name]
             cluster = commands.write_cluster("cluster.json", shape.objects(size))
-            if name not in before:
+            if name not in before or shape.plugins is BALANCING:
                 before[name] = _useful(shape, commands.run(released, "plan", cluster, shape.policy()))
             run = commands.run(HERE, "plan", cluster, shape.policy())
-            # Balancing grows with the cluster. The other strategies work on a few nodes at a time.
-            most, growth = (2, size // _SIZES[0]) if shape.plugins is BALANCING else (3, 1)
-            useful, least = _useful(shape, run), int(_KEPT_SHARE * before[name]) * growth or min(before[name], 1)
+            most = 2 if shape.plugins is BALANCING else 3
+            useful, least = _useful(shape, run), int(_KEPT_SHARE * before[name]) or min(before[name], 1)
             yield f"{name} takes at most {most} times that ({run.seconds / unit:.2f})", run.seconds <= most * unit
             yield f"{name} keeps its useful moves ({useful}, at least {least})", useful >= least
 
