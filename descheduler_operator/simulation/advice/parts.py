@@ -79,10 +79,11 @@ def relief(cures: Kind, pool: Pool, selector: str, under: int) -> Part:
     return Part(cures, "LowNodeUtilization", f"Relieves hot nodes{where}.", args, pool, name)
 
 
-def consolidation(under: int, beside: Iterable[Part]) -> tuple[Part, ...]:
+def consolidation(under: int, node_cost: float, beside: Iterable[Part]) -> tuple[Part, ...]:
     """Strategies heed each other only within a policy, so it takes along those whose work it could undo."""
-    purpose = "Empties lightly used nodes, for your node autoscaler to remove."
-    packing = Part(Kind.FREEABLE, "HighNodeUtilization", purpose, {"thresholds": _both(under)}, profile=CONSOLIDATION)
+    purpose = "Empties the light nodes that are worth their evictions, for your autoscaler to remove."
+    args = {"thresholds": _both(under), "minSavingsPerEviction": round(node_cost / Kind.FREEABLE.worth, 4)}
+    packing = Part(Kind.FREEABLE, "HighNodeUtilization", purpose, args, profile=CONSOLIDATION)
     return packing, *(replace(part, profile=CONSOLIDATION) for part in beside if part.cures in _UNDONE_BY_PACKING)
 
 

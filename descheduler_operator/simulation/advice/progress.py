@@ -30,14 +30,11 @@ def curves(trial: Trial) -> dict[Kind, list[Point]]:
     for made in sorted({len(evictions) * step // _STEPS for step in range(_STEPS)} - {0}) if lines else ():
         then = _after(trial.simulation.before, evictions[:made])
         found = survey(then, trial.start)
+        in_use = {pod.node for pod in then.pods.records if is_tenant(pod)}
+        unfreed = [case for case in trial.before[Kind.FREEABLE] if case.name in in_use]
         for kind, points in lines.items():
-            saved = _nodes_in_use(trial.simulation.before) - _nodes_in_use(then) if kind is Kind.FREEABLE else None
-            points.append(Point(made, len(found[kind]) if saved is None else max(0, points[0].cases - max(0, saved))))
+            points.append(Point(made, len(unfreed if kind is Kind.FREEABLE else found[kind])))
     return {kind: [*points, Point(len(evictions), trial.left(kind))] for kind, points in lines.items()}
-
-
-def _nodes_in_use(snapshot: Snapshot) -> int:
-    return len({pod.node for pod in snapshot.pods.records if is_tenant(pod)})
 
 
 def _after(start: Snapshot, evictions: Sequence[Eviction]) -> Snapshot:

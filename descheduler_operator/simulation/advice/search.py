@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import median
 from typing import NamedTuple
 
 from descheduler_operator.cluster.errors import BadInput
@@ -11,6 +12,8 @@ from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.engine import cycle
 from descheduler_operator.planning.history import History
 from descheduler_operator.planning.plan import Spared
+from descheduler_operator.planning.prices import Prices
+from descheduler_operator.policy.costs import Costs
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.simulation import run
 from descheduler_operator.simulation.advice import parts
@@ -185,12 +188,16 @@ class _Search:
             (*choice.parts, *(part for _, part in best.values())), latest, sum(profit for profit, _ in best.values())
         )
 
+    def _consolidation(self, under: int, beside: Parts) -> Parts:
+        typical_cost = float(median(Prices(self._snapshot.nodes, Costs()).per_hour))
+        return parts.consolidation(under, typical_cost, beside)
+
     def _with_consolidation(self, choice: _Choice) -> _Choice:
         """The threshold rises for as long as that pays more."""
         best = _Choice(choice.parts, choice.trial)
         worth_a_policy = max(1, self._snapshot.nodes.size * _LEAST_PERCENT_FREED // 100)
         for under in _EMPTIED_UNDER if choice.trial.after[Kind.FREEABLE] else ():
-            candidate = choice.parts + parts.consolidation(under, choice.parts)
+            candidate = choice.parts + self._consolidation(under, choice.parts)
             trial = self._try(f"emptying nodes under {under}%", candidate, choice.trial)
             if trial.is_sound and trial.nodes_saved >= worth_a_policy and trial.profit > best.profit:
                 best = _Choice(candidate, trial, trial.profit)
@@ -237,7 +244,7 @@ class _Search:
         # The default scheduler spreads, so it is mostly steering that makes consolidation possible.
         if permission is Permission.STEERING and left[Kind.FREEABLE] and Kind.FREEABLE not in cured:
             some = tuple(part for part in some if part.cures is not Kind.HOT_BY_REQUESTS)
-            some += parts.consolidation(_EMPTIED_UNDER[-1], some)
+            some += self._consolidation(_EMPTIED_UNDER[-1], some)
         return some
 
     def _needed_for_room(self, further: list[Permission], after: Trial) -> tuple[Permission, ...]:

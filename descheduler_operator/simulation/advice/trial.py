@@ -42,7 +42,7 @@ class Trial:
         if kind is Kind.CRASHING:  # a simulated replacement never crashes, but a real one would
             return len(self.before[kind])
         if kind is Kind.FREEABLE:  # a light node that fills up has saved nothing
-            return max(0, len(self.before[kind]) - len(self.simulation.freed_nodes))
+            return len({case.name for case in self.before[kind]} - set(self.simulation.freed_nodes))
         return len(self.after[kind])
 
     def cured(self, kind: Kind) -> int:
