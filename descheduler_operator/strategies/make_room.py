@@ -245,7 +245,9 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
             )
             self._report(place.waiting, "MakingRoom", node, f"{count(len(pods), 'pod')} still to move")
         for pod, node in served.items():
-            self.planner.keep_goal([node], goals[pod.uid], waiting_uid=pod.uid)
+            # The scheduler retries a waiting pod only after a back-off. Till then, our other moves must keep out.
+            steered = [node] if self.view.steers else []
+            self.planner.keep_goal([node], goals[pod.uid], steered=steered, waiting_uid=pod.uid)
             self._report(pod, "MakingRoom", node, "its room is coming free")
         self.planner.reserve([*served.values(), *(self.nodes.names[place.task.node] for place in places)])
 

@@ -114,10 +114,10 @@ def thinned(machines, shapes, count, seed):
     return Layout(nodes, rng.sample(pods, len(pods) * 2 // 3))
 
 
-def crowded(count, share, seed):
-    """Nodes of 16 cores, each with about this share taken by some 30 pods."""
+def crowded(count, share, seed, pods_each=30):
+    """Nodes of 16 cores, each with about this share taken by small pods."""
     rng = random.Random(seed)
-    mean = 16000 * share / 30
+    mean = 16000 * share / pods_each
     cores = [int(mean / 3.5 * rng.choice([1, 2, 2, 4, 4, 8]) * rng.uniform(0.8, 1.2)) for _ in range(count * 6)]
     pods = []
     for node in range(count):

@@ -79,8 +79,9 @@ def test_consolidating_forty_nodes_ends_as_simulate_said(cluster):
     assert status["savings"]["freedPerHour"] == pytest.approx(said.gain, rel=0.03)
 
 
-def test_room_for_thirty_pods_takes_hardly_more_evictions_than_the_optimum(cluster, thorough):
-    layout = optimum_clusters.crowded(24 if thorough else 6, 0.7, seed=1)
+@pytest.mark.parametrize("pods_each", [15, 30])
+def test_room_for_thirty_pods_takes_hardly_more_evictions_than_the_optimum(cluster, thorough, pods_each):
+    layout = optimum_clusters.crowded(24 if thorough else 6, 0.7, seed=1, pods_each=pods_each)
     size = optimum_clusters.Size(8000, 1024)
     begin_with(cluster, layout)
     cluster.client.create(optimum_clusters.deployment("big", size, 30))

@@ -63,6 +63,16 @@ def test_a_place_that_another_waiting_pod_takes_is_done():
     assert (later.moves, later.goals) == ([], [])
 
 
+def test_room_that_is_free_stays_steered_until_its_pod_takes_it():
+    world = World("a", "b").run("web", {"a": 2, "b": 2}, cpu="1").run("big", {"": 1}, cpu="3")
+    first = world.plan(ROOM, steering=STEERING)
+    world.carry_out(first)
+    world.history = History(accounts={"default": Account(goals=first.goals)})
+    later = world.plan(ROOM, steering=STEERING)
+    assert not later.moves
+    assert [goal.steered for goal in later.goals] == [[first.moves[0].pod.node]]
+
+
 def test_of_equally_few_pods_the_smallest_go():
     world = World("a", "b").run("large", {"a": 1, "b": 1}, cpu="1500m").run("small", {"a": 1, "b": 1}, cpu="500m")
     assert evicted(world.run("big", {"": 1}, cpu="2500m").plan(ROOM, steering=STEERING)) == ["small-0"]
