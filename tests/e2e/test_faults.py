@@ -145,7 +145,8 @@ def test_a_list_that_is_slower_than_compaction_is_finished_and_put_right(cluster
         cluster.client.create(node(name))
     monkeypatch.setattr(listing, "PAGE_SIZE", 2)
     monkeypatch.setattr(informers, "SLOW_LIST_SECONDS", 0)
-    slow = proxy.inject(r"GET /api/v1/nodes\?limit=2&continue", times=1, delay=4)
+    # The watch cache serves later pages itself, and looks for a compaction only every 15 seconds.
+    slow = proxy.inject(r"GET /api/v1/nodes\?limit=2&continue", times=1, delay=20)
     kubeconfig = cluster.plane.write_kubeconfig("slow", {"token": cluster.token()}, server=proxy.url)
 
     def change_and_compact():
@@ -160,7 +161,7 @@ def test_a_list_that_is_slower_than_compaction_is_finished_and_put_right(cluster
             changes, store = Changes(), Store(KINDS["Node"])
             informing = asyncio.create_task(informers.Informer(api, store, changes).run())
             await asyncio.to_thread(change_and_compact)
-            await changes.until(lambda: store.known, 30)
+            await changes.until(lambda: store.known, 50)
             informing.cancel()
             return sorted(store.records)
 

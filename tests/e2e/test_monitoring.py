@@ -16,7 +16,7 @@ from descheduler_operator.sandbox.servers import Response, serve
 from tests.support.cluster import nodes
 from tests.support.paths import CASES, ROOT
 from tests.support.promtool import promtool
-from tests.support.shapes import low
+from tests.support.shapes import high, low
 
 ALERTS = ROOT / "deploy/monitoring/alerts.yaml"
 RULES = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
@@ -44,6 +44,7 @@ def test_every_query_of_the_dashboard_finds_the_operators_series(cluster):
     port = start_prometheus(cluster.plane, [{"targets": [f"127.0.0.1:{operator.port}"]}], [ALERTS])
     cluster.apply(low(20, 30))
     cluster.apply(low(), "broken", nodeSelector="a b")
+    cluster.apply(high(), "priced", dryRun=True, costs={"perHour": {"cpu": 0.03}})
     cluster.settle()
     for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):
         promql = target["expr"].replace("$policy", ".*").replace("$__rate_interval", "5m")

@@ -18,6 +18,7 @@ from tests.support.workloads import NODE, Generated, start_unless_broken
 
 WATCHED = ("Pod", "Deployment", "ReplicaSet", "StatefulSet", "Job")
 QUIET_SECONDS = 2
+LIKELY_HELD_UP = (115, 142, 157, 163, 184, 211, 232)  # the seeds of OrderedReady sets with a sick pod
 
 
 @dataclass
@@ -158,7 +159,7 @@ def compare(cluster, seeds):
 
 
 def test_the_model_of_owners_agrees_with_the_controller_manager(cluster, thorough):
-    batches = [range(start, start + 100) for start in (0, 100, 200)] if thorough else [range(45)]
+    batches = [range(start, start + 100) for start in (0, 100, 200)] if thorough else [[*range(45), *LIKELY_HELD_UP]]
     trials = [trial for seeds in batches for trial in compare(cluster, seeds)]
     wrong = [trial for trial in trials if trial.seen != trial.expected()]
     for trial in wrong:

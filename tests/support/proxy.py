@@ -13,7 +13,7 @@ from aiohttp import web
 
 from descheduler_operator.sandbox.processes import free_port
 
-EVICTION = "POST .*/eviction"
+EVICTION = r"POST .*/eviction\b"
 _EXPIRED = {
     "type": "ERROR",
     "object": {"kind": "Status", "apiVersion": "v1", "code": 410, "message": "too old resource version"},
