@@ -87,18 +87,6 @@ async def valid_policies(api: Api) -> list[Spec]:
     return specs
 
 
-async def policy(api: Api, name: str | None) -> tuple[str, Spec]:
-    """With no name, the cluster's only policy."""
-    found = await api.find(PATH)
-    resources = {resource["metadata"]["name"]: resource for resource in (found["items"] if found else [])}
-    if name is None and len(resources) == 1:
-        (name,) = resources
-    if name is None or name not in resources:
-        known = ", ".join(resources) or "none"
-        raise BadInput(f"give -f FILE, or --policy with the name of a policy in the cluster (it has {known})")
-    return name, read_resource(resources[name])
-
-
 async def ledgers(api: Api) -> dict[str, History | None]:
     """By namespace. The ledger is how the other commands find the operator."""
     found: dict[str, History | None] = {}

@@ -64,7 +64,7 @@ def demo(
     keep: Annotated[bool, typer.Option("--keep", help="Keep the sandbox running, and print its kubeconfig.")] = False,
 ) -> None:
     """Show the whole story on a local control plane."""
-    if not (find_spec("rattler") and find_spec("cryptography")):
+    if not find_spec("rattler"):
         raise Failure("the demo needs the sandbox extra: install descheduler-operator[sandbox]")
     from descheduler_operator.cli.demo import show
 

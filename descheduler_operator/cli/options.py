@@ -27,9 +27,6 @@ ChartVersion = Annotated[
 ]
 File = Annotated[str, Option("--filename", "-f", help=_FILE_HELP)]
 OptionalFile = Annotated[str | None, Option("--filename", "-f", help=_FILE_HELP)]
-PolicyName = Annotated[
-    str | None, Option("--policy", help="A policy in the cluster, in place of -f. By default, its only one.")
-]
 SnapshotFile = Annotated[str | None, Option("--snapshot", help="Read the cluster from this file. - is standard input.")]
 Now = Annotated[str | None, Option("--now", help="Plan as at this time, such as 2026-01-31T12:00:00Z.")]
 NoSafeguards = Annotated[bool, Option("--no-safeguards", help="Decide as upstream does, less its mistakes.")]
@@ -68,10 +65,3 @@ def read_policies(name: str, chart_version: str | None = None) -> "list[Loaded]"
         for warning in loaded.warnings:
             tell("warning", warning)
     return policies
-
-
-def read_policy(name: str, chart_version: str | None = None) -> "Loaded":
-    first, *others = read_policies(name, chart_version)
-    if others:
-        raise BadInput(f"{name}: holds {len(others) + 1} policies; give one at a time")
-    return first

@@ -101,11 +101,6 @@ class Packing:
         self.release(displaced)
         return displaced
 
-    def reopen(self, node: int, own: Iterable[int]) -> None:
-        """Its own pods stay after all."""
-        self.release(own)
-        self.is_open[node] = True
-
     def try_to_close(self, node: int, own: Sequence[int]) -> bool:
         """Close the node and find places for its own pods, or change nothing."""
         undo = self.checkpoint()

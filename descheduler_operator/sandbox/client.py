@@ -59,7 +59,7 @@ class Client:
         if kind not in self._resources:
             self._resources |= {r["kind"]: r for r in self.call("GET", root)["resources"] if "/" not in r["name"]}
         served = self._resources[kind]
-        scope = f"/namespaces/{resource['metadata'].get('namespace', 'default')}" * served["namespaced"]
+        scope = f"/namespaces/{resource['metadata'].get('namespace', 'default')}" if served["namespaced"] else ""
         return f"{root}{scope}/{served['name']}"
 
     def create(self, resource: Object) -> Any:
