@@ -47,13 +47,14 @@ def from_files(certificate: str, key: str, least: ssl.TLSVersion) -> ssl.SSLCont
 
 
 def self_signed(least: ssl.TLSVersion) -> ssl.SSLContext:
+    pem = b"".join(new_certificate_and_key())
     # The ssl module reads a key only from a file, and a pod may have nowhere to write one.
     if sys.platform == "linux":
         with os.fdopen(os.memfd_create("tls"), "wb", buffering=0) as in_memory:
-            in_memory.write(_new_certificate_and_key())
+            in_memory.write(pem)
             return _context(f"/proc/self/fd/{in_memory.fileno()}", None, least)
     with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder) / "tls.pem").write_bytes(_new_certificate_and_key())
+        (file := Path(folder) / "tls.pem").write_bytes(pem)
         return _context(str(file), None, least)
 
 
@@ -64,17 +65,26 @@ def _context(certificate: str, key: str | None, least: ssl.TLSVersion) -> ssl.SS
     return context
 
 
-def _new_certificate_and_key() -> bytes:
+def new_certificate_and_key() -> tuple[bytes, bytes]:
+    """In PEM, for loopback. It is its own authority, with the extensions that a strict client asks of one."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "localhost")])
     hosts = x509.SubjectAlternativeName([x509.DNSName("localhost"), x509.IPAddress(ip_address("127.0.0.1"))])
+    usage = x509.KeyUsage(
+        digital_signature=True, key_cert_sign=True, content_commitment=False, key_encipherment=False,
+        data_encipherment=False, key_agreement=False, crl_sign=False, encipher_only=False, decipher_only=False,
+    )  # fmt: skip
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
         .not_valid_before(now - timedelta(hours=1))
         .not_valid_after(now + timedelta(days=365))
         .add_extension(hosts, critical=False)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key()), critical=False)
+        .add_extension(usage, critical=True)
         .sign(key, hashes.SHA256())
     )
     pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return certificate.public_bytes(pem) + private
+    private = key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
+    return certificate.public_bytes(pem), private
