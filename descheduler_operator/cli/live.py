@@ -3,7 +3,6 @@
 import time
 from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
-from urllib.parse import quote
 
 import msgspec
 from rich.progress import Progress, SpinnerColumn, TextColumn
@@ -73,7 +72,8 @@ async def capture(api: Api, specs: list[Spec], send_token_to: Collection[str]) -
     async for kind, raws in _objects(api):
         listed.add(kind.name)
         items += [snapshot_file.dump_item(kind, raw) for raw in raws]
-        nodes["Node"].update(map(kind.read, raws) if kind.name == "Node" else ())
+        if kind.name == "Node":
+            nodes["Node"].update(map(kind.read, raws))
     measured = await usage(api, specs, nodes, send_token_to, with_pods=True)
     return snapshot_file.dump(items, sorted(listed), measured, time.time(), await api.minor_version())
 
@@ -87,21 +87,11 @@ async def valid_policies(api: Api) -> list[Spec]:
     return specs
 
 
-async def ledgers(api: Api) -> dict[str, History | None]:
-    """By namespace. The ledger is how the other commands find the operator."""
-    found: dict[str, History | None] = {}
-    for config_map in (
-        await api.call("GET", f"/api/v1/configmaps?fieldSelector={quote(f'metadata.name={ledger.NAME}')}")
-    )["items"]:
-        found[config_map["metadata"]["namespace"]] = None
-        with suppress(ApiError):
-            found[config_map["metadata"]["namespace"]] = ledger.decode(config_map)
-    return found
-
-
 async def history(api: Api) -> History:
     """The operator's back-offs and moves in flight, if we may read them, as a new cycle would see them."""
     with suppress(ApiError):
-        for found in filter(None, (await ledgers(api)).values()):
-            return transitions.intervals_ended(found)
+        listed = await api.call("GET", "/api/v1/configmaps", query={"fieldSelector": f"metadata.name={ledger.NAME}"})
+        for config_map in listed["items"]:
+            with suppress(ApiError):  # an unreadable one
+                return transitions.intervals_ended(ledger.decode(config_map))
     return History()

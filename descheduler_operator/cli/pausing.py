@@ -79,7 +79,10 @@ def pause(
             for name, standing in written.items():
                 print(printable(f"Paused the operator in {name} {standing}."), flush=True)
                 if standing.until > until:
-                    tell("note", "That pause was there already, and is longer than yours. It stands until `resume`.")
+                    tell(
+                        "note",
+                        "That pause was there already, and is longer than yours, so it stands. `resume` ends it.",
+                    )
             for name, standing in written.items():
                 await _confirm(api, name, standing, installed=operators.certain)
 

@@ -44,9 +44,9 @@ def convert(
 
 
 def _resource(loaded: Loaded, *, live: bool) -> dict[str, Any]:
-    spec = {"dryRun": not live} | {
-        key: value for key, value in in_current_form(loaded.written).items() if key != "dryRun"
-    }
+    written = in_current_form(loaded.written)
+    written.pop("dryRun", None)
+    spec = {"dryRun": not live, **written}
     return {"apiVersion": names.API_VERSION, "kind": names.KIND, "metadata": {"name": loaded.name}, "spec": spec}
 
 

@@ -46,13 +46,15 @@ def _section(key: str, record: dict[str, Any]) -> Section:
     spec, status = records.RecordSpec.model_validate(record["spec"]), record.get("status", {})
     verb = {"Surge": "replaced", "Migration": "migrated"}.get(spec.method, "evicted")
     outcome = status.get("outcome", "InProgress")
-    ending = [f"Outcome: {outcome}. {_OUTCOMES.get(outcome, '')}"]
-    ending += [f" on {status['to']}"] if "to" in status else []
-    ending += [f" ({status['message']})"] if "message" in status else []
+    ending = f"Outcome: {outcome}. {_OUTCOMES.get(outcome, '')}"
+    if "to" in status:
+        ending += f" on {status['to']}"
+    if "message" in status:
+        ending += f" ({status['message']})"
     lines = [
         f"Why: {spec.reason}.",
         f"It belonged to {spec.workload}, and ran on {spec.source or 'no node'}.",
         f"The policy {spec.policy} chose it, by {spec.strategy} (id {spec.id}).",
-        f"{''.join(ending)}.",
+        f"{ending}.",
     ]
     return Section(f"Pod {key} was {verb} at {spec.time}", lines)

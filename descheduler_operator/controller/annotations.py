@@ -24,7 +24,7 @@ _ANNOTATED_KINDS = (*(kind.name for kind in CONTROLLERS), "CronJob", "Namespace"
 def warnings(records: Records, scheduled: Collection[Choice]) -> Iterator[Notice]:
     """`scheduled` holds the namespaces of each RestartOnSchedule that is enabled."""
     for about, namespace, annotations in _annotated(records):
-        reason, faults = "UnreadableAnnotation", []
+        faults = []
         for key in READERS.keys() & annotations.keys():
             if isinstance(value := READERS[key](annotations[key]), Unreadable):
                 effect = "it restarts no pod" if key == names.RESTART_SCHEDULE else "no pod is evicted"
@@ -32,7 +32,7 @@ def warnings(records: Records, scheduled: Collection[Choice]) -> Iterator[Notice
         # A namespace's own events can only be in the namespace `default`.
         where = "" if about.kind == "Namespace" else namespace
         if faults:
-            yield Notice(about, where, reason, " ".join(sorted(faults)), warning=True)
+            yield Notice(about, where, "UnreadableAnnotation", " ".join(sorted(faults)), warning=True)
         elif names.RESTART_SCHEDULE in annotations and not any(choice.admits(namespace) for choice in scheduled):
             message = f"{names.RESTART_SCHEDULE} does nothing until an admin enables RestartOnSchedule for {namespace}."
             yield Notice(about, where, "ScheduleNotEnabled", message, warning=True)

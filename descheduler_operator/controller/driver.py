@@ -32,6 +32,7 @@ from descheduler_operator.kube.taints import set_steering
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
+Listener = Callable[[News], None]
 
 _RETRY_SECONDS, _TAINT_SEEN_WITHIN_SECONDS = 2, 5
 # The wall clock may be set while we wait, and a window's closing wakes nobody.
@@ -49,7 +50,7 @@ class Driver:
     ledger: Ledger
     emergency_stop: EmergencyStop
     leadership: Leadership
-    listeners: list[Callable[[News], None]] = field(default_factory=list)
+    listeners: list[Listener] = field(default_factory=list)
     version: int | None = None  # the server's minor
 
     def __post_init__(self) -> None:
@@ -128,7 +129,8 @@ class Driver:
         )
 
     def _publish(self, state: State) -> State:
-        news, state = state.news, state.but(news=()) if state.news else state
+        if news := state.news:
+            state = state.but(news=())
         if state is not self.state or self.emergency_stop.holding != self._pause_published:
             self.state, self._pause_published = state, self.emergency_stop.holding
             self.decided.announce()
@@ -182,8 +184,10 @@ class Driver:
 
     async def _steer(self, step: Steer) -> None:
         changing = (set_steering(self.api, node, until) for node, until in step.changes.items())
-        for error in filter(None, await asyncio.gather(*changing, return_exceptions=True)):
-            raise error
+        # Every change must have ended before a failure is reported, or one could land after the next step's.
+        for error in await asyncio.gather(*changing, return_exceptions=True):
+            if error:
+                raise error
         tainted = sorted(node for node, until in step.changes.items() if until)
         lifted = sorted(node for node, until in step.changes.items() if not until)
         log.info("Steering changed", extra={"tainted": tainted[:20], "lifted": lifted[:20]})

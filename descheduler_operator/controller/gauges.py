@@ -49,12 +49,12 @@ class Gauges(Collector):
 
     def _samples(self) -> Iterator[Sample]:
         driver = self._driver
-        state, pause = driver.state if driver.leadership.held else None, driver.emergency_stop.holding
+        state = driver.state if driver.leadership.held else None
         yield "leader", (), driver.leadership.held and bool(state or driver.ledger_problem)
         yield "caches_fresh", (), not driver.caches.problem
         yield from (("cached_objects", (kind,), len(records)) for kind, records in driver.caches.stores.records.items())
         if state is not None:  # a standby reports nothing that the leader does, so that sums stay right
-            yield "paused", (), pause is not None
+            yield "paused", (), driver.emergency_stop.holding is not None
             yield "moves_in_flight", (), len(state.history.open_attempts)
             yield "steered_nodes", (), len(state.history.taints)
         for standing in standings(driver, self._reports):

@@ -75,13 +75,8 @@ class Metrics:
         self.evictions = Evictions(nodes)
         registry.register(self.evictions)
         ProcessCollector(registry=registry)
-        build = {
-            "GoVersion": "",
-            "AppVersion": __version__,
-            "DeschedulerVersion": __version__,
-            "GitBranch": "",
-            "GitSha1": "",
-        }
+        build = dict.fromkeys(("GoVersion", "GitBranch", "GitSha1"), "")
+        build |= dict.fromkeys(("AppVersion", "DeschedulerVersion"), __version__)
         build["PythonVersion"] = platform.python_version()
         Gauge("descheduler_build_info", "The running version.", build, registry=registry).labels(**build).set(1)
 

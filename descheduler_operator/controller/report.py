@@ -101,8 +101,7 @@ class CycleReport:
 
     def finish(self, why_short: str) -> None:
         """Say what became of the plan."""
-        cycle = self.last_cycle
-        what = self.by_strategy
+        cycle, what = self.last_cycle, self.by_strategy
         if cycle.evicted >= cycle.planned:
             cycle.summary = f"Evicted {count(cycle.evicted, 'pod')}: {what}."
         else:

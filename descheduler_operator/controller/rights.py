@@ -42,13 +42,7 @@ class Right(NamedTuple):
 
 async def _missing(api: Api, *rights: Right) -> str:
     """Those that we lack, for a message. All are in the core API group."""
-
-    async def is_allowed(right: Right) -> bool:
-        review = {"spec": {"resourceAttributes": right._asdict()}}
-        reply = await api.call("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)
-        return bool(reply["status"]["allowed"])
-
-    allowed = await asyncio.gather(*map(is_allowed, rights))
+    allowed = await asyncio.gather(*(api.may(**right._asdict()) for right in rights))
     return ", ".join(str(right) for right, has_it in zip(rights, allowed, strict=True) if not has_it)
 
 

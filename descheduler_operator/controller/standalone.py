@@ -6,7 +6,7 @@ import signal
 import ssl
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 from descheduler_operator import __version__
 from descheduler_operator.cluster.errors import BadInput, Failure
 from descheduler_operator.controller import rights
-from descheduler_operator.controller.driver import Driver
+from descheduler_operator.controller.driver import Driver, Listener
 from descheduler_operator.controller.emergency_stop import EmergencyStop, StoredEmergencyStop
 from descheduler_operator.controller.ledger import Ledger, StoredLedger
 from descheduler_operator.controller.operator import Operator, collect_garbage_seldom, new_identity
@@ -31,7 +31,6 @@ from descheduler_operator.policy.spec import Spec
 
 log = logging.getLogger(__name__)
 
-Listener = Callable[[news.News], None]
 _NEVER = "999999h"
 _MOST_LOGGED = 1000
 
@@ -68,7 +67,7 @@ def policies_of(settings: Settings, now: float) -> list[Policy]:
     for name, spec in settings.specs.items():
         pace: dict[str, Any] = {"interval": _NEVER, "triggers": [triggers.MOVE_FINISHED]}
         if settings.interval:
-            minutes, seconds = divmod(max(1, settings.interval), 60)
+            minutes, seconds = divmod(max(1, settings.interval), 60)  # a duration's numbers have at most six digits
             pace = {"interval": f"{minutes:.0f}m{seconds:.3f}s"}
         spec = spec.model_copy(update=pace | {"dry_run": settings.dry_run or spec.dry_run})
         # The ledger would have a restart go on with the last run's limits. A new generation gets fresh ones.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from descheduler_operator.controller.driver import Driver
 from descheduler_operator.controller.report import CycleReport, clipped
-from descheduler_operator.engine.state import Timer
+from descheduler_operator.engine.state import Policy, Timer
 from descheduler_operator.kube.pause import Pause
 from descheduler_operator.planning.history import Account, History
 from descheduler_operator.planning.phrases import listing
@@ -130,14 +130,11 @@ def standings(driver: Driver, reports: Mapping[str, CycleReport]) -> list[Standi
     if state:
         current = (timer for name, timer in state.timers.items() if timer.policy is policies.get(name))
         return [Standing(timer, state.history, pause, reports.get(timer.policy.name)) for timer in current]
-    return [
-        Standing(
-            Timer(
-                policy=policy, fault=policy.fault, error=driver.ledger_problem, observed_generation=policy.generation
-            ),
-            History(accounts={name: Account(evicted=policy.evicted, outcomes=policy.outcomes)}),
-            pause,
-            None,
-        )
-        for name, policy in policies.items()
-    ]
+    return [_without_a_ledger(policy, driver.ledger_problem, pause) for policy in policies.values()]
+
+
+def _without_a_ledger(policy: Policy, why: str, pause: Pause | None) -> Standing:
+    """The core has not started, so the totals are those of the stored status."""
+    timer = Timer(policy=policy, fault=policy.fault, error=why, observed_generation=policy.generation)
+    history = History(accounts={policy.name: Account(evicted=policy.evicted, outcomes=policy.outcomes)})
+    return Standing(timer, history, pause, None)

@@ -49,7 +49,7 @@ def build(standing: Standing, stored: Mapping[str, Any], now: float) -> dict[str
         totals=Totals(evicted=account.evicted, outcomes=dict(account.outcomes)),
     )
     if report:
-        status.last_cycle, status.nodes, status.freed_nodes = (report.last_cycle, report.nodes, report.freed_nodes)
+        status.last_cycle, status.nodes, status.freed_nodes = report.last_cycle, report.nodes, report.freed_nodes
         status.held_nodes, status.waiting_pods = report.held_nodes, report.waiting_pods
         status.savings, status.omitted = report.savings, report.omitted
     # Until it has run a cycle of its own, a new leader leaves its predecessor's in place.

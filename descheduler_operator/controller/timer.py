@@ -46,9 +46,10 @@ async def _read(driver: Driver, usage: UsageSources, name: str, run: Run) -> Cal
 
 async def _rights(driver: Driver, name: str, spec: Spec) -> Options:
     may = driver.api.may
+    steers, surges = spec.steering.mode != "Disabled", spec.safeguards.single_replica == "Surge"
     return Options(
         policy=name,
         forbidden=frozenset(driver.caches.forbidden),
-        can_steer=spec.steering.mode == "Disabled" or await may("patch", "", "nodes"),
-        can_surge=spec.safeguards.single_replica != "Surge" or await may("patch", "apps", "deployments"),
+        can_steer=not steers or await may(verb="patch", resource="nodes"),
+        can_surge=not surges or await may(verb="patch", group="apps", resource="deployments"),
     )

@@ -2,13 +2,13 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.errors import BadInput
-from descheduler_operator.engine.news import News
+from descheduler_operator.controller.driver import Listener
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Settings:
 
 
 @contextmanager
-def listeners(settings: Settings) -> Iterator[list[Callable[[News], None]]]:
+def listeners(settings: Settings) -> Iterator[list[Listener]]:
     """One for the driver if traces are asked for, else none. Leaving sends the last spans."""
     by_variables = any(map(os.environ.get, _ENDPOINT_VARIABLES)) and os.environ.get("OTEL_TRACES_EXPORTER") != "none"
     tracer = None

@@ -50,8 +50,11 @@ def _parse(words: list[str]) -> Flags:
     for word, following in pairwise([*words, "--"]):
         if word.startswith("--"):
             name, equals, value = word.removeprefix("--").partition("=")
-            takes_the_next = name not in _SWITCHES and not following.startswith("--")
-            flags[renamed(word, name)] = renamed(word, value) if equals else following if takes_the_next else None
+            if equals:
+                flags[renamed(word, name)] = renamed(word, value)
+            else:
+                takes_the_next = name not in _SWITCHES and not following.startswith("--")
+                flags[renamed(word, name)] = following if takes_the_next else None
     return flags
 
 

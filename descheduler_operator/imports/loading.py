@@ -13,6 +13,7 @@ from descheduler_operator.imports import flags, helm, openshift, timing, upstrea
 from descheduler_operator.imports.located import Report, Word, documents, embedded, key_in, known, mappings, written_at
 from descheduler_operator.imports.releases import Release, releases
 from descheduler_operator.policy.arguments import Arguments
+from descheduler_operator.policy.evictor import EVICTOR
 from descheduler_operator.policy.faults import check
 from descheduler_operator.policy.manifests import RESOURCE_KEYS
 from descheduler_operator.policy.profiles import POINTS
@@ -172,7 +173,7 @@ def _warn_of_the_unused(spec: Spec, body: dict[str, Any], report: Report) -> Non
     if not spec.steps():
         report.warn("policy", "enables no strategy, so it does nothing")
     for number, profile in enumerate(spec.profiles):
-        running = {name for point in POINTS for name in profile.running_at(point)} | {"DefaultEvictor"}
+        running = {name for point in POINTS for name in profile.running_at(point)} | {EVICTOR}
         for index, config in enumerate(profile.plugin_config):
             at = written_at(body, ("profiles", number, "pluginConfig", index))
             if config.args is not profile.arguments(config.name):

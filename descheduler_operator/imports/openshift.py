@@ -5,6 +5,7 @@ from typing import Any
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.imports.located import Report, key_in, known, renamed
 from descheduler_operator.imports.upstream import profile_of
+from descheduler_operator.imports.v1alpha1 import PRIORITY_KEYS
 from descheduler_operator.policy.evictor import EVICTOR
 
 KIND = "KubeDescheduler"
@@ -12,8 +13,7 @@ _SPEC_KEYS = (
     "profiles", "profileCustomizations", "deschedulingIntervalSeconds", "evictionLimits", "mode",
     "managementState", "logLevel", "operatorLogLevel", "observedConfig", "unsupportedConfigOverrides", "image",
 )  # fmt: skip
-_PRIORITY = {"thresholdPriority": "value", "thresholdPriorityClassName": "name"}
-_CUSTOMIZATIONS = ("namespaces", "podLifetime", *_PRIORITY)
+_CUSTOMIZATIONS = ("namespaces", "podLifetime", *PRIORITY_KEYS)
 _LIMITS = {"total": "maxNoOfPodsToEvictTotal", "node": "maxNoOfPodsToEvictPerNode"}
 _PROTECTED, _PROTECTED_PREFIX = ("kube-system", "hypershift", "openshift"), "openshift-"
 
@@ -90,7 +90,7 @@ def _evictor(chosen: list[str], custom: dict[str, Any]) -> dict[str, Any]:
         "ignorePvcPods": "EvictPodsWithPVC" not in chosen,
         "evictLocalStoragePods": "EvictPodsWithLocalStorage" in chosen,
     }
-    threshold = {renamed(key, _PRIORITY[key]): value for key, value in custom.items() if key in _PRIORITY}
+    threshold = {renamed(key, PRIORITY_KEYS[key]): value for key, value in custom.items() if key in PRIORITY_KEYS}
     if threshold := {key: value for key, value in threshold.items() if value != ""}:
         evictor["priorityThreshold"] = threshold
     return evictor

@@ -1,7 +1,6 @@
 """Helm values, taken out of the resources in which GitOps tools keep them."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,19 +24,22 @@ def minor_of(version: Any) -> int | None:
     return int(match[1]) if match else None
 
 
-def releases(documents: list[dict[str, Any]], report: Report) -> Iterator[Release]:
+def releases(documents: list[dict[str, Any]], report: Report) -> list[Release]:
+    """Those of other charts are passed over."""
+    found = []
     for document in documents:
         spec = document.get("spec")
         if document.get("kind") == "HelmRelease" and isinstance(spec, dict):
-            yield from _from_flux(spec, documents, report)
+            found.append(_from_flux(spec, documents, report))
         elif document.get("kind") == "Application" and isinstance(spec, dict):
-            for source in mappings(spec.get("sources")) or mappings([spec.get("source")]):
-                yield from _from_argo(source, report)
+            sources = mappings(spec.get("sources")) or mappings([spec.get("source")])
+            found += [_from_argo(source, report) for source in sources]
         elif dig(document, "descheduler", "deschedulerPolicy"):  # the values of a chart that depends on upstream's
-            yield Release(document["descheduler"])
+            found.append(Release(document["descheduler"]))
+    return [release for release in found if release]
 
 
-def _from_flux(spec: dict[str, Any], documents: list[dict[str, Any]], report: Report) -> Iterator[Release]:
+def _from_flux(spec: dict[str, Any], documents: list[dict[str, Any]], report: Report) -> Release | None:
     chart, version = dig(spec, "chart", "spec", "chart"), dig(spec, "chart", "spec", "version")
     if chart is None:
         chart = dig(spec, "chartRef", "name")
@@ -45,21 +47,22 @@ def _from_flux(spec: dict[str, Any], documents: list[dict[str, Any]], report: Re
             if source.get("kind") == "OCIRepository" and dig(source, "metadata", "name") == chart:
                 chart, version = dig(source, "spec", "url"), dig(source, "spec", "ref", "tag")
                 break
-    for release in _if_upstreams(chart, version, _values(spec, "values", report)):
-        if spec.get("valuesFrom"):
-            report.error(key_in(spec, "valuesFrom"), _ELSEWHERE)
-        yield release
+    release = _if_upstreams(chart, version, _values(spec, "values", report))
+    if release and spec.get("valuesFrom"):
+        report.error(key_in(spec, "valuesFrom"), _ELSEWHERE)
+    return release
 
 
-def _from_argo(source: dict[str, Any], report: Report) -> Iterator[Release]:
+def _from_argo(source: dict[str, Any], report: Report) -> Release | None:
     helm = source["helm"] if isinstance(source.get("helm"), dict) else {}
     values = _values(helm, "valuesObject" if helm.get("valuesObject") else "values", report)
-    for release in _if_upstreams(source.get("chart"), source.get("chart") and source.get("targetRevision"), values):
+    version = source.get("targetRevision") if source.get("chart") else None  # or it is a Git revision
+    if release := _if_upstreams(source.get("chart"), version, values):
         if helm.get("valueFiles"):
             report.error(key_in(helm, "valueFiles"), _ELSEWHERE)
         for parameter in mappings(helm.get("parameters")):
             _set(values, parameter, report)
-        yield release
+    return release
 
 
 def _values(holder: dict[str, Any], key: str, report: Report) -> dict[str, Any]:
@@ -71,13 +74,12 @@ def _values(holder: dict[str, Any], key: str, report: Report) -> dict[str, Any]:
     return values if isinstance(values, dict) else {}
 
 
-def _if_upstreams(chart: Any, version: Any, values: dict[str, Any]) -> Iterator[Release]:
+def _if_upstreams(chart: Any, version: Any, values: dict[str, Any]) -> Release | None:
     if dig(values, "descheduler", "deschedulerPolicy"):
-        yield Release(values["descheduler"])  # the version is the outer chart's
-    elif re.search(r"(^|/)descheduler(-helm-chart)?$", str(chart)):
-        yield Release(values, minor_of(version))
-    elif "deschedulerPolicy" in values:
-        yield Release(values)
+        return Release(values["descheduler"])  # the version is the outer chart's
+    if re.search(r"(^|/)descheduler(-helm-chart)?$", str(chart)):
+        return Release(values, minor_of(version))
+    return Release(values) if "deschedulerPolicy" in values else None
 
 
 def _set(values: dict[str, Any], parameter: dict[str, Any], report: Report) -> None:

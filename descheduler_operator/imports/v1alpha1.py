@@ -12,7 +12,8 @@ _EVICTOR_KEYS = (
     "evictLocalStoragePods", "evictSystemCriticalPods", "evictFailedBarePods", "ignorePvcPods", "evictDaemonSetPods",
 )  # fmt: skip
 _THRESHOLDS = "nodeResourceUtilizationThresholds"
-_PRIORITY = {"thresholdPriority": "value", "thresholdPriorityClassName": "name"}
+# What each is called under priorityThreshold. OpenShift has kept these names.
+PRIORITY_KEYS = {"thresholdPriority": "value", "thresholdPriorityClassName": "name"}
 _GROUPS = {
     "removeDuplicates": ("excludeOwnerKinds",),
     _THRESHOLDS: ("thresholds", "targetThresholds", "useDeviationThresholds", "numberOfNodes"),
@@ -35,7 +36,7 @@ _PARAMS = {
     "PodLifeTime": ("labelSelector", "podLifeTime"),
     "RemoveFailedPods": ("nodeFit", "labelSelector", "failedPods"),
 }  # fmt: skip
-_COMMON = (*_PRIORITY, "namespaces")
+_COMMON = (*PRIORITY_KEYS, "namespaces")
 _ALL_PARAMS = (*_COMMON, *dict.fromkeys(key for keys in _PARAMS.values() for key in keys))
 
 _HOMES = {
@@ -88,8 +89,8 @@ def _profile(name: str, params: dict[str, Any], evictor: dict[str, Any], report:
     for key, value in params.items():
         if key not in (*_COMMON, *_PARAMS[name]):
             report.warn(key, f"is left out, since upstream ignores it for {name}")
-        elif key in _PRIORITY:
-            evictor["priorityThreshold"] = evictor.get("priorityThreshold", {}) | {renamed(key, _PRIORITY[key]): value}
+        elif key in PRIORITY_KEYS:
+            evictor.setdefault("priorityThreshold", {})[renamed(key, PRIORITY_KEYS[key])] = value
         elif key == "nodeFit":
             evictor[key] = value
         else:
@@ -106,7 +107,7 @@ def _respell(name: str, args: dict[str, Any], report: Report) -> dict[str, Any]:
         args["constraints"] = ["DoNotSchedule", "ScheduleAnyway"]
     args.pop("includeSoftConstraints", None)
     if "podStatusPhases" in args:
-        key, phases, states = (key_in(args, "podStatusPhases"), args.pop("podStatusPhases"), args.pop("states", []))
+        key, phases, states = key_in(args, "podStatusPhases"), args.pop("podStatusPhases"), args.pop("states", [])
         both_lists = isinstance(phases, list) and isinstance(states, list)
         args[renamed(key, "states")] = phases + states if both_lists else [phases, states]
     if _THRESHOLDS in _PARAMS[name] and "namespaces" in args:

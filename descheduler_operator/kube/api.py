@@ -22,7 +22,7 @@ TIMEOUT_SECONDS = 15
 MERGE_PATCH, JSON_PATCH = "application/merge-patch+json", "application/json-patch+json"
 MOST_REPLY_BYTES = 64 * 2**20
 _BURST_SECONDS = 2
-_TRIES = 3
+_TRIES, _LONGEST_RETRY_SECONDS = 3, 60
 
 
 @dataclass
@@ -98,9 +98,6 @@ class Api:
         except BadInput as error:
             raise ApiError(401, str(error)) from None
 
-    async def authorization(self) -> str | None:
-        return (await self.headers()).get("Authorization")
-
     @asynccontextmanager
     async def open(
         self,
@@ -141,9 +138,8 @@ class Api:
         if response.status == 401:
             self.connection.refused()
         wait = response.headers.get("Retry-After", "")
-        error = ApiError(
-            response.status, f"{response.status} {response.reason}", [], min(int(wait), 60) if wait.isdigit() else None
-        )
+        retry_after = min(int(wait), _LONGEST_RETRY_SECONDS) if wait.isdecimal() else None
+        error = ApiError(response.status, f"{response.status} {response.reason}", retry_after=retry_after)
         try:
             status = msgspec.json.decode(await read_at_most(response, 2**20), type=_Status)
         except msgspec.DecodeError:
@@ -155,15 +151,19 @@ class Api:
 
     async def raw(self, method: str, path: str, *, most_bytes: int = MOST_REPLY_BYTES, **options: Any) -> bytes:
         """Tries again when the server did nothing and asks us to."""
-        for tries_left in reversed(range(_TRIES)):
+
+        async def once() -> bytes:
+            async with self.open(method, path, **options) as response:
+                return await read_at_most(response, most_bytes)
+
+        for _ in range(_TRIES - 1):
             try:
-                async with self.open(method, path, **options) as response:
-                    return await read_at_most(response, most_bytes)
+                return await once()
             except ApiError as error:
-                if error.status not in (401, 429) or not tries_left:
+                if error.status not in (401, 429):
                     raise
                 await asyncio.sleep(error.retry_after or 0.2)
-        raise AssertionError("unreachable")
+        return await once()
 
     async def call(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
         try:
@@ -191,8 +191,9 @@ class Api:
         minor = re.match("[0-9]+", version.get("emulationMinor") or version.get("minor") or "")
         return int(minor[0]) if minor else None
 
-    async def may(self, verb: str, group: str, resource: str) -> bool:
-        review = {"spec": {"resourceAttributes": {"verb": verb, "group": group, "resource": resource}}}
+    async def may(self, **attributes: str) -> bool:
+        """Takes the fields of a SelfSubjectAccessReview's resourceAttributes, such as `verb` and `resource`."""
+        review = {"spec": {"resourceAttributes": attributes}}
         reply = await self.call("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)
         return bool(reply["status"]["allowed"])
 

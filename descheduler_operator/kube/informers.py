@@ -84,7 +84,8 @@ class Informer:
             log.log(level, "Cache is stale", extra={"problem": self.failure})
         if refusal.status == 410 or "too large resource version" in refusal.message.lower():
             self.version = ""
-        return refusal.retry_after or min(_MOST_BACKOFF_SECONDS, 0.1 * 2 ** min(failures, 10)) * random.uniform(0.5, 1)
+        backoff: float = min(_MOST_BACKOFF_SECONDS, 0.1 * 2 ** min(failures, 10))
+        return refusal.retry_after or backoff * random.uniform(0.5, 1)
 
     async def _list(self) -> None:
         """The pages of a slow list may be of different times. The events since the first page put that right."""

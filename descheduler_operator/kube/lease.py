@@ -43,9 +43,8 @@ class Leadership:
 
 
 class Lease(Leadership):
-    def __init__(self, api: Api, identity: str, changes: Changes, terms: Terms | None = None) -> None:
-        self._api, self._identity, self._changes = api, identity, changes
-        self._terms = terms = terms or Terms()
+    def __init__(self, api: Api, identity: str, changes: Changes, terms: Terms) -> None:
+        self._api, self._identity, self._changes, self._terms = api, identity, changes, terms
         self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{terms.namespace or api.namespace}/leases"
         self._path = f"{self._collection}/{terms.name}"
         self._held_until = 0.0

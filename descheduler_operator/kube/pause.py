@@ -14,7 +14,7 @@ from typing import Any
 
 from descheduler_operator.cluster import names
 from descheduler_operator.kube.api import Api, ApiError
-from descheduler_operator.kube.listing import Event, events
+from descheduler_operator.kube.listing import events
 
 NAME = f"{names.PRODUCT}-pause"
 _TRIES = 5
@@ -87,7 +87,7 @@ async def is_acknowledged(api: Api, namespace: str, pause: Pause, seconds: int) 
     """Waits that long for the operator."""
     query = {"watch": 1, "fieldSelector": f"metadata.name={_acknowledgement(pause)}", "timeoutSeconds": seconds}
     async with api.open("GET", _collection(namespace), query=query, timeout=seconds + 5) as response:
-        event: Event | None = await anext(events(response.content.iter_any()), None)
+        event = await anext(events(response.content.iter_any()), None)
     return event is not None and event.type == "ADDED"
 
 

@@ -20,7 +20,10 @@ from descheduler_operator.policy.utilization import PrometheusQuery, PrometheusS
 _TIMEOUT_SECONDS, _MOST_REPLY_BYTES = 10, 16 * 2**20
 # A rate over a counter can stray a little past its true range.
 _STRAY = 0.05
-_CHECK = "check the query, the credentials and the headers"
+_HINTS = {  # by the first digit of the status
+    3: "redirects are not followed; set url to the final address",
+    4: "check the query, the credentials and the headers",
+}
 
 
 class _Series(msgspec.Struct):
@@ -76,9 +79,8 @@ class Prometheus:
                 ssl=trust,
             ) as response,
         ):
-            hints = {3: "redirects are not followed; set url to the final address", 4: _CHECK}
             if response.status != 200:
-                raise _Unusable(f"status {response.status} ({hints.get(response.status // 100, 'it is failing')})")
+                raise _Unusable(f"status {response.status} ({_HINTS.get(response.status // 100, 'it is failing')})")
             body = await read_at_most(response, _MOST_REPLY_BYTES)
         try:
             return msgspec.json.decode(body, type=_Reply, strict=False).data.result
@@ -94,7 +96,9 @@ class Prometheus:
         if server.auth_token:
             (token,) = await self._secret(server.auth_token.secret_reference, "prometheusAuthToken")
             return f"Bearer {token.strip()}"
-        return await self._api.authorization() if server.url.rstrip("/") in self._trusted else None
+        if server.url.rstrip("/") in self._trusted:
+            return (await self._api.headers()).get("Authorization")
+        return None
 
     async def _secret(self, reference: SecretReference, *keys: str) -> list[str]:
         """Less the line break that `echo` or an editor leaves at the end."""
@@ -112,9 +116,8 @@ class Prometheus:
 
 def _by_node(series: list[_Series], label: str, nodes: Mapping[str, Node]) -> dict[str, float]:
     """Of several samples for one node, the highest counts. If one is unusable, the highest is not known."""
-    known = {address: name for name, node in nodes.items() for address in node.addresses} | {
-        name: name for name in nodes
-    }
+    known = {address: name for name, node in nodes.items() for address in node.addresses}
+    known |= {name: name for name in nodes}
     shares = defaultdict(list)
     for entry in series:
         written = entry.metric.get(label, "")

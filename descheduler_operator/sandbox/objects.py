@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from descheduler_operator.cluster import names
-from descheduler_operator.policy.profiles import POINTS, STRATEGIES
+from descheduler_operator.imports.upstream import profile_of
 
 Object = dict[str, Any]
 
@@ -77,15 +77,9 @@ def job(app: str, *, namespace: str = "default", spec: Mapping[str, Any] = {}, *
 
 def policy(plugins: Mapping[str, Mapping[str, Any]], name: str = "default", **spec: Any) -> Object:
     """One profile that runs these plugins with these arguments."""
-    enabled = {point: [p for p in plugins if p in STRATEGIES and STRATEGIES[p].point == point] for point in POINTS}
-    profile = {
-        "name": "default",
-        "pluginConfig": [{"name": plugin, "args": dict(args)} for plugin, args in plugins.items()],
-        "plugins": {point: {"enabled": running} for point, running in enabled.items() if running},
-    }
     return {
         "apiVersion": names.API_VERSION,
         "kind": names.KIND,
         "metadata": {"name": name},
-        "spec": {"profiles": [profile], **spec},
+        "spec": {"profiles": [profile_of("default", {plugin: dict(args) for plugin, args in plugins.items()})], **spec},
     }
