@@ -15,19 +15,15 @@ class _TextFormatter(logging.Formatter):
         if record.exc_info:
             fields["exception"] = self.formatException(record.exc_info)
         pairs = "".join(f" {key}={json.dumps(value, default=str)}" for key, value in fields.items())
-        return (
-            f"{self.formatTime(record, self.datefmt)} {record.levelname} {json.dumps(record.getMessage())[1:-1]}{pairs}"
-        )
+        message = json.dumps(record.getMessage())[1:-1]  # escaped, but without the quotes
+        return f"{self.formatTime(record, self.datefmt)} {record.levelname} {message}{pairs}"
 
 
 def _without_credentials(record: logging.LogRecord) -> bool:
     """Kopf logs errors that quote their request's headers. Its tracebacks add nothing to its messages."""
     if record.name.startswith("kopf"):
-        record.msg, record.args, record.exc_info = (
-            re.sub(r"Bearer [^\s'\"]+", "Bearer", record.getMessage()),
-            (),
-            None,
-        )
+        record.msg = re.sub(r"\b(Bearer|Basic) [^\s'\"]+", r"\1", record.getMessage())
+        record.args, record.exc_info = (), None
     return True
 
 
