@@ -100,7 +100,7 @@ rules:
     resources: [leases]
     resourceNames: [descheduler-operator]
     verbs: [get, update]
-  # For a policy's Prometheus token.
+  # For a policy's Prometheus token or password.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
