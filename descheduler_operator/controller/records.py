@@ -91,6 +91,7 @@ class RecordWriter:
         self._driver, self._audit, self._heard = driver, audit, Changes()
         self._waiting: dict[Key, Attempt] = {}  # each as it was last heard of
         self._tries = Counter[Key]()
+        self._reported: set[Key] = set()  # given up while their move was open, whose end brings them back
         self._times: dict[Key, float] = {}  # of the records that exist
         self._listed_at = -math.inf
         self._lost = prometheus_client.Counter(
@@ -129,7 +130,8 @@ class RecordWriter:
     async def _write_and_prune(self) -> bool:
         due = bool(self._waiting) or min(self._times.values(), default=math.inf) < time.time() - KEPT_SECONDS
         is_written = await self.flush()
-        is_pruned = all([await self._delete(key) for key in surplus(self._times, time.time())]) if due else True
+        too_many = surplus(self._times, time.time()) if due else []
+        is_pruned = all([await self._delete(key) for key in too_many])
         await asyncio.sleep(0.5)  # so that a stream of evictions is pruned for in batches
         return is_written and is_pruned
 
@@ -173,6 +175,7 @@ class RecordWriter:
             return False
         self._times[key] = attempt.started
         self._tries.pop(key, None)
+        self._reported.discard(key)
         if self._waiting.get(key) is attempt:
             del self._waiting[key]
         return True
@@ -202,8 +205,14 @@ class RecordWriter:
 
     def _give_up(self, key: Key, why: str) -> None:
         self._tries.pop(key, None)
-        if attempt := self._waiting.pop(key, None):
+        if (attempt := self._waiting.pop(key, None)) is None:
+            return
+        if key not in self._reported:
             self._lost.inc()
             log.warning("Cannot write an eviction record", extra={"id": attempt.id, "pod": attempt.pod, "error": why})
             message = f"An eviction in the namespace {attempt.namespace} has no record. The operator's log says why."
             self._audit.tell_policy(attempt.policy, _NOT_WRITTEN, message, warning=True)
+        if attempt.is_open:
+            self._reported.add(key)
+        else:
+            self._reported.discard(key)

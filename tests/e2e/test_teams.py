@@ -17,10 +17,9 @@ from descheduler_operator.sandbox.processes import SandboxError, wait_for
 from tests.support.cluster import nodes, outcomes
 from tests.support.command import run_command
 from tests.support.paths import ROOT
-from tests.support.shapes import resource, selecting
+from tests.support.shapes import TAINTS, resource, selecting
 
 HERE = records.path_in("default")
-TAINTS = {"RemovePodsViolatingNodeTaints": {}}
 
 
 @pytest.fixture(autouse=True)
@@ -87,19 +86,24 @@ class Team:
 
 
 def a_rival_team(cluster):
+    """It has two workloads, and a quota that admits one record."""
     cluster.kubectl("apply", "-f", "-", stdin=json.dumps(resource("v1", "Namespace", "rival")))
     cluster.stack.callback(
-        cluster.kubectl, "delete", "deployments,replicasets,pods", "--all", "--namespace=rival", "--force"
+        cluster.kubectl, "delete", "deployments,replicasets,pods,quota", "--all", "--namespace=rival", "--force"
     )
-    return deployment("secret", 2, namespace="rival")
+    counted = f"count/{records.PLURAL}.{names.GROUP}"
+    status = {"hard": {counted: "1"}, "used": {counted: "0"}}  # the sandbox runs no controller to write it
+    quota = resource("v1", "ResourceQuota", "records", "rival", spec={"hard": status["hard"]}, status=status)
+    return [quota, *(deployment(app, 2, namespace="rival") for app in ("secret-a", "secret-b"))]
 
 
 def test_a_team_protects_one_deployment_restarts_another_and_reads_why(cluster):
-    workloads = [deployment("shop", 2), deployment("cache", 4), deployment("typo", 2), a_rival_team(cluster)]
-    layout = {"shop": {"a": 2}, "cache": {"a": 2, "b": 2}, "typo": {"a": 2}, "secret": {"a": 2}}
-    cluster.begin([*nodes("a", "b"), *workloads], layout)
+    workloads = [deployment("shop", 2), deployment("cache", 4), deployment("typo", 2), *a_rival_team(cluster)]
+    layout = {"cache": {"a": 2, "b": 2}} | {app: {"a": 2} for app in ("shop", "typo", "secret-a", "secret-b")}
+    operator = cluster.begin([*nodes("a", "b"), *workloads], layout)
     team, before = Team(cluster), {app: {pod.name for pod in cluster.pods_of(app)} for app in layout}
-    due, now = (datetime.fromtimestamp(time.time() + ahead, UTC) for ahead in (60, 0))
+    now = datetime.now(UTC)
+    due = datetime.fromtimestamp(max(pod.created for pod in cluster.pods_of("cache")) + 60, UTC)
     with cluster.least_ready() as least:
         for app, annotation in (
             ("shop", f"{names.PROTECT_DURING}={now:%a %H}:00-{(now.hour + 9) % 24}:00 UTC"),
@@ -120,6 +124,7 @@ def test_a_team_protects_one_deployment_restarts_another_and_reads_why(cluster):
     (warning,) = cluster.events("UnreadableAnnotation")
     assert warning["involvedObject"]["name"] == "typo" and "2027-01-31T18:00:00Z" in warning["message"]
     assert "UnreadableAnnotation" in team.kubectl("describe", "deployment", "typo")
+    wait_for(lambda: len(finished(cluster)) == 4, "a record of each restart")
     head, *rows = team.kubectl("get", "evictionrecords", "-l", f"{records.WORKLOAD_LABEL}=cache").splitlines()
     assert head.split() == ["NAME", "POD", "WORKLOAD", "POLICY", "FROM", "TO", "OUTCOME", "AGE", "REASON"]
     assert {row.split()[1] for row in rows} == before["cache"] and all("Restarted" in row for row in rows)
@@ -127,6 +132,12 @@ def test_a_team_protects_one_deployment_restarts_another_and_reads_why(cluster):
     assert explained.returncode == 0 and "restart-schedule on its Deployment was due" in explained.stdout
     print(head, *rows, explained.stdout, sep="\n")
     assert "no record that we evicted it" in team.explain("default/never-was").stderr
+
+    # The quota refused the rival's second record, which has held up none of those above.
+    (event,) = wait_for(lambda: cluster.events("RecordsNotWritten"), "the refused record to be given up")
+    (lost,) = operator.records("Cannot write an eviction record")
+    assert "in the namespace rival" in event["message"] and "exceeded quota" in lost["error"]
+    assert operator.metric("descheduler_operator_records_lost_total") == 1 and cluster.condition("Degraded", False)
 
     (theirs,) = finished(cluster, records.path_in("rival"))
     assert "secret-" not in team.kubectl("get", "events,evictionrecords", "--output=json")

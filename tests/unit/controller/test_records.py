@@ -1,11 +1,19 @@
 import re
 from collections import Counter
 
+from prometheus_client import CollectorRegistry
+
 from descheduler_operator.cluster.selectors import VALUE_PATTERN
 from descheduler_operator.cluster.wire import OwnerReference
-from descheduler_operator.controller.records import KEPT_SECONDS, record_of, surplus
+from descheduler_operator.controller import records
+from descheduler_operator.controller.audit import Audit
+from descheduler_operator.controller.policies import Policies
+from descheduler_operator.controller.records import KEPT_SECONDS, RecordWriter, record_of, surplus
 from descheduler_operator.planning.history import Attempt, Intent
-from tests.support.world import NOW
+from descheduler_operator.sandbox.objects import node
+from tests.support.shapes import TAINTS, taint
+from tests.support.virtual import Virtual
+from tests.support.world import NOW, World
 
 
 def made(namespace, number, newest=NOW):
@@ -25,6 +33,16 @@ def test_busy_namespaces_cannot_push_out_a_calm_ones_records():
     for number in range(11):
         times |= made(f"busy-{number}", 1000)
     assert Counter(namespace for namespace, _ in surplus(times, NOW)) == {f"busy-{n}": 100 for n in range(11)}
+
+
+def test_a_record_that_is_given_up_before_and_after_its_move_ends_is_lost_once(monkeypatch):
+    monkeypatch.setattr(records, "_MOST_WAITING", 0)
+    registry = CollectorRegistry()
+    virtual = Virtual(World(node("a", taints=[taint()]), "b").run("web", {"a": 1, "b": 2})).apply(TAINTS)
+    virtual.listeners.append(RecordWriter(None, Audit(None, None, Policies()), registry).hear)
+    virtual.run(100)
+    assert virtual.outcomes == ["Moved"]
+    assert registry.get_sample_value("descheduler_operator_records_lost_total") == 1
 
 
 def test_the_longest_names_give_valid_names_and_labels():
