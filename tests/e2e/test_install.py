@@ -41,7 +41,11 @@ def test_the_deployments_pod_passes_the_restricted_level(cluster):
         cluster.kubectl("create", "--dry-run=server", "-f", "-", stdin=json.dumps(pod))
 
 
-def test_the_images_install_and_start_steps_work_outside_a_container(cluster, tmp_path):
+@pytest.fixture
+def steps(tmp_path, thorough):
+    """The Dockerfile, once it is installed. That takes minutes, so by default the tests' own environment stands in."""
+    if not thorough:
+        return (ROOT / "Dockerfile").read_text().replace("/opt/operator", sys.prefix)
     steps = (ROOT / "Dockerfile").read_text().replace("/opt/operator", str(tmp_path / "opt"))
     (source := tmp_path / "source").mkdir()
     for line in re.findall(r"^COPY (?!--from)(.*) \S+$", steps, re.MULTILINE):
@@ -49,6 +53,10 @@ def test_the_images_install_and_start_steps_work_outside_a_container(cluster, tm
     for line in re.findall(r"^RUN (.*)$", steps, re.MULTILINE):
         run(*[sys.executable if word == "python" else word for word in shlex.split(line)], cwd=source)
     assert not list(tmp_path.glob("opt/lib/*/site-packages/*rattler*"))
+    return steps
+
+
+def test_the_images_steps_work_outside_a_container(cluster, tmp_path, steps):
     (entry_point,), port = json.loads(re.search(r"^ENTRYPOINT (.*)$", steps, re.MULTILINE)[1]), free_port()
     kubeconfig = cluster.plane.write_kubeconfig("image", {"token": cluster.token()}, namespace=names.PRODUCT)
     (scratch := tmp_path / "scratch").mkdir()
@@ -96,7 +104,9 @@ def processes_naming(text):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_demo_runs_from_a_fresh_install_and_leaves_nothing_behind(tmp_path, origin):
+def test_the_demo_runs_from_a_fresh_install_and_leaves_nothing_behind(tmp_path, origin, thorough):
+    if origin == "git" and not thorough:
+        pytest.skip("a second fresh install takes minutes: run it with --thorough")
     (source := tmp_path / "source").mkdir()
     run(
         "cp",
