@@ -42,6 +42,12 @@ def new_identity() -> str:
     return f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
 
 
+def warn_if_unsupported(minor: int | None) -> None:
+    if minor is not None and minor not in SUPPORTED_MINORS:
+        supported = f"1.{SUPPORTED_MINORS[0]} to 1.{SUPPORTED_MINORS[-1]}"
+        log.warning("Unsupported Kubernetes version", extra={"found": f"1.{minor}", "supported": supported})
+
+
 class Operator:
     def __init__(
         self,
@@ -142,8 +148,7 @@ class Operator:
             except ApiError:
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
-            if minor != self.driver.version and minor not in SUPPORTED_MINORS:
-                supported = f"1.{SUPPORTED_MINORS[0]} to 1.{SUPPORTED_MINORS[-1]}"
-                log.warning("Unsupported Kubernetes version", extra={"found": f"1.{minor}", "supported": supported})
+            if minor != self.driver.version:
+                warn_if_unsupported(minor)
             self.driver.version = minor
             await asyncio.sleep(_VERSION_LASTS_SECONDS)

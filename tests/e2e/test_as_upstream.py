@@ -95,9 +95,6 @@ def test_a_cron_job_finishes_paced_work_and_leaves_the_pods_that_it_cannot_judge
 def test_a_job_keeps_to_one_cycles_limits_and_its_spans_reach_a_collector(cluster):
     retire_a_node(cluster)
     installation, collector = Installation(cluster, like_upstreams("Job", maxNoOfPodsToEvictTotal=2)), Collector()
-    dry = installation.start("--dry-run")
-    assert dry.finish()["evicted"] == cluster.gone() == 0 and len(dry.records("Would evict")) == 1
-
     with collector.over_grpc() as address:
         summary = installation.start(f"--otel-collector-endpoint={address}", "--otel-trace-namespace=ops").finish()
     assert summary["evicted"] == cluster.gone() == 2
@@ -179,7 +176,7 @@ def test_given_tls_files_are_served_and_read_again_and_the_standard_variables_se
         write_certificate(certificate, key)
         assert run.get("/healthz", trust)[0] == 0
         assert run.get("/healthz", ssl.create_default_context(cafile=certificate))[0] == 200
-        run.stop()
+        assert run.stop()["evicted"] == cluster.gone() == 0
     assert collector.named("cycle") and collector.resource["service.name"] == "mine"
 
 

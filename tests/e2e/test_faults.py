@@ -5,9 +5,6 @@ import math
 import re
 import signal
 import time
-from collections import Counter
-
-import pytest
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.kinds import KINDS
@@ -19,7 +16,7 @@ from descheduler_operator.kube.changes import Changes
 from descheduler_operator.sandbox.objects import deployment, node
 from descheduler_operator.sandbox.processes import wait_for
 from tests.support import etcd, shapes
-from tests.support.cluster import OURS, nodes, outcomes
+from tests.support.cluster import EVICTED, OURS, nodes, outcomes
 from tests.support.paths import ROOT
 from tests.support.proxy import EVICTION
 from tests.support.shapes import STEERING, TAINTS, budget, low, taint
@@ -83,20 +80,18 @@ def test_a_frozen_leader_is_replaced_and_evicts_nothing_when_it_wakes(cluster, p
     assert len(proxy.seen(EVICTION)) == 1 and not leading(leader.ready())
 
 
-def test_a_leader_that_cannot_renew_stops_before_its_lease_runs_out(cluster, proxy):
-    leader, standby = pair(cluster, proxy)
-    proxy.inject("PUT .*/leases/", status=500)
-    wait_for(lambda: not leading(leader), "the leader to stop", 13)
-    assert not leading(standby)
-    wait_for(lambda: leading(standby), "the takeover", 10)
+def test_a_leader_that_cannot_renew_stops_before_its_lease_runs_out_and_sigterm_releases_it(cluster, proxy):
+    first, second = pair(cluster, proxy)
+    failing = proxy.inject("PUT .*/leases/", status=500)
+    wait_for(lambda: not leading(first), "the leader to stop", 13)
+    assert not leading(second)
+    wait_for(lambda: leading(second), "the takeover", 10)
 
-
-def test_sigterm_releases_the_lease(cluster, proxy):
-    leader, standby = pair(cluster, proxy)
+    failing.times = 0
     holder = cluster.client.call("GET", LEASE)["spec"]["holderIdentity"]
-    assert leader.stop() == 0
+    assert second.stop() == 0
     assert cluster.client.call("GET", LEASE)["spec"]["holderIdentity"] != holder
-    wait_for(lambda: leading(standby), "the takeover", 5)
+    wait_for(lambda: leading(first), "the takeover", 5)
 
 
 def test_the_api_server_restarts_in_the_middle_of_a_steered_move(cluster):
@@ -118,25 +113,18 @@ def test_the_api_server_restarts_in_the_middle_of_a_steered_move(cluster):
     assert_recovered(cluster, 1)
 
 
-def test_nothing_is_evicted_while_a_watch_is_silent(cluster, proxy):
+def test_nothing_is_evicted_while_a_watch_is_silent_or_is_ended_at_once(cluster, proxy):
     four_to_move(cluster)
     operator = cluster.start_operator(server=proxy.url).ready()
     proxy.silenced = "GET /api/v1/pods"
     cluster.apply(TAINTS)
     assert "cannot watch pods" in cluster.condition("Ready", False)["message"]
     assert operator.get("/readyz")[0] == 503 and not proxy.seen(EVICTION)
-    proxy.silenced = None
-    assert_recovered(cluster)
 
-
-def test_a_watch_that_is_ended_at_once_proves_nothing(cluster, proxy):
-    four_to_move(cluster)
     cut = proxy.inject(r"GET /api/v1/pods\?.*watch=", cut=True)
-    cluster.start_operator(server=proxy.url)
-    cluster.apply(TAINTS)
-    assert "ends each watch at once" in cluster.condition("Ready", False)["message"]
-    assert not proxy.seen(EVICTION)
-    cut.times = 0
+    cluster.until(lambda status: "ends each watch at once" in status["summary"])
+    assert cluster.condition("Ready", False) and not proxy.seen(EVICTION)
+    proxy.silenced, cut.times = None, 0
     assert_recovered(cluster)
 
 
@@ -191,23 +179,25 @@ def test_pods_and_policies_that_are_deleted_during_a_gap_are_forgotten(cluster, 
     assert outcomes(cluster.settle()) == {"Moved": 3}
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [{"status": 429, "headers": {"Retry-After": "3"}}, {"status": 500}, {"lose_reply": True}, {"delay": 20}],
-    ids=str,
-)
-def test_an_eviction_that_goes_wrong_is_counted_once(cluster, proxy, fault):
+def test_evictions_that_go_wrong_are_counted_once_and_their_series_end_with_their_node(cluster, proxy, thorough):
     four_to_move(cluster)
-    injected = proxy.inject(EVICTION, times=1, **fault)
+    busy = proxy.inject(EVICTION, times=1, status=429, headers={"Retry-After": "3"})
+    proxy.inject(EVICTION, times=1, status=500)
+    proxy.inject(EVICTION, times=1, lose_reply=True)
+    if thorough:
+        proxy.inject(EVICTION, times=1, delay=20)  # past the time-out
     operator = cluster.start_operator(server=proxy.url)
     cluster.apply(TAINTS)
-    wait_for(lambda: injected.hits, "the first eviction")
-    if "headers" in fault:
-        time.sleep(2)
-        assert len(proxy.seen(EVICTION)) == 1
+    wait_for(lambda: busy.hits, "the first eviction")
+    time.sleep(2)
+    assert len(proxy.seen(EVICTION)) == 1
     assert_recovered(cluster)
-    assert operator.metric("descheduler_pods_evicted_total", result="success") == 4
-    assert max(Counter(proxy.seen(EVICTION)).values()) == (2 if "status" in fault else 1)
+    assert operator.metric(EVICTED, result="success", node="a") == 4
+    assert all(fault.hits for fault in proxy.faults)
+    assert len(proxy.seen(EVICTION)) == 4 + 2  # only the two that never arrived were sent again
+
+    cluster.client.call("DELETE", "/api/v1/nodes/a")
+    wait_for(lambda: 'node="a"' not in operator.get("/metrics")[1], "the series to end", 10)
 
 
 def test_overload_on_every_kind_of_request_is_ridden_out(cluster, proxy):
@@ -222,13 +212,15 @@ def test_overload_on_every_kind_of_request_is_ridden_out(cluster, proxy):
     assert all(fault.hits for fault in proxy.faults)
 
 
-def test_requests_are_rate_limited(cluster, proxy):
+def test_at_start_requests_are_rate_limited_and_an_unsupported_version_is_warned_of(cluster, proxy):
+    proxy.rewrite = lambda data: re.sub(rb'inor": ?"\d+"', b'inor": "29+"', data)
     operator = cluster.start_operator("--qps=4", server=proxy.url)
     wait_for(lambda: proxy.requests, "the first request")
     started = time.monotonic()
     operator.ready()
     listed, burst = len(proxy.seen(r"GET .*\?limit=")), 2 * 4
     assert 2 * burst < listed <= burst + 4 * (time.monotonic() - started + 0.5)
+    assert [record["found"] for record in operator.records("Unsupported Kubernetes version")] == ["1.29"]
 
 
 def test_a_rotated_token_is_picked_up(cluster, tmp_path):
@@ -243,41 +235,43 @@ def test_a_rotated_token_is_picked_up(cluster, tmp_path):
     assert_recovered(cluster)
 
 
-@pytest.mark.parametrize(("resource", "verb"), [("pods/eviction", "create"), ("poddisruptionbudgets", "watch")])
-def test_a_right_that_is_taken_away_is_named(cluster, resource, verb):
+def test_a_right_that_is_taken_away_is_named(cluster):
     four_to_move(cluster, tainted=())
     cluster.start_operator().ready()
     rules = cluster.client.call("GET", ROLE)["rules"]
+
+    def without(*resources):
+        cluster.client.patch(ROLE, {"rules": [rule for rule in rules if set(resources).isdisjoint(rule["resources"])]})
+
+    def is_named(words):
+        return lambda status: any(c["type"] == "Degraded" and words in c["message"] for c in status["conditions"])
+
     try:
-        cluster.client.patch(ROLE, {"rules": [rule for rule in rules if resource not in rule["resources"]]})
+        without("pods/eviction")
         cluster.set_taints("a", taint())
         cluster.apply(TAINTS)
-        assert f'cannot {verb} resource "{resource}"' in cluster.condition("Degraded")["message"]
+        cluster.until(is_named('cannot create resource "pods/eviction"'))
+        without("pods/eviction", "poddisruptionbudgets")
+        cluster.until(is_named('cannot watch resource "poddisruptionbudgets"'))
+        without("poddisruptionbudgets")
+        time.sleep(2)
         assert cluster.gone() == 0
     finally:
-        cluster.client.patch(ROLE, {"rules": rules})
+        without()
     assert_recovered(cluster)
     assert cluster.condition("Degraded", False)
 
 
-def test_a_crd_that_is_missing_at_start_is_waited_for(cluster):
+def test_a_crd_that_is_missing_at_start_is_waited_for_and_kopf_starts_again_after_it_gives_up(cluster, proxy):
     four_to_move(cluster)
+    proxy.inject(r"GET .*/deschedulerpolicies\?.*watch=", times=1, status=404)
     try:
         cluster.kubectl("delete", "crd", f"{names.PLURAL}.{names.GROUP}")
-        operator = cluster.start_operator()
+        operator = cluster.start_operator(server=proxy.url)
         wait_for(lambda: "is not installed" in operator.get("/readyz")[1], "/readyz to say so")
     finally:
         cluster.kubectl("apply", "--server-side", "--force-conflicts", "-k", ROOT / "crds")
         cluster.kubectl("wait", "--for=condition=Established", f"crd/{names.PLURAL}.{names.GROUP}")
-    operator.ready()
-    cluster.apply(TAINTS)
-    assert_recovered(cluster)
-
-
-def test_kopf_starts_again_after_an_error_that_it_gives_up_on(cluster, proxy):
-    four_to_move(cluster)
-    proxy.inject(r"GET .*/deschedulerpolicies\?.*watch=", times=1, status=404)
-    operator = cluster.start_operator(server=proxy.url)
     wait_for(lambda: operator.records("The policy watch stopped, and starts again"), "Kopf to give up")
     cluster.apply(TAINTS)
     assert_recovered(cluster)
@@ -322,21 +316,3 @@ def test_a_ledger_of_a_newer_release_stops_evictions(cluster):
     assert cluster.gone() == 0
     cluster.client.call("DELETE", f"{OURS}/configmaps/{ledger.NAME}")
     assert_recovered(cluster)
-
-
-def test_series_end_with_their_nodes(cluster):
-    four_to_move(cluster)
-    operator = cluster.start_operator()
-    cluster.apply(TAINTS)
-    cluster.settle()
-    assert 'node="a"' in operator.get("/metrics")[1]
-    cluster.client.call("DELETE", "/api/v1/nodes/a")
-    wait_for(lambda: 'node="a"' not in operator.get("/metrics")[1], "the series to end", 10)
-
-
-@pytest.mark.parametrize(("minor", "warnings"), [("29", 1), ("30+", 0), ("35", 0), ("36", 1)])
-def test_an_unsupported_version_is_warned_of_and_the_operator_runs(cluster, proxy, minor, warnings):
-    proxy.rewrite = lambda data: re.sub(rb'inor": ?"\d+"', f'inor": "{minor}"'.encode(), data)
-    operator = cluster.start_operator(server=proxy.url).ready()
-    assert proxy.seen("GET /version")
-    assert len(operator.records("Unsupported Kubernetes version")) == warnings

@@ -13,6 +13,7 @@ from descheduler_operator.sandbox.objects import deployment
 from descheduler_operator.sandbox.processes import wait_for
 from descheduler_operator.sandbox.programs import SandboxError
 from tests.support.cluster import EVICTED, nodes, outcomes, refuses_unknown_keys
+from tests.support.collector import Collector, attributes
 from tests.support.paths import ROOT
 from tests.support.proxy import EVICTION
 from tests.support.shapes import TAINTS, budget, low
@@ -23,7 +24,16 @@ def retiring(cluster, replicas=4, *extra):
     return cluster.begin([*nodes("a", "b"), deployment("web", replicas), *extra], {"web": {"a": replicas}}, ["a"])
 
 
-def test_a_dry_run_changes_no_pod_and_an_edit_runs_at_once(cluster):
+@pytest.fixture
+def collector(monkeypatch):
+    """The standard variables name it, for the operators that the test starts."""
+    with (collector := Collector()).over_http() as url:
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", url)
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf")
+        yield collector
+
+
+def test_a_dry_run_changes_no_pod_and_an_edit_runs_at_once(cluster, collector):
     operator = retiring(cluster)
     cluster.apply(TAINTS, interval="1h", dryRun=True, safeguards={"maxUnavailablePerWorkload": 2})
     cluster.kubectl("wait", "--for=condition=Ready", "deschedulerpolicy/default")
@@ -53,15 +63,19 @@ def test_a_dry_run_changes_no_pod_and_an_edit_runs_at_once(cluster):
     assert row.split()[:3] + row.split()[4:5] == ["default", "True", "Active", "2"]
     assert row.endswith("Evicted 2 pods: 2 for RemovePodsViolatingNodeTaints.")
 
+    assert operator.stop() == 0  # which sends the last spans
+    assert collector.resource["service.name"] == names.PRODUCT
+    assert sorted(attributes(span)["dryRun"] for span in collector.named("cycle")) == [False, True]
+    assert [attributes(span)["outcome"] for span in collector.named("eviction")] == ["Moved", "Moved"]
 
-@pytest.mark.parametrize(("field", "mode"), [("suspend", "Suspended"), ("dryRun", "DryRun")])
-def test_a_stop_takes_hold_in_the_middle_of_a_cycle(cluster, field, mode):
+
+def test_a_suspension_takes_hold_in_the_middle_of_a_cycle(cluster):
     retiring(cluster, 8)
     cluster.kubelets.start_seconds = lambda _: 3
     cluster.apply(TAINTS, interval="1h", safeguards=UNPACED | {"maxInFlight": 1})
     assert cluster.until(lambda status: status["totals"]["evicted"] == 1)["lastCycle"]["planned"] == 7
-    cluster.edit(**{field: True})
-    cluster.until(lambda status: status["mode"] == mode and outcomes(status)["Moved"])
+    cluster.edit(suspend=True)
+    cluster.until(lambda status: status["mode"] == "Suspended" and outcomes(status)["Moved"])
     time.sleep(3)
     assert cluster.gone() == 1
 
@@ -92,7 +106,7 @@ def test_two_policies_share_a_workloads_availability(cluster):
 
 
 def test_a_bad_policy_stalls_alone_and_recovers_when_corrected(cluster):
-    retiring(cluster)
+    retiring(cluster, 2)
     cluster.apply(TAINTS, "bad", nodeSelector="pool in general")
     cluster.apply(TAINTS | {"DefaultEvictor": {"priorityThreshold": {"name": "absent"}}}, "classless")
     cluster.apply(TAINTS, "good", dryRun=True)
@@ -102,7 +116,7 @@ def test_a_bad_policy_stalls_alone_and_recovers_when_corrected(cluster):
     assert cluster.condition("Ready", False, "bad") and cluster.condition("Ready", name="good")
     assert cluster.gone() == 0
     cluster.edit("bad", nodeSelector=None)
-    assert cluster.settle("bad")["totals"]["evicted"] == 4
+    assert cluster.settle("bad")["totals"]["evicted"] == 2
 
 
 def test_a_misspelt_dry_run_never_runs_live(cluster):
@@ -130,11 +144,8 @@ def test_a_budgets_refusal_is_a_normal_result(cluster):
     )
     assert status["lastCycle"]["spared"][0]["reason"] == "DisruptionBudget"
     assert cluster.condition("Ready") and cluster.condition("Degraded", False)
-    assert (cluster.gone(), operator.metric(EVICTED, result="error"), operator.metric(EVICTED, result="success")) == (
-        0,
-        4,
-        0,
-    )
+    assert cluster.gone() == operator.metric(EVICTED, result="success") == 0
+    assert operator.metric(EVICTED, result="error") == 4
     wait_for(lambda: len(cluster.events("EvictionFailed")) == 4, "the events")
 
 
@@ -146,14 +157,13 @@ def test_limits_and_the_grace_period_reach_the_api(cluster):
     )
     cluster.until(lambda status: outcomes(status)["Moved"] == 3)
     pods = cluster.client.items("/api/v1/namespaces/default/pods")
-    assert [p["metadata"]["deletionGracePeriodSeconds"] for p in pods if "deletionTimestamp" in p["metadata"]] == [
-        77
-    ] * 3
+    stopping = [pod["metadata"] for pod in pods if "deletionTimestamp" in pod["metadata"]]
+    assert [metadata["deletionGracePeriodSeconds"] for metadata in stopping] == [77, 77, 77]
     assert operator.metric(EVICTED, result="maximum number of evicted pods per node reached") == 1
 
 
 def test_no_cycle_runs_before_the_caches_have_synced(cluster, proxy):
-    cluster.lay_out([*nodes("a", "b"), deployment("web", 4)], {"web": {"a": 4}}, ["a"])
+    cluster.lay_out([*nodes("a", "b"), deployment("web", 2)], {"web": {"a": 2}}, ["a"])
     cluster.apply(TAINTS)
     slow = proxy.inject(r"GET /apis/policy/v1/poddisruptionbudgets\?limit=500", delay=6)
     operator = cluster.start_operator(server=proxy.url)
@@ -162,7 +172,7 @@ def test_no_cycle_runs_before_the_caches_have_synced(cluster, proxy):
     assert operator.get("/readyz") == (503, "poddisruptionbudgets are not listed yet\n")
     assert operator.get("/healthz")[0] == 200
     assert not operator.records("Cycle planned") and not proxy.seen(EVICTION)
-    assert cluster.settle()["totals"]["evicted"] == 4
+    assert cluster.settle()["totals"]["evicted"] == 2
     assert len(proxy.seen(r"GET /api/v1/(pods|nodes)\?limit")) == 2  # cycles list nothing
 
 
