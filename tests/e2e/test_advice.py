@@ -9,11 +9,11 @@ import pytest
 from descheduler_operator.controller.policies import PATH
 from descheduler_operator.sandbox.cluster import Sandbox, install_crd, start_operator
 from descheduler_operator.sandbox.processes import wait_for
-from tests.support.advice import messy
 from tests.support.cluster import assert_agrees
 from tests.support.command import run_command
+from tests.support.messy import AGENTS, as_json
 
-QUIET_SECONDS = 20
+NODES, QUIET_SECONDS = 30, 20
 
 
 def for_a_live_cluster(items):
@@ -26,17 +26,15 @@ def for_a_live_cluster(items):
             layout[pod["metadata"]["labels"]["app"]][pod["spec"]["nodeName"]] += 1
     for item in items:
         kind, name = item["kind"], item["metadata"]["name"]
-        if kind in ("Pod", "ReplicaSet", "PriorityClass") or name == "kube-system":
+        if kind in ("Pod", "ReplicaSet"):
             continue
         item["metadata"] = {
             key: item["metadata"][key] for key in item["metadata"].keys() - {"uid", "creationTimestamp"}
         }
         if kind != "Node":
             item.pop("status", None)
-        if kind == "Job":
-            del item["spec"]["selector"]
         if kind == "StatefulSet":
-            disk = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "100Gi"}}}
+            disk = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
             item["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": disk}]
         if kind != "Job" or name in unfinished:
             resources.append(item)
@@ -72,8 +70,10 @@ def test_the_advice_comes_true_and_leaves_nothing_to_fix(thorough):
             return run_command("advise", f"--kubeconfig={plane.kubeconfig}", *flags).stdout
 
         install_crd(plane)
-        sandbox.lay_out(*for_a_live_cluster(json.loads(messy(30))["items"]))
-        wait_for(lambda: sum(pod.is_daemon and pod.ready for pod in sandbox.kubelets.pods) == 4 * 30, "DaemonSets")
+        sandbox.lay_out(*for_a_live_cluster(json.loads(as_json(NODES))["items"]))
+        wait_for(
+            lambda: sum(pod.is_daemon and pod.ready for pod in sandbox.kubelets.pods) == len(AGENTS) * NODES, "agents"
+        )
         time.sleep(5)  # for the budgets' status
         first = json.loads(advise("-o", "json"))
         plane.kubectl("apply", "-f", "-", stdin=advise("-o", "yaml").replace("dryRun: true", "dryRun: false"))

@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 
 ZONE, CAPACITY, POOL = "topology.kubernetes.io/zone", "karpenter.sh/capacity-type", "karpenter.sh/nodepool"
+GPU = "nvidia.com/gpu"
 
 
 def amounts(quantities):
@@ -71,7 +72,7 @@ class Census:
         return any(requests(pod) <= amounts(node["status"]["allocatable"]) for node in untainted)
 
     def freeable(self):
-        resources, groups, found = ("cpu", "memory", "nvidia.com/gpu"), defaultdict(set), 0
+        resources, groups, found = ("cpu", "memory", GPU), defaultdict(set), 0
         for pod in self.tenants:
             groups[self.label(pod, POOL), self.label(pod, ZONE)].add(pod["spec"]["nodeName"])
         for members in groups.values():
@@ -99,6 +100,6 @@ class Census:
             "FailedPods": sum(pod["status"]["phase"] == "Failed" for pod in pods),
             "CrashLooping": sum("CrashLoopBackOff" in json.dumps(pod["status"]) for pod in pods),
             "BudgetsNeverAllow": sum(budget["desiredHealthy"] >= budget["expectedPods"] for budget in budgets),
-            "PodsBlockDrain": sum(not owner_kind(pod) or "annotations" in pod["metadata"] for pod in self.tenants),
+            "PodsBlockDrain": sum(not owner_kind(pod) or any(pod["metadata"]["annotations"]) for pod in self.tenants),
         }
         return {kind: number for kind, number in counts.items() if number}
