@@ -1,6 +1,8 @@
 """Snapshots as files: Kubernetes Lists, as `kubectl get -o json` or `-o yaml` prints them."""
 
+import difflib
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -15,6 +17,8 @@ from descheduler_operator.cluster.usage import NodeMetrics, PodMetrics, Readings
 
 FORMAT_VERSION = 1
 _DOCUMENT = msgspec.json.Decoder(lists.Document)
+_API_VERSIONS = {name: kind.api_version for name, kind in KINDS.items()}
+_API_VERSIONS |= dict.fromkeys(("NodeMetrics", "PodMetrics"), "metrics.k8s.io/v1beta1")
 
 
 class Capture(msgspec.Struct, omit_defaults=True):
@@ -92,6 +96,8 @@ class _Contents:
         elif name == "PodMetrics":
             pod = msgspec.json.decode(_without_nulls(raw), type=PodMetrics)
             self.pod_load[key_of(pod.metadata)] = pod.total()
+        elif meant := _meant_by(name, document.api_version):
+            raise ValueError(f"its kind is mistyped; write {meant}")
 
     def _take_capture(self, raw: msgspec.Raw) -> None:
         if msgspec.json.decode(raw, type=dict[str, msgspec.Raw]).get("version") != msgspec.Raw(str(FORMAT_VERSION)):
@@ -99,6 +105,18 @@ class _Contents:
         self.capture = msgspec.json.decode(raw, type=Capture)
         for name in self.capture.kinds:
             self.records.setdefault(name, {})
+
+
+@lru_cache(maxsize=256)
+def _meant_by(written: str, api_version: str | None) -> str | None:
+    """The kind that this is a slip for. Other real kinds are in other API groups, or differ more in length."""
+    spellings = {}
+    for name, version in _API_VERSIONS.items():
+        if api_version in (None, version):
+            plural = KINDS[name].plural if name in KINDS else name
+            spellings |= {word.lower(): name for word in (name, plural) if abs(len(word) - len(written)) <= 1}
+    close = difflib.get_close_matches(written.lower(), spellings, n=1, cutoff=0.65)
+    return spellings[close[0]] if close else None
 
 
 def _read(kind: Kind, raw: msgspec.Raw) -> tuple[str, Any]:

@@ -97,6 +97,34 @@ def test_a_bad_file_is_refused_with_its_cause(text, words):
         load(text)
 
 
+@pytest.mark.parametrize(
+    ("written", "api_version", "meant"),
+    [
+        *((slip, "v1", "Pod") for slip in ("pod", "Pods", "POD", "Pdo", "Pod ")),
+        ("pod", None, "Pod"),
+        ("Deploymnet", "apps/v1", "Deployment"),
+        ("priorityclasses", "scheduling.k8s.io/v1", "PriorityClass"),
+        ("nodemetrics", "metrics.k8s.io/v1beta1", "NodeMetrics"),
+    ],
+)
+def test_an_item_of_a_mistyped_kind_is_named(written, api_version, meant):
+    item = {"apiVersion": api_version, "kind": written, "metadata": {"name": "web", "namespace": "shop"}}
+    with pytest.raises(BadInput, match=rf"item 3 \({written} shop/web\): its kind is mistyped; write {meant}$"):
+        load(as_yaml(listed([*NODES, item])))
+
+
+def test_kinds_that_we_do_not_use_are_passed_over():
+    others = {
+        "v1": "Secret ServiceAccount ConfigMap Endpoints Event Binding LimitRange PodTemplate ResourceQuota Status",
+        "apps/v1": "ControllerRevision",
+        "storage.k8s.io/v1": "VolumeAttributesClass",
+        "kubevirt.io/v1": "VirtualMachine VirtualMachineInstancePreset VirtualMachineInstanceMigration",
+        "example.test/v1": "Node Nodes Pods JobSet",
+    }
+    items = [{"apiVersion": version, "kind": kind} for version, kinds in others.items() for kind in kinds.split()]
+    assert list(load(as_yaml(listed([*NODES, *items]))).records) == ["Node"]
+
+
 @pytest.mark.parametrize(("minor", "version"), [(31, 31), (None, 34)])
 def test_the_servers_version_is_kept_in_format_1(minor, version):
     data = snapshot_file.dump([msgspec.Raw(json.dumps(node("a")))], ["Node", "Pod"], Usage(), 5.0, minor)
