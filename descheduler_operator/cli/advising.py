@@ -1,8 +1,6 @@
 """`advise`."""
 
-import json
 from collections.abc import Iterator
-from contextlib import suppress
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -11,12 +9,10 @@ from rich.table import Table
 from typer import Option
 
 from descheduler_operator.cli import options, rendering, simulating
-from descheduler_operator.cli.planning import Inputs, Policies, chosen_policies
-from descheduler_operator.cli.terminal import heading, indented, out, plain, tell
+from descheduler_operator.cli.messages import tell
+from descheduler_operator.cli.planning import Inputs
+from descheduler_operator.cli.terminal import heading, indented, out, plain, print_json
 from descheduler_operator.cluster.errors import BadInput
-from descheduler_operator.cluster.names import API_VERSION, PLURAL
-from descheduler_operator.cluster.snapshot import Snapshot
-from descheduler_operator.planning.history import History
 from descheduler_operator.planning.phrases import listing
 from descheduler_operator.simulation.advice import search, wording, writing
 from descheduler_operator.simulation.advice.findings import Finding, Kind
@@ -42,26 +38,6 @@ Existing = Annotated[
 ]
 
 
-class _Inputs(Inputs):
-    """Here there need be no policy, nor the right to list any, and each pod's measured load is always wanted."""
-
-    async def _from_cluster(self, policies: Policies, snapshot: Snapshot | None) -> tuple[Policies, Snapshot, History]:
-        if snapshot:
-            return policies, snapshot, History()
-        from descheduler_operator.cli import live
-        from descheduler_operator.kube.api import Api, ApiError, Target
-
-        async with Api.connect(Target(self.kubeconfig, self.context), namespace=self.namespace) as api:
-            with suppress(ApiError, BadInput):
-                policies = policies or chosen_policies(
-                    (await api.call("GET", f"/apis/{API_VERSION}/{PLURAL}"))["items"], []
-                )
-            history = await live.history(api) if policies else History()
-            records, specs = await live.records(api), [spec for _, spec in policies]
-            usage = await live.usage(api, specs, records, self.send_token_to or (), with_pods=True)
-            return policies, Snapshot(records, usage, await api.minor_version()), history
-
-
 def advise(
     allow: Allow = None,
     output: Annotated[
@@ -78,7 +54,10 @@ def advise(
 ) -> None:
     """Say what is wrong, write a policy for it, and show its result. Needs read access only, and changes nothing."""
     allowed = _permissions(allow or [])
-    gathered = _Inputs(filename, None, snapshot, now, False, kubeconfig, context, namespace, send_token_to).gather()
+    inputs = Inputs(
+        filename, None, snapshot, now, False, kubeconfig, context, namespace, send_token_to, for_advice=True
+    )
+    gathered = inputs.gather()
     with simulating.showing_progress() as progress:
         advice = search.advise(*gathered, allowed, progress, only_the_policy=output is Format.YAML and not html)
     if html:
@@ -86,7 +65,7 @@ def advise(
 
         html.write_text(page.of_advice(advice), encoding="utf-8")
     if output is Format.JSON:
-        print(json.dumps(as_json(advice), indent=2))
+        print_json(as_json(advice))
     elif output is Format.YAML:
         print(writing.as_yaml(advice.recipe, advice.trial), end="")
         tell("note", wording.headline(advice))
@@ -104,7 +83,6 @@ def _permissions(lists: list[str]) -> set[Permission]:
 
 
 def as_json(advice: Advice) -> dict[str, Any]:
-    theirs = advice.existing_trial
     return {
         "summary": wording.headline(advice),
         "findings": [
@@ -129,13 +107,17 @@ def as_json(advice: Advice) -> dict[str, Any]:
             }
             for extra in advice.extras
         ],
-        "existing": theirs
-        and {
-            "policies": advice.existing,
-            "summary": wording.about_existing(advice),
-            "unfixed": {finding.kind.value: finding.left for finding in theirs.findings},
-        },
+        "existing": _existing_as_json(advice) if advice.existing else None,
         "simulation": simulating.as_json(advice.trial.simulation),
+    }
+
+
+def _existing_as_json(advice: Advice) -> dict[str, Any]:
+    findings = advice.existing_trial.findings if advice.existing_trial else []
+    return {
+        "policies": advice.existing,
+        "summary": wording.about_existing(advice),
+        "unfixed": None if advice.existing_fault else {finding.kind.value: finding.left for finding in findings},
     }
 
 
@@ -153,11 +135,10 @@ def show(advice: Advice) -> None:
         for effect in effects:
             indented(effect)
     _show_permissions(advice)
+    out.print()
     if not advice.recipe.parts:
-        out.print()
         rendering.show_spared(advice.stuck, "What stands in the way")
     else:
-        out.print()
         heading("The policy" if len(advice.recipe.parts_by_policy) == 1 else "The policies")
         for line in writing.as_yaml(advice.recipe, advice.trial).splitlines():
             out.print(plain(f"  {line}", "dim" if line.lstrip().startswith("#") else ""), soft_wrap=True)

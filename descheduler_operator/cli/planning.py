@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import json
 import sys
 import time
 from dataclasses import dataclass
@@ -10,12 +9,12 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from itertools import chain, count
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-import msgspec
 from typer import Argument, Option
 
 from descheduler_operator.cli import options, rendering, terminal
+from descheduler_operator.cli.messages import tell
 from descheduler_operator.cluster import snapshot_file
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.kinds import KINDS
@@ -28,6 +27,9 @@ from descheduler_operator.planning.plan import Note, Plan
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.policy.windows import next_opening
+
+if TYPE_CHECKING:
+    from descheduler_operator.kube.api import Api
 
 
 class Format(StrEnum):
@@ -57,14 +59,14 @@ Policies = list[tuple[str, Spec]]
 
 class Gathered(NamedTuple):
     snapshot: Snapshot
-    policies: Policies  # at least one, and no name twice
+    policies: Policies  # no name twice
     history: History
     now: float
 
 
 @dataclass
 class Inputs:
-    """The options that `plan`, `explain` and `simulate` share."""
+    """The options that `plan`, `explain`, `simulate` and `advise` share."""
 
     filenames: list[str] | None
     policy_names: list[str] | None
@@ -76,6 +78,7 @@ class Inputs:
     namespace: str | None
     send_token_to: list[str] | None
     chart_version: str | None = None
+    for_advice: bool = False  # which needs no policy nor the right to list any, and wants each pod's measured load
 
     def gather(self) -> Gathered:
         if self.filenames and self.policy_names:
@@ -85,7 +88,7 @@ class Inputs:
         now, policies, history = self._time(), self._from_files(), History()
         gc.disable()  # loading makes millions of objects and no garbage
         snapshot, taken = snapshot_file.load(*options.read(self.snapshot)) if self.snapshot else (None, None)
-        if not policies or snapshot is None:
+        if snapshot is None or not (policies or self.for_advice):
             policies, snapshot, history = asyncio.run(self._from_cluster(policies, snapshot))
         if self.no_safeguards:
             policies = [(name, spec.without_safeguards()) for name, spec in policies]
@@ -115,33 +118,51 @@ class Inputs:
         async with Api.connect(Target(self.kubeconfig, self.context), namespace=self.namespace) as api:
             history = History()
             if not policies:
-                found = await api.find(f"/apis/{API_VERSION}/{PLURAL}")
-                policies = chosen_policies(found["items"] if found else [], self.policy_names or [])
-                history = history if snapshot else await live.history(api)
+                policies = await self._policies_in(api)
+                if policies and snapshot is None:
+                    history = await live.history(api)
             if snapshot is None:
                 records, specs = await live.records(api), [spec for _, spec in policies]
-                with_pods = any(spec.measured for spec in specs)
+                with_pods = self.for_advice or any(spec.measured for spec in specs)
                 usage = await live.usage(api, specs, records, self.send_token_to or (), with_pods=with_pods)
                 snapshot = Snapshot(records, usage, await api.minor_version())
         return policies, snapshot, history
 
+    async def _policies_in(self, api: "Api") -> Policies:
+        from descheduler_operator.kube.api import ApiError
+
+        try:
+            found = await api.find(f"/apis/{API_VERSION}/{PLURAL}")
+        except ApiError:
+            if self.for_advice:
+                return []
+            raise
+        resources = found["items"] if found else []
+        return _valid_policies(resources) if self.for_advice else chosen_policies(resources, self.policy_names or [])
+
 
 def chosen_policies(resources: list[dict[str, Any]], names: list[str]) -> Policies:
-    """The named policies, or else all that the operator can run. Those that really evict have their turn first."""
+    """The named policies, or else all that the operator can run."""
     by_name = {resource["metadata"]["name"]: resource for resource in resources}
     if not by_name or not by_name.keys() >= set(names):
         known = ", ".join(by_name) or "none"
         raise BadInput(f"give -f FILE, or --policy with the name of a policy in the cluster (it has {known})")
     if names or len(by_name) == 1:
         return [(name, read_resource(by_name[name])) for name in dict.fromkeys(names or by_name)]
+    if not (policies := _valid_policies(resources)):
+        raise BadInput("no policy in the cluster is valid")
+    return policies
+
+
+def _valid_policies(resources: list[dict[str, Any]]) -> Policies:
+    """Those that really evict have their turn first."""
     policies = []
-    for name, resource in by_name.items():
+    for resource in resources:
+        name = resource["metadata"]["name"]
         try:
             policies.append((name, read_resource(resource)))
         except BadInput as error:
-            terminal.tell("warning", f"policy {name} is left out, since it is invalid: {error.args[0]}")
-    if not policies:
-        raise BadInput("no policy in the cluster is valid")
+            tell("warning", f"policy {name} is left out, since it is invalid: {error.args[0]}")
     return sorted(policies, key=lambda policy: (policy[1].suspend or policy[1].dry_run, policy[0]))
 
 
@@ -178,8 +199,7 @@ def plan(
     )
     result = _plan(inputs.gather())
     if output is Format.JSON:
-        # Told to indent, the standard library leaves its C encoder aside.
-        print(msgspec.json.format(json.dumps(rendering.as_json(result)), indent=2))
+        terminal.print_json(rendering.as_json(result))
     else:
         rendering.show(result)
 
@@ -239,7 +259,7 @@ def _about_a_live_pod(inputs: Inputs, key: str) -> list[explaining.Section]:
             raise BadInput(f"there is no pod {key}, and no record that we evicted it") from error
         if not evictions:
             raise BadInput(f"we have no record of {key}, and to say more takes cluster-wide rights: {error}") from error
-    terminal.tell("note", "A pod of this name is running. To explain that one takes cluster-wide rights.")
+    tell("note", "A pod of this name is running. To explain that one takes cluster-wide rights.")
     return evictions
 
 
@@ -267,4 +287,7 @@ def snapshot(
             return await live.capture(api, given or await live.valid_policies(api), send_token_to or ())
 
     data = asyncio.run(capture()) + b"\n"
-    output.write_bytes(data) if output else sys.stdout.buffer.write(data)
+    if output:
+        output.write_bytes(data)
+    else:
+        sys.stdout.buffer.write(data)

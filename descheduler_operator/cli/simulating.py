@@ -1,7 +1,6 @@
 """`simulate`."""
 
 import gc
-import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,12 +13,11 @@ from typer import Option
 
 from descheduler_operator.cli import options, rendering
 from descheduler_operator.cli.planning import Files, Format, Inputs, PolicyNames
-from descheduler_operator.cli.terminal import err, heading, indented, out, plain
+from descheduler_operator.cli.terminal import err, heading, indented, out, plain, print_json
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.planning.history import Outcome
 from descheduler_operator.planning.phrases import count, duration, listing
 from descheduler_operator.simulation import run
-from descheduler_operator.simulation.advice.trial import savings
 from descheduler_operator.simulation.result import NodeChange, Simulation
 
 _MOST_NODES = 12
@@ -70,7 +68,7 @@ def simulate(
 
         html.write_text(page.of_simulation(simulation, gathered.policies, gathered.now), encoding="utf-8")
     if output is Format.JSON:
-        print(json.dumps(as_json(simulation), indent=2))
+        print_json(as_json(simulation))
     else:
         show(simulation)
 
@@ -191,7 +189,7 @@ def _results(simulation: Simulation) -> Iterator[str]:
     if freed := simulation.freed_nodes:
         yield f"Freed {count(len(freed), 'node')}: {listing(freed, 3)}."
         if simulation.savings_per_hour > 0:
-            yield f"Once they are removed, that saves {savings(simulation)}."
+            yield f"Once they are removed, that saves {simulation.savings_in_words}."
     pending, pending_after = len(simulation.before.unscheduled), len(simulation.after.unscheduled)
     if pending or pending_after:
         yield f"Pods without a node: {pending:,} before, {pending_after:,} after."

@@ -117,6 +117,11 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
         return any(owner.kind == "DaemonSet" for owner in self.owners)
 
     @property
+    def is_tenant(self) -> bool:
+        """It runs on a node, and keeps that node in use."""
+        return bool(self.node) and self.live and not (self.is_daemon or self.is_static)
+
+    @property
     def deletion_cost(self) -> int:
         cost = self.template.annotations.get(names.DELETION_COST)
         return int(cost) if cost and re.fullmatch(r"-?[0-9]{1,10}", cost) else 0

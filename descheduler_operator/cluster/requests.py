@@ -26,10 +26,10 @@ def pod_requests(spec: wire.PodSpec, resized: Mapping[str, Amounts]) -> Amounts:
     for container in spec.containers:
         running = _sum(running, _with_scored(resized.get(container.name, declared(container))))
     total = _larger(running, starting)
-    for resource, amount in amounts(spec.resources.requests).items() if spec.resources else ():
+    for resource, amount in amounts((spec.resources or _NO_SIZE).requests).items():
         if resource in SCORED or resource.startswith("hugepages-"):
             total[resource] = total[SCORED.get(resource, resource)] = amount
-    for resource, amount in amounts(spec.overhead).items() if spec.overhead else ():
+    for resource, amount in amounts(spec.overhead).items():
         total = _sum(total, {resource: amount, SCORED.get(resource, resource): amount})
     return {resource: amount for resource, amount in total.items() if amount} | {"pods": 1}
 

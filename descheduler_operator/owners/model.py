@@ -77,11 +77,8 @@ def _succession(records: Records, pod: Pod, owner: Owner) -> Succession:
 
 class _Successions:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._records, self._pods = dict(snapshot.records), snapshot.pods
-        # The snapshot sets unreadable objects aside, but an owner that we cannot read is not gone.
-        for kind in {odd.kind for odd in snapshot.unreadable} & _MODELS.keys():
-            odd_ones = {f"{odd.namespace}/{odd.name}": odd for odd in snapshot.unreadable if odd.kind == kind}
-            self._records[kind] = snapshot.of_kind(kind) | odd_ones
+        # The snapshot's `records` leave unreadable objects out, but an owner that we cannot read is not gone.
+        self._records, self._pods = snapshot.given, snapshot.pods
         self._owners: dict[tuple[str, OwnerReference | None], Owner] = {}
         self._known: dict[str, Succession] = {}
 

@@ -90,7 +90,8 @@ class VirtualCluster:
             # One that was refused although our model finds it room is held by something that we cannot see.
             if not reasons or ("Unschedulable" in reasons and not self.scheduler.has_room_for(pod)):
                 self._unplaced[pod.uid] = _Unplaced(pod)
-                self._untried += [] if reasons else [pod.uid]
+                if not reasons:
+                    self._untried.append(pod.uid)
         self._schedule()
 
     # Time

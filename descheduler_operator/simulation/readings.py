@@ -20,8 +20,9 @@ class Meters:
         self._kubernetes = _fresh(start.usage.kubernetes, now)
         self._prometheus = {query: _fresh(readings, now) for query, readings in start.usage.prometheus.items()}
         self._weights: dict[str, float] = defaultdict(float)
-        for pod in start.pods.records if self._prometheus else ():
-            self._weights[pod.node] += self._weight(pod) if pod.live else 0
+        if self._prometheus:
+            for pod in start.pods.records:
+                self._weights[pod.node] += self._weight(pod)
 
     def read(self, now: float) -> Usage:
         usage = self._start.usage
@@ -37,7 +38,7 @@ class Meters:
             _add(self._kubernetes, attempt.source, resource, -amount)
             _add(self._kubernetes, attempt.landed, resource, amount)
         # Prometheus measures no pod. Its share of its node's load is taken to be its share of the CPU.
-        weight = self._weight(pod) if pod.live else 0
+        weight = self._weight(pod)
         for loads in self._prometheus.values():
             share = weight / max(self._weights[attempt.source], weight, 1)
             percent = share * loads.get(attempt.source, {}).get(METRIC_RESOURCE, 0)
@@ -49,6 +50,8 @@ class Meters:
         self._weights[attempt.landed] += weight
 
     def _weight(self, pod: Pod) -> float:
+        if not pod.live:
+            return 0
         return self._start.usage.kubernetes.pods.get(pod.key, {}).get("cpu", pod.template.holds.get(SCORED["cpu"], 0))
 
     def _cpu(self, node: str) -> float:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.snapshot import Snapshot
@@ -80,13 +81,28 @@ class Simulation:
     @property
     def savings_per_hour(self) -> float:
         """What the freed nodes cost, less the nodes that were empty and are now in use."""
-        prices = Prices(self.before.nodes, self.costs)
+        prices = self._prices
         taken = (node.name for node in self.nodes if node.pods_after and not node.pods)
         return round(prices.total(self.freed_nodes) - prices.total(taken), 6) if self.freed_nodes else 0.0
 
     @property
     def savings_are_estimated(self) -> bool:
-        return Prices(self.before.nodes, self.costs).is_estimate(self.freed_nodes)
+        return self._prices.is_estimate(self.freed_nodes)
+
+    @property
+    def savings_in_words(self) -> str:
+        return self._hourly(self.savings_per_hour, self.freed_nodes)
+
+    def cost_in_words(self, nodes: list[str]) -> str:
+        return self._hourly(self._prices.total(nodes), nodes)
+
+    def _hourly(self, amount: float, nodes: list[str]) -> str:
+        hedge = "an estimated " if self._prices.is_estimate(nodes) else ""
+        return f"{hedge}{amount:,.2f} {self.costs.currency} an hour"
+
+    @cached_property
+    def _prices(self) -> Prices:
+        return Prices(self.before.nodes, self.costs)
 
     @property
     def zones(self) -> list[ZoneChange]:
@@ -129,7 +145,7 @@ def node_changes(before: Snapshot, after: Snapshot, first: Plan, last: Plan) -> 
 
 
 def _tenants(snapshot: Snapshot) -> Counter[str]:
-    return Counter(pod.node for pod in snapshot.pods.records if pod.live and not (pod.is_daemon or pod.is_static))
+    return Counter(pod.node for pod in snapshot.pods.records if pod.is_tenant)
 
 
 def _zone(name: str, nodes: list[NodeChange]) -> ZoneChange:

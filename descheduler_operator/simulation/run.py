@@ -168,7 +168,8 @@ class _Simulator:
                     seconds=now - self._start,
                     is_outage=self._took_its_service_down(move),
                 )
-                self._under_way |= set() if self._is_repeat(move) else {attempt.id}
+                if not self._is_repeat(move):
+                    self._under_way.add(attempt.id)
                 self._times[move.pod.key, move.intent] += 1
             case news.Closed(attempt):
                 self._evictions[attempt.id].outcome = attempt.outcome
@@ -193,14 +194,16 @@ class _Simulator:
         looping = {e.move.workload.key for e in evictions if self._times[e.move.pod.key, Intent.MOVE] >= _LOOP_MOVES}
         # The safeguards break a loop for a while, and then it starts again.
         looping |= {after.workloads.of(s.pod).key for s in last.spared if s.refusal.reason is Reason.MOVES_UNDONE}
-        restarted = [e.move for e in evictions if e.move.intent is Intent.RESTART]
+        # A rule that restarts healthy pods will find their replacements too, in time.
+        restarts = (e.move for e in evictions if e.move.intent is Intent.RESTART)
+        restarting = {move.workload.key for move in restarts if move.pod.available and not move.pod.containers.restarts}
         return Simulation(
             settled=is_quiet and not looping,
             cycles=max(self._cycles.values(), default=0),
             seconds=self._last_outcome - self._start,
             evictions=evictions,
             looping=sorted(looping),
-            restarting=sorted({move.workload.key for move in restarted if self._comes_round_again(move)}),
+            restarting=sorted(restarting),
             refused=sorted(pod.key for pod in after.pods.records if pod.uid in self._refused),
             nodes=node_changes(self._before, after, self._first_plan or last, last),
             before=self._before,
@@ -209,7 +212,3 @@ class _Simulator:
             assumptions=self._assumptions,
             costs=next((spec.costs for _, spec in self._policies if spec.costs != Costs()), Costs()),
         )
-
-    def _comes_round_again(self, move: Move) -> bool:
-        """A rule that restarts healthy pods will find their replacements too, in time."""
-        return move.intent is Intent.RESTART and move.pod.available and not move.pod.containers.restarts

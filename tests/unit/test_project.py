@@ -7,11 +7,16 @@ import pytest
 import yaml
 
 from descheduler_operator import __version__
+from descheduler_operator.cluster.documents import dig
 from descheduler_operator.engine import rules
-from descheduler_operator.policy import manifests
+from descheduler_operator.policy import faults, manifests
 from descheduler_operator.policy.profiles import STRATEGIES
+from descheduler_operator.policy.spec import Spec
 from scripts import generate
 from tests.support.paths import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def test_generated_files_are_up_to_date():
@@ -34,11 +39,15 @@ def test_the_manifests_name_this_version():
     assert chart["appVersion"] == base["images"][0]["newTag"] == __version__
 
 
-@pytest.mark.parametrize(
-    "page",
-    [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))],
-    ids=lambda page: page.name,
-)
+@each_page
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_policies_in_the_manual_are_valid():
+    blocks = (block for page in PAGES for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL))
+    specs = [dig(document, "spec") for block in blocks for document in yaml.safe_load_all(block)]
+    ours = [spec for spec in specs if spec and spec.keys() & set(Spec.keys())]
+    assert len(ours) > 3
+    assert [fault for spec in ours for fault in faults.check(spec)[1]] == []

@@ -1,6 +1,6 @@
 """Fills the template. Every name from the cluster passes through its escaping."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from descheduler_operator.policy.spec import Spec
 from descheduler_operator.simulation.advice import progress, wording, writing
 from descheduler_operator.simulation.advice.findings import HOT_PERCENT
 from descheduler_operator.simulation.advice.search import Advice
-from descheduler_operator.simulation.advice.survey import is_tenant, survey
+from descheduler_operator.simulation.advice.survey import survey
 from descheduler_operator.simulation.advice.trial import Trial
 from descheduler_operator.simulation.result import Simulation
 
@@ -97,11 +97,10 @@ def _render(trial: Trial, **words: object) -> str:
 
 
 def _disruptions(simulation: Simulation) -> list[Disruption]:
-    evictions, pods = defaultdict(list), defaultdict[str, int](int)
+    evictions = defaultdict(list)
     for eviction in simulation.evictions:
         evictions[eviction.move.pod.namespace].append(eviction)
-    for pod in filter(is_tenant, simulation.before.pods.records):
-        pods[pod.namespace] += 1
+    pods = Counter(pod.namespace for pod in simulation.before.pods.records if pod.is_tenant)
     rows = []
     for namespace, all_of_them in evictions.items():
         felt = [eviction for eviction in all_of_them if eviction.move.intent is not Intent.CLEAN_UP]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.planning.history import Intent
 from descheduler_operator.simulation.advice.findings import Kind
-from descheduler_operator.simulation.advice.survey import is_tenant, survey
+from descheduler_operator.simulation.advice.survey import survey
 from descheduler_operator.simulation.advice.trial import Trial
 from descheduler_operator.simulation.result import Eviction
 
@@ -27,10 +27,12 @@ def curves(trial: Trial) -> dict[Kind, list[Point]]:
     evictions = trial.simulation.evictions
     changed = (kind for kind in Kind if trial.left(kind) != len(trial.before[kind]) and kind not in _UNTRACED)
     lines = {kind: [Point(0, len(trial.before[kind]))] for kind in changed}
-    for made in sorted({len(evictions) * step // _STEPS for step in range(_STEPS)} - {0}) if lines else ():
+    if not lines:
+        return {}
+    for made in sorted({len(evictions) * step // _STEPS for step in range(_STEPS)} - {0}):
         then = _after(trial.simulation.before, evictions[:made])
         found = survey(then, trial.start)
-        in_use = {pod.node for pod in then.pods.records if is_tenant(pod)}
+        in_use = {pod.node for pod in then.pods.records if pod.is_tenant}
         unfreed = [case for case in trial.before[Kind.FREEABLE] if case.name in in_use]
         for kind, points in lines.items():
             points.append(Point(made, len(unfreed if kind is Kind.FREEABLE else found[kind])))

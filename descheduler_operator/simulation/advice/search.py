@@ -236,7 +236,8 @@ class _Search:
         if left[Kind.ONE_NODE] and Kind.ONE_NODE not in cured:
             some += (parts.duplicates(left[Kind.ONE_NODE]),)
         for kind in (Kind.HOT_BY_USAGE,) if Kind.FREEABLE in cured else (Kind.HOT_BY_USAGE, Kind.HOT_BY_REQUESTS):
-            some += () if kind in cured else self._relief(kind, left, _TAKERS_UNDER[-1])
+            if kind not in cured:
+                some += self._relief(kind, left, _TAKERS_UNDER[-1])
         return some
 
     def _parts_given(self, permission: Permission, recipe: Recipe, left: Survey) -> Parts:

@@ -50,11 +50,6 @@ def survey(snapshot: Snapshot, now: float) -> Survey:
     return _Surveyor(snapshot, now).run()
 
 
-def is_tenant(pod: Pod) -> bool:
-    """It runs on a node, and keeps that node in use."""
-    return bool(pod.node) and pod.live and not (pod.is_daemon or pod.is_static)
-
-
 def _case_of(pod: Pod, detail: str = "") -> Case:
     return Case(pod.key, (pod.namespace,), detail)
 
@@ -68,7 +63,7 @@ class _Surveyor:
         self._snapshot, self._nodes, self._now = snapshot, snapshot.nodes, now
         self._view = View(Draft(snapshot, InFlight(History(), (), now)), Spec(), History(), now, Options())
         self._requests, self._usage = Load(self._view), MeasuredLoad(self._view, snapshot.usage.kubernetes)
-        self._tenants = [pod for pod in snapshot.pods.records if is_tenant(pod) and pod.node in self._nodes.index]
+        self._tenants = [pod for pod in snapshot.pods.records if pod.is_tenant and pod.node in self._nodes.index]
 
     def run(self) -> Survey:
         pods = self._snapshot.pods.records
@@ -138,7 +133,7 @@ class _Surveyor:
     def _broken_rules(self) -> dict[Kind, list[Case]]:
         breakers: dict[Kind, set[Case]] = {kind: set() for kind in _BROKEN_RULES}
         for spared in cycle.plan(self._snapshot, _ONLY_LOOK, History(), self._now).spared:
-            if is_tenant(spared.pod) and spared.refusal.reason not in (Reason.OTHER_ACTOR, Reason.NODE_LOST):
+            if spared.pod.is_tenant and spared.refusal.reason not in (Reason.OTHER_ACTOR, Reason.NODE_LOST):
                 breakers[Kind(spared.profile)].add(_case_of(spared.pod))
         return {kind: sorted(cases) for kind, cases in breakers.items()}
 
@@ -165,7 +160,7 @@ class _Surveyor:
     # Nodes
 
     def _node_case(self, node: int, detail: str) -> Case:
-        namespaces = {pod.namespace for pod in self._snapshot.pods.on_node(node) if is_tenant(pod)}
+        namespaces = {pod.namespace for pod in self._snapshot.pods.on_node(node) if pod.is_tenant}
         return Case(self._nodes.names[node], tuple(sorted(namespaces)), detail)
 
     def _hot(self, load: Load) -> Iterator[tuple[float, Case]]:

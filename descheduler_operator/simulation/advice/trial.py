@@ -4,20 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from descheduler_operator.planning.prices import Prices
 from descheduler_operator.simulation.advice.findings import Case, Finding, Kind, Survey
 from descheduler_operator.simulation.advice.parts import Part
 from descheduler_operator.simulation.advice.pools import pool_of
 from descheduler_operator.simulation.advice.survey import survey
 from descheduler_operator.simulation.result import Eviction, Simulation
-
-
-def hourly(amount: float, currency: str, *, is_estimate: bool) -> str:
-    return f"{'an estimated ' if is_estimate else ''}{amount:,.2f} {currency} an hour"
-
-
-def savings(simulation: Simulation) -> str:
-    return hourly(simulation.savings_per_hour, simulation.costs.currency, is_estimate=simulation.savings_are_estimated)
 
 
 @dataclass(frozen=True)
@@ -89,15 +80,11 @@ class Trial:
                 kind=kind,
                 cases=cases,
                 left=self.left(kind),
-                cost=self.cost_of([case.name for case in cases]) if kind is Kind.FREEABLE else "",
+                cost=self.simulation.cost_in_words([case.name for case in cases]) if kind is Kind.FREEABLE else "",
             )
             for kind, cases in self.before.items()
             if cases
         ]
-
-    def cost_of(self, names: list[str]) -> str:
-        prices = Prices(self.simulation.before.nodes, self.simulation.costs)
-        return hourly(prices.total(names), prices.currency, is_estimate=prices.is_estimate(names))
 
     def caused(self, kind: Kind) -> list[Case]:
         known = {case.name for case in self.before[kind]}

@@ -3,7 +3,7 @@
 from descheduler_operator.planning.phrases import count, duration, listing
 from descheduler_operator.simulation.advice.findings import Kind
 from descheduler_operator.simulation.advice.search import Advice, Extra
-from descheduler_operator.simulation.advice.trial import Trial, savings
+from descheduler_operator.simulation.advice.trial import Trial
 
 _HARMS = [kind for kind in Kind if kind.worth and kind is not Kind.FREEABLE]
 
@@ -41,7 +41,7 @@ def what_it_buys(extra: Extra) -> list[str]:
     trial = extra.trial
     cures = [kind.of(trial.cured(kind)) for kind in _HARMS if trial.cured(kind) > 0]
     if trial.nodes_saved:
-        cures.append(f"{Kind.FREEABLE.of(trial.nodes_saved)}, saving {savings(trial.simulation)}")
+        cures.append(f"{Kind.FREEABLE.of(trial.nodes_saved)}, saving {trial.simulation.savings_in_words}")
     return cures
 
 

@@ -78,7 +78,8 @@ class _Writer:
             for part in some:
                 yield from self._why(part)
                 yield f"        - name: {part.strategy}"
-                yield from _entry("args", part.args, 10) if part.args else ()
+                if part.args:
+                    yield from _entry("args", part.args, 10)
             yield from _entry("plugins", profile["plugins"], 6)
 
     def _evictor(self, config: Object, *, is_first: bool, is_shared: bool) -> Iterator[str]:
@@ -109,7 +110,7 @@ class _Writer:
         evictions = count(len(self._trial.evictions_of(part)), "eviction")
         if part.cures is Kind.FREEABLE:
             freed = self._trial.simulation.freed_nodes
-            cost = self._trial.cost_of(freed)
+            cost = self._trial.simulation.cost_in_words(freed)
             yield from _comment(f"Simulated: {count(len(freed), 'node')} freed, costing {cost}, by {evictions}.", 8)
         elif self._trial.evictions_of(part):
             yield from _comment(f"Simulated: {part.cures.of(before)} -> {after:,}, by {evictions}.", 8)

@@ -131,7 +131,8 @@ def test_consolidation_is_a_second_policy_for_the_night_and_the_two_settle_toget
 
 def test_it_says_what_the_existing_policies_leave(delicate):
     unable = read_resource(policy(TAINTS | {"DefaultEvictor": {"priorityThreshold": {"name": "none"}}}))
-    assert "no PriorityClass" in wording.about_existing(advise(delicate, existing=[("mine", unable)]))
+    told = advising.as_json(advise(delicate, existing=[("mine", unable)]))
+    assert "no PriorityClass" in told["existing"]["summary"] and told["existing"]["unfixed"] is None
     told = advising.as_json(advise(delicate, existing=[("mine", read_resource(policy(TAINTS)))]))
     assert told["existing"]["unfixed"]["TaintNotTolerated"] == 3  # both with an emptyDir, and the single replica
 
