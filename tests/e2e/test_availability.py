@@ -1,4 +1,4 @@
-"""No eviction takes a workload down."""
+"""No eviction takes a workload down. tests/unit/owners/test_both_kinds.py varies the kind of owner."""
 
 import math
 import time
@@ -7,7 +7,7 @@ from descheduler_operator.cluster import names
 from descheduler_operator.sandbox import objects
 from descheduler_operator.sandbox.objects import deployment, node, pod_template
 from descheduler_operator.sandbox.processes import wait_for
-from tests.support.cluster import PODS, both_kinds, nodes, outcomes
+from tests.support.cluster import PODS, nodes, outcomes
 from tests.support.shapes import TAINTS, budget, resource, taint
 
 NOT_READY = [{"type": "Ready", "status": "False"}]
@@ -17,19 +17,17 @@ def job(app, parallelism=2, **template):
     return objects.job(app, spec={"parallelism": parallelism}, **template)
 
 
-def unordered(app, replicas, kind, **template):
+def unordered(app, replicas):
     """An OrderedReady StatefulSet loses one pod at a time, whatever the limits allow."""
-    spec = {"podManagementPolicy": "Parallel"} if kind == "StatefulSet" else {}
-    return deployment(app, replicas, kind=kind, spec=spec, **template)
+    return deployment(app, replicas, kind="StatefulSet", spec={"podManagementPolicy": "Parallel"})
 
 
 def spared(status):
     return {entry["reason"]: entry["count"] for entry in status["lastCycle"]["spared"]}
 
 
-@both_kinds
-def test_slow_pods_are_moved_within_max_unavailable(cluster, kind):
-    cluster.begin([*nodes("a", "b"), unordered("web", 8, kind)], {"web": {"a": 5, "b": 3}}, ["a"])
+def test_slow_pods_are_moved_within_max_unavailable(cluster):
+    cluster.begin([*nodes("a", "b"), unordered("web", 8)], {"web": {"a": 5, "b": 3}}, ["a"])
     cluster.kubelets.start_seconds = lambda _: 2
     with cluster.least_ready() as least:
         cluster.apply(TAINTS)
@@ -38,19 +36,17 @@ def test_slow_pods_are_moved_within_max_unavailable(cluster, kind):
     assert least["web"] == 6
 
 
-@both_kinds
-def test_pods_that_are_down_for_other_reasons_count(cluster, kind):
-    cluster.begin([*nodes("a", "b"), deployment("web", 4, kind=kind)], {"web": {"a": 3, "b": 1}}, ["a"])
+def test_pods_that_are_down_for_other_reasons_count(cluster):
+    cluster.begin([*nodes("a", "b"), deployment("web", 4)], {"web": {"a": 3, "b": 1}}, ["a"])
     cluster.set_status(next(pod for pod in cluster.pods_of("web") if pod.node == "b"), conditions=NOT_READY)
     cluster.apply(TAINTS)
     assert spared(cluster.settle()) == {"MaxUnavailable": 3}
     assert cluster.gone() == 0
 
 
-@both_kinds
-def test_crash_loopers_are_restarted_a_few_a_cycle_and_failed_pods_all_at_once(cluster, kind):
+def test_crash_loopers_are_restarted_a_few_a_cycle_and_failed_pods_all_at_once(cluster):
     failed = [resource("v1", "Pod", f"failed{n}", "default", **pod_template("failed", nodeName="a")) for n in range(3)]
-    cluster.begin([*nodes("a", "b"), unordered("web", 8, kind), *failed], {"web": {"a": 8}})
+    cluster.begin([*nodes("a", "b"), deployment("web", 8), *failed], {"web": {"a": 8}})
     looping = [{"name": "app", "restartCount": 20, "image": "x", "imageID": "x", "ready": False}]
     for pod in cluster.pods_of("web"):
         cluster.set_status(pod, conditions=NOT_READY, containerStatuses=looping)
@@ -65,9 +61,8 @@ def test_crash_loopers_are_restarted_a_few_a_cycle_and_failed_pods_all_at_once(c
     assert spared(status) == {"MaxUnavailable": 6}
 
 
-@both_kinds
-def test_the_last_ready_pod_stays_unless_the_policy_says_evict(cluster, kind):
-    asking = deployment("web", 1, kind=kind, annotations={names.EVICT: "true"})
+def test_the_last_ready_pod_stays_unless_the_policy_says_evict(cluster):
+    asking = deployment("web", 1, kind="StatefulSet", annotations={names.EVICT: "true"})
     cluster.begin([*nodes("a", "b"), asking], {"web": {"a": 1}}, ["a"])
     cluster.apply(TAINTS)
     assert "singleReplica" in cluster.spared("LastReadyPod")["hint"]
@@ -102,9 +97,8 @@ def test_workloads_in_a_rollout_are_left_alone_whoever_owns_their_replica_sets(c
     assert (status["totals"]["evicted"], spared(status)) == (0, {"Rollout": 11})
 
 
-@both_kinds
-def test_a_dry_run_books_budgets_as_the_live_run_does(cluster, kind):
-    workload = unordered("web", 8, kind)
+def test_a_dry_run_books_budgets_as_the_live_run_does(cluster):
+    workload = deployment("web", 8)
     operator = cluster.begin([*nodes("a", "b"), workload, budget("web", maxUnavailable=3)], {"web": {"a": 8}}, ["a"])
     cluster.kubectl("wait", "--for=jsonpath={.status.disruptionsAllowed}=3", "pdb/web")
     cluster.apply(TAINTS, interval="1h", dryRun=True, safeguards={"maxUnavailablePerWorkload": "100%"})
@@ -116,9 +110,8 @@ def test_a_dry_run_books_budgets_as_the_live_run_does(cluster, kind):
     assert operator.metric("descheduler_pods_evicted_total", result="error") == 0
 
 
-@both_kinds
-def test_without_a_place_a_pod_goes_only_for_an_autoscaler_and_one_at_a_time(cluster, kind):
-    workload = unordered("web", 3, kind, cpu="1", terminationGracePeriodSeconds=2)
+def test_without_a_place_a_pod_goes_only_for_an_autoscaler_and_one_at_a_time(cluster):
+    workload = deployment("web", 3, cpu="1", terminationGracePeriodSeconds=2)
     cluster.begin([node("a"), node("b", "500m"), workload], {"web": {"a": 3}}, ["a"])
     settings = {"maxUnavailablePerWorkload": 2, "schedulingTimeout": "1s"}
     cluster.apply(TAINTS, safeguards=settings)
@@ -154,16 +147,15 @@ def test_batch_work_and_unknown_owners_stay_unless_asked(cluster):
     )
 
 
-@both_kinds
-def test_opt_outs_always_hold(cluster, kind):
+def test_opt_outs_always_hold(cluster):
     marks = {
         "karpenter": {names.DO_NOT_DISRUPT: "true"},
         "autoscaler": {names.SAFE_TO_EVICT: "false"},
         "ours": {names.DO_NOT_EVICT: "true"},
     }
-    workloads = [deployment(app, 2, kind=kind, annotations=mark | {names.EVICT: "true"}) for app, mark in marks.items()]
+    workloads = [deployment(app, 2, annotations=mark | {names.EVICT: "true"}) for app, mark in marks.items()]
     layout = {app: {"a": 1, "b": 1} for app in (*marks, "plain")}
-    cluster.begin([*nodes("a", "b"), *workloads, deployment("plain", 2, kind=kind)], layout, ["a"])
+    cluster.begin([*nodes("a", "b"), *workloads, deployment("plain", 2)], layout, ["a"])
     cluster.kubectl("annotate", "namespace", "default", f"{names.DO_NOT_EVICT}=true")
     try:
         cluster.apply(TAINTS, safeguards={"enabled": False})
@@ -174,15 +166,14 @@ def test_opt_outs_always_hold(cluster, kind):
     assert status["recentEvictions"][0]["pod"].startswith("default/plain-")
 
 
-@both_kinds
-def test_other_actors_taints_drain_nothing_unless_named(cluster, kind):
+def test_other_actors_taints_drain_nothing_unless_named(cluster):
     keys = {
         "a": names.UNSCHEDULABLE_TAINT,
         "b": "ToBeDeletedByClusterAutoscaler",
         "c": "node.cloudprovider.kubernetes.io/shutdown",
     }
     keys["d"] = "node.cilium.io/agent-not-ready"
-    cluster.begin([*nodes(*keys, "e"), deployment("web", 4, kind=kind)], {"web": dict.fromkeys(keys, 1)})
+    cluster.begin([*nodes(*keys, "e"), deployment("web", 4, kind="StatefulSet")], {"web": dict.fromkeys(keys, 1)})
     for name, key in keys.items():
         cluster.set_taints(name, taint(key))
     cluster.kubectl("cordon", "a")
@@ -192,9 +183,8 @@ def test_other_actors_taints_drain_nothing_unless_named(cluster, kind):
     assert [(e["from"], e["to"]) for e in cluster.settle("cordons")["recentEvictions"]] == [("a", "e")]
 
 
-@both_kinds
-def test_moves_stop_during_a_node_outage_and_for_a_while_after(cluster, kind):
-    cluster.begin([*nodes("a", "b", "c", "d"), deployment("web", 2, kind=kind)], {"web": {"a": 1, "b": 1}}, ["a"])
+def test_moves_stop_during_a_node_outage_and_for_a_while_after(cluster):
+    cluster.begin([*nodes("a", "b", "c", "d"), deployment("web", 2)], {"web": {"a": 1, "b": 1}}, ["a"])
     cluster.kubectl("cordon", "c")
     cluster.client.patch("/api/v1/nodes/d/status", {"status": {"conditions": NOT_READY}})
     cluster.apply(TAINTS, safeguards={"settleTime": "7s"})
@@ -226,9 +216,8 @@ def test_max_in_flight_holds_over_policies_and_the_plan_drains(cluster):
         cluster.until(lambda status: outcomes(status) == {"Moved": 3}, f"half{half}")
 
 
-@both_kinds
-def test_a_planned_move_is_checked_again_before_it_is_sent(cluster, kind):
-    workloads = [deployment(app, 2, kind=kind) for app in ("first", "second", "third")]
+def test_a_planned_move_is_checked_again_before_it_is_sent(cluster):
+    workloads = [deployment(app, 2, kind="StatefulSet") for app in ("first", "second", "third")]
     cluster.begin(
         [*nodes("a", "b"), *workloads], {app: {"a": 1, "b": 1} for app in ("first", "second", "third")}, ["a"]
     )

@@ -24,9 +24,8 @@ def one_on_each(cluster, *apps, **options):
     return cluster.begin([*nodes("a", "b"), *workloads], {app: {"a": 1, "b": 1} for app in apps}, ["a"])
 
 
-@both_kinds
-def test_a_replacement_that_never_starts_fails_and_the_back_off_survives_a_restart(cluster, kind):
-    operator = cluster.begin([*nodes("a", "b"), deployment("web", 4, kind=kind)], {"web": {"a": 4}}, ["a"])
+def test_a_replacement_that_never_starts_fails_and_the_back_off_survives_a_restart(cluster):
+    operator = cluster.begin([*nodes("a", "b"), deployment("web", 4)], {"web": {"a": 4}}, ["a"])
     cluster.kubelets.start_seconds = lambda _: math.inf
     cluster.apply(TAINTS, safeguards=IMPATIENT)
     (eviction,) = cluster.until(lambda status: outcomes(status) == {"Failed": 1})["recentEvictions"]
@@ -41,15 +40,15 @@ def test_a_replacement_that_never_starts_fails_and_the_back_off_survives_a_resta
     assert (cluster.gone(), cluster.status()["totals"]) == (1, {"evicted": 1, "outcomes": {"Failed": 1}})
 
 
-@both_kinds
-def test_a_replacement_that_is_never_scheduled_is_pending(cluster, kind):
-    one_on_each(cluster, "web", kind=kind)
+def test_a_replacement_that_is_never_scheduled_is_pending(cluster):
+    one_on_each(cluster, "web", kind="StatefulSet")
     cluster.plane.stop("kube-scheduler")
     cluster.apply(TAINTS, safeguards=IMPATIENT)
     status = cluster.until(lambda status: outcomes(status) == {"Pending": 1})
     assert "left alone until" in status["recentEvictions"][0]["message"]
     (event,) = wait_for(
-        lambda: [e for e in cluster.events("ReplacementPending") if e["involvedObject"]["kind"] == kind], "the event"
+        lambda: [e for e in cluster.events("ReplacementPending") if e["involvedObject"]["kind"] == "StatefulSet"],
+        "the event",
     )
     assert event["type"] == "Warning"
 
@@ -66,9 +65,8 @@ def test_a_replacement_that_is_never_created_fails(cluster, kind):
     assert status["recentEvictions"][0]["message"].startswith("no replacement was created in time")
 
 
-@both_kinds
-def test_failures_in_three_workloads_halt_all_but_a_trial(cluster, kind):
-    operator = one_on_each(cluster, *(f"app{n}" for n in range(7)), kind=kind)
+def test_failures_in_three_workloads_halt_all_but_a_trial(cluster):
+    operator = one_on_each(cluster, *(f"app{n}" for n in range(7)))
     cluster.kubelets.start_seconds = lambda _: math.inf
     cluster.apply(TAINTS, safeguards=IMPATIENT | {"maxInFlight": 1, "initialBackoff": "9s"})
     assert "app0" in cluster.condition("Halted")["message"]
@@ -113,17 +111,10 @@ def deny_evictions(cluster, code, message):
 
     def review(request):
         asked = json.loads(request.body)
-        seen.extend([asked["request"]["object"]] * (not asked["request"]["dryRun"]))
-        return Response(
-            asked
-            | {
-                "response": {
-                    "uid": asked["request"]["uid"],
-                    "allowed": False,
-                    "status": {"code": code, "message": message},
-                }
-            }
-        )
+        if not asked["request"]["dryRun"]:
+            seen.append(asked["request"]["object"])
+        denial = {"uid": asked["request"]["uid"], "allowed": False, "status": {"code": code, "message": message}}
+        return Response(asked | {"response": denial})
 
     port = cluster.stack.enter_context(serve(review, (cluster.plane.certificate, cluster.plane.key)))
     webhook = {
@@ -150,8 +141,7 @@ def deny_evictions(cluster, code, message):
     return seen
 
 
-@pytest.mark.parametrize("code", [400, 429, 500])
-@both_kinds
+@pytest.mark.parametrize(("code", "kind"), [(400, "Deployment"), (429, "StatefulSet"), (500, "Deployment")])
 def test_a_webhooks_denial_spends_the_limit_and_is_backed_off_from(cluster, kind, code):
     one_on_each(cluster, "first", "second", kind=kind)
     uid = next(pod.uid for pod in cluster.pods_of("first") if pod.node == "a")
