@@ -110,7 +110,7 @@ class _Contents:
 @lru_cache(maxsize=256)
 def _meant_by(written: str, api_version: str | None) -> str | None:
     """The kind that this is a slip for. Other real kinds are in other API groups, or differ more in length."""
-    spellings = {}
+    spellings: dict[str, str] = {}
     for name, version in _API_VERSIONS.items():
         if api_version in (None, version):
             plural = KINDS[name].plural if name in KINDS else name

@@ -181,11 +181,11 @@ class _Approach:
         base = held if view.steers else view.steered
         forecast = self._forecaster.forecast(base)
         if forecast.lands_in(wanted):
-            return self._landing(forecast, wanted, ())
+            return self._landing(forecast, wanted, base)
         steering = self._steer(wanted, held)
         too_many = steering and np.count_nonzero(steering[1] & ~held) > view.spec.steering.max_nodes
         if steering and view.steers and not too_many:
-            return self._landing(steering[0], wanted, tuple(view.nodes.names_of(steering[1] & ~held)))
+            return self._landing(steering[0], wanted, steering[1])
         winner = next(node for node in forecast.nodes if not wanted[node])
         why = self._forecaster.why_preferred(winner, wanted, base)
         if steering and not too_many:
@@ -216,7 +216,10 @@ class _Approach:
             steered = steered | rivals
         return None
 
-    def _landing(self, forecast: Forecast, wanted: Mask, steered: tuple[str, ...]) -> Landing:
+    def _landing(self, forecast: Forecast, wanted: Mask, steered: Mask) -> Landing:
+        view, hold = self._view, self._proposal.hold
+        # The strategy's goal will steer what it holds. A recheck stores no goal, so there the move must.
+        by_others = view.steered if hold is None or view.options.among is not None else view.steered | hold
         sure = wanted & self._forecaster.feasible
         booked = next((node for node in forecast.nodes if sure[node]), int(np.argmax(sure)))
-        return Landing(booked, tuple(forecast.nodes), wanted, steered)
+        return Landing(booked, tuple(forecast.nodes), wanted, tuple(view.nodes.names_of(steered & ~by_others)))

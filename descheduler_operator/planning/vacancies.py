@@ -38,20 +38,21 @@ class Vacancies:
         starts = np.searchsorted(pods.node_of[order], np.arange(self._view.nodes.size + 1))
         return np.concatenate([[0], np.cumsum(held[order])]), starts
 
-    def fewest(self, pods: list[Pod], lacking: Figures) -> list[Pod] | None:
-        """Of equally few, those of the lowest priority and then the smallest. They come largest first."""
-        short = lacking > 0
-        held = np.array([self._sizing.vector(pod.template.holds) for pod in pods]).reshape(len(pods), lacking.size)
-        shares = held[:, short] / lacking[short]
-        if not _suffice(shares):
-            return None
-        chosen = _greedy(shares)
-        while smaller := next(_sets_of(len(chosen) - 1, shares), None):
-            chosen = smaller
-        sizes = shares.sum(axis=1)
-        orders = [eviction_order(pod) for pod in pods]
-        chosen = _exchanged(chosen, shares, lambda n: (*orders[n][:-1], sizes[n], orders[n][-1]))
-        return [pods[n] for n in sorted(chosen, key=lambda n: (-sizes[n], orders[n]))]
+
+def fewest(sizing: Sizing, pods: list[Pod], lacking: Figures) -> list[Pod] | None:
+    """Of equally few, those of the lowest priority and then the smallest. They come largest first."""
+    short = lacking > 0
+    held = np.array([sizing.vector(pod.template.holds) for pod in pods]).reshape(len(pods), lacking.size)
+    shares = held[:, short] / lacking[short]
+    if not _suffice(shares):
+        return None
+    chosen = _greedy(shares)
+    while smaller := next(_sets_of(len(chosen) - 1, shares), None):
+        chosen = smaller
+    sizes = shares.sum(axis=1)
+    orders = [eviction_order(pod) for pod in pods]
+    chosen = _exchanged(chosen, shares, lambda n: (*orders[n][:-1], sizes[n], orders[n][-1]))
+    return [pods[n] for n in sorted(chosen, key=lambda n: (-sizes[n], orders[n]))]
 
 
 def _suffice(shares: Figures) -> bool:

@@ -1,34 +1,28 @@
 """MakeRoomForPendingPods. A place is on one node, and its pods are chosen once. Any waiting pod may take it."""
 
-import heapq
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
-from descheduler_operator.cluster.nodes import Figures, Mask
-from descheduler_operator.cluster.quantities import seconds
+from descheduler_operator.cluster.nodes import Figures
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.planning.clearing import Clearing, Task
 from descheduler_operator.planning.history import Goal
 from descheduler_operator.planning.packing import holds
 from descheduler_operator.planning.phrases import count
+from descheduler_operator.planning.places import PlaceFinder, Search
 from descheduler_operator.planning.plan import WaitingPod
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Obstacle, Proposal
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.planning.sizing import Sizing
-from descheduler_operator.planning.vacancies import Vacancies
+from descheduler_operator.planning.vacancies import fewest
 from descheduler_operator.policy import arguments
 from descheduler_operator.strategies.base import Strategy
 
-# The nodes tried in vain for pods of one size: so many until a cycle has had its share of those, and then a few.
-# So the search is bounded, and yet no pod can use it up for another.
-_MISSES_FOR_A_SIZE, _MISSES_IN_ALL, _MISSES_AFTER_THAT = 60, 180, 2
 _MOST_ROUNDS = 8
-# Once our own moves have used up the large gaps, one more place takes nearly every small pod of a node.
-_NEVER_TOO_DEAR, _DEAR_FACTOR = 5, 1.5
 _MOST_BOOKED = 2000  # keeps the ledger small, and a recheck quick
 
 
@@ -36,19 +30,8 @@ _MOST_BOOKED = 2000  # keeps the ledger small, and a recheck quick
 class _Place:
     waiting: Pod
     task: Task
-    goal: Goal | None = None
-    search: "_Search | None" = None
-
-
-@dataclass
-class _Search:
-    """For the waiting pods of one size that the same nodes suit."""
-
-    lacking: Figures
-    nodes: list[tuple[float, float, int, bool]]  # a heap: evictions, how much is lacking, node, only small pods
-    misses: int = 0  # nodes whose pods had no room elsewhere
-    refusals: int = 0  # places in a row that the planner refused
-    why: str = "no node has enough pods that may move"
+    goal: Goal | None = None  # if an earlier cycle chose it
+    search: Search | None = None  # if this one did
 
 
 class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
@@ -57,16 +40,6 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
         self._passed_over: dict[Pod, str] = {}  # the waiting pods that it does nothing for, and why
         self._out_of_reach: dict[Pod, str] = {}
         self._places: dict[int, _Place] = {}  # by node, the most urgent first
-        self._searches: dict[Hashable, _Search] = {}
-        self._misses, self._movable = 0, set[Pod]()
-        # Neither a pod that this step has moved already, nor one that has turned out to be held.
-        ours = [flight for flight in self.view.in_flight.recent if flight.step == planner.step.key]
-        self._staying, self._begun = {f.replacement_uid for f in ours}, {f.source for f in ours}
-        since = self.view.now - seconds(self.view.safeguards.recurrence_window)
-        lately = [flight for flight in ours if flight.started > since]
-        self._worked_on = self.nodes.named(node for flight in lately for node in (flight.source, flight.destination))
-        usual = len(lately) / max(1, len({flight.source for flight in lately}))
-        self._too_dear = max(_NEVER_TOO_DEAR, _DEAR_FACTOR * usual)
 
     def run(self) -> str:
         waiting = sorted(filter(self._is_due, self.view.snapshot.unscheduled), key=_urgency)
@@ -111,10 +84,6 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
         return Sizing(self.view)
 
     @cached_property
-    def _vacancies(self) -> Vacancies:
-        return Vacancies(self.view, self._sizing)
-
-    @cached_property
     def _free(self) -> Figures:
         return self._sizing.free()
 
@@ -129,7 +98,7 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
                 clearing.advance(place.task)
         else:
             self._work(clearing, unserved)
-        self._keep(clearing, {pod: node for pod, node in served.items() if pod.uid in goals}, goals)
+        self._keep(clearing, served, goals)
 
     def _with_room(self, waiting: list[Pod]) -> Iterator[tuple[Pod, str]]:
         """The pods that room is free or coming free for. Each takes its share, so none is counted twice."""
@@ -150,6 +119,7 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
     def _resume(self, clearing: Clearing, waiting: list[Pod], goals: list[Goal]) -> None:
         """A place goes on for as long as it would serve some pod, which need not be the one that it was begun for."""
         unclaimed = {pod.uid: pod for pod in waiting}
+        begun = {flight.source for flight in self.view.in_flight.recent if flight.step == self.planner.step.key}
         for goal in sorted(goals, key=lambda goal: goal.waiting_uid not in unclaimed):
             pods = [pod for pod in self.view.find(goal.bookings) if pod.live and not self.view.is_evicted(pod)]
             node = self.nodes.index.get(goal.sources[0])
@@ -161,8 +131,8 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
                 size, allowed, _ = self._sizing.item(pod)
                 if (size <= np.maximum(room, 0)).all() and allowed()[node]:
                     # Pods that have ended meanwhile may have made some of the evictions needless.
-                    task = self._task(pod, node, self._vacancies.fewest(pods, self._lacking(pod, node)) or pods)
-                    task.is_begun = goal.sources[0] in self._begun
+                    task = self._task(pod, node, fewest(self._sizing, pods, self._lacking(pod, node)) or pods)
+                    task.is_begun = goal.sources[0] in begun
                     self._places[node] = _Place(unclaimed.pop(pod.uid), task, goal)
                     break
         bookings = {uid: node for goal in goals for uid, node in goal.bookings.items()}
@@ -188,9 +158,10 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
 
     def _work(self, clearing: Clearing, waiting: list[Pod]) -> None:
         """While a place is unfinished, another is begun only if this cycle can finish it."""
+        finder = PlaceFinder(self.planner, self._sizing, clearing, self._free)
         seen, at_work, unfinished = set[Task](), 0, 0
         for _ in range(_MOST_ROUNDS):
-            self._find_places(clearing, waiting)
+            self._find_places(clearing, finder, waiting)
             if not (places := [place for place in self._in_order(clearing) if place.task not in seen]):
                 break
             for place in places:
@@ -198,17 +169,18 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
                 seen.add(task)
                 if task.node not in clearing.tasks or at_work >= self.view.spec.steering.max_nodes:
                     continue
-                if (waits := self._move_pods(place, clearing, at_once=bool(unfinished))) is not None:
+                if (waits := self._move_pods(place, clearing, finder, at_once=bool(unfinished))) is not None:
                     unfinished += bool(waits) and task.node in clearing.tasks
                     at_work += 1
-            self._learn_from(clearing)
+            self._learn_from(clearing, finder)
+        self._out_of_reach = finder.out_of_reach
 
-    def _move_pods(self, place: _Place, clearing: Clearing, *, at_once: bool) -> int | None:
+    def _move_pods(self, place: _Place, clearing: Clearing, finder: PlaceFinder, *, at_once: bool) -> int | None:
         """Gives the number that have to wait, or None if the place is not begun."""
         task, search = place.task, place.search
         if task.is_begun:
             return clearing.advance(task)
-        if search and self._has_had_its_forecasts(search):
+        if search and finder.has_had_its_forecasts(search):
             clearing.give_up(task, Obstacle(task.pods[0], Refusal(Reason.NOT_EXAMINED)))
             return None
         if at_once and not all(map(self.planner.has_a_turn, task.pods)):
@@ -218,43 +190,8 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
             search.refusals = 0 if task.node in clearing.tasks else search.refusals + 1
         return waits
 
-    def _learn_from(self, clearing: Clearing) -> None:
-        """Forget the places that were given up, so that the next round looks for others."""
-        for node, (pod, refusal) in clearing.given_up.items():
-            place = self._places.pop(node)
-            if refusal.reason is Reason.NOT_EXAMINED:
-                continue
-            self._staying.add(pod.uid)
-            self.planner.spare(pod, refusal)
-            if search := self._search_for(place.waiting, clearing):
-                search.why = f"{pod.key} {refusal.message}"
-                heapq.heappush(search.nodes, (0, 0, node, False))
-        clearing.given_up.clear()
-
-    def _keep(self, clearing: Clearing, served: dict[Pod, str], goals: dict[str, Goal]) -> None:
-        places = self._in_order(clearing)
-        for place in places:
-            node, pods = self.nodes.names[place.task.node], place.task.pods
-            self.planner.keep_goal(
-                [node],
-                place.goal,
-                steered=[node] if self.view.steers else [],
-                remaining=len(pods),
-                waiting_uid=place.waiting.uid,
-                bookings=clearing.bookings(place.task),
-            )
-            self._report(place.waiting, "MakingRoom", node, f"{count(len(pods), 'pod')} still to move")
-        for pod, node in served.items():
-            # The scheduler retries a waiting pod only after a back-off. Till then, our other moves must keep out.
-            steered = [node] if self.view.steers else []
-            self.planner.keep_goal([node], goals[pod.uid], steered=steered, waiting_uid=pod.uid)
-            self._report(pod, "MakingRoom", node, "its room is coming free")
-        self.planner.reserve([*served.values(), *(self.nodes.names[place.task.node] for place in places)])
-
-    # Choosing places
-
-    def _find_places(self, clearing: Clearing, waiting: list[Pod]) -> None:
-        self._learn_from(clearing)
+    def _find_places(self, clearing: Clearing, finder: PlaceFinder, waiting: list[Pod]) -> None:
+        self._learn_from(clearing, finder)
         have_places = {place.waiting for place in self._places.values()}
         booked = sum(len(task.pods) for task in clearing.tasks.values())
         for pod in waiting:
@@ -262,90 +199,49 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
                 continue
             if booked >= _MOST_BOOKED:
                 self._passed_over[pod] = "room is being made for so many pods before it"
-            elif (search := self._search_for(pod, clearing)) and (task := self._cheapest(pod, search, clearing)):
-                self._places[task.node] = _Place(pod, task, search=search)
-                self._out_of_reach.pop(pod, None)
-                booked += len(task.pods)
-            elif search:
-                self._out_of_reach[pod] = search.why
+            elif search := finder.search_for(pod):
+                if task := finder.cheapest(pod, search, partial(self._task, pod)):
+                    self._places[task.node] = _Place(pod, task, search=search)
+                    finder.out_of_reach.pop(pod, None)
+                    booked += len(task.pods)
+                else:
+                    finder.out_of_reach[pod] = search.why
 
-    def _search_for(self, pod: Pod, clearing: Clearing) -> _Search | None:
-        """None for a pod that can be ruled out without looking at any node's pods."""
-        size, allowed, _ = self._sizing.item(pod)
-        if (key := (size.tobytes(), id(allowed()))) not in self._searches:
-            suitable = self._suitable(size, allowed())
-            if not suitable.any():
-                self._out_of_reach[pod] = "no node would suit it even when empty"
-                return None
-            if (clearing.packing.spare < size).any():
-                self._out_of_reach.setdefault(pod, "the free room that is left would not hold it, even if gathered")
-                return None
-            lacking = np.maximum(size[:, None] - self._free, 0) * (size[:, None] > 0)
-            least, shares = self._vacancies.at_least(lacking), (lacking / np.maximum(size, 1)[:, None]).sum(axis=0)
-            nodes = np.flatnonzero(suitable & (least > 0) & (least < np.inf))
-            entries = zip(least[nodes].tolist(), shares[nodes].tolist(), nodes.tolist(), strict=True)
-            # Sizes that differ only in what no node lacks share a search.
-            search = _Search(lacking, sorted((*entry, False) for entry in entries))
-            self._searches[key] = self._searches.setdefault((lacking.tobytes(), suitable.tobytes()), search)
-        return self._searches[key]
+    def _learn_from(self, clearing: Clearing, finder: PlaceFinder) -> None:
+        """Forget the places that were given up, so that the next round looks for others."""
+        for node, obstacle in clearing.given_up.items():
+            place = self._places.pop(node)
+            if obstacle.refusal.reason is not Reason.NOT_EXAMINED:
+                self.planner.spare(*obstacle)
+                finder.try_again_without(obstacle, place.waiting, node)
+        clearing.given_up.clear()
 
-    def _suitable(self, size: Figures, allowed: Mask) -> Mask:
-        usable = self.scope.nodes & self.view.receivers & ~self.view.reserved
-        return holds(self._sizing.capacity, size) & allowed & usable
-
-    def _cheapest(self, waiting: Pod, search: _Search, clearing: Clearing) -> Task | None:
-        """A node is looked at only when no other could take fewer evictions."""
-        packing = clearing.packing
-        if (packing.spare < self._sizing.item(waiting).size).any():
-            search.why = "the free room that is left would not hold it, even if gathered"
-            return None
-        while search.nodes and search.misses < self._misses_allowed and not self._has_had_its_forecasts(search):
-            evictions, share, node, only_small = heapq.heappop(search.nodes)
-            if node in clearing.tasks or clearing.kept_clear[node] or node in clearing.changed:
-                continue
-            if self._worked_on[node] and evictions > self._too_dear:
-                search.why = "one more place would take far more evictions than those lately made"
-                continue
-            room = packing.room if only_small else self._free
-            pods = self._to_move(node, search, room[:, packing.is_open & (np.arange(self.nodes.size) != node)])
-            if pods is None:
-                continue
-            if len(pods) > evictions:
-                heapq.heappush(search.nodes, (len(pods), share, node, only_small))
-            elif clearing.try_to_add(task := self._task(waiting, node, pods)):
-                return task
-            else:
-                self._miss(search)
-                if not only_small:
-                    heapq.heappush(search.nodes, (evictions, share, node, True))
-        return None
-
-    def _to_move(self, node: int, search: _Search, gaps: Figures) -> list[Pod] | None:
-        """The fewest pods that may move and that each fit one of the gaps."""
-        pods = [pod for pod in self.view.staying_on(node) if pod.uid not in self._staying]
-        largest = gaps.max(axis=1, initial=0)
-        small = [pod for pod in pods if (self._sizing.item(pod).size <= largest).all()]
-        while chosen := self._vacancies.fewest(small, search.lacking[:, node]):
-            ask = self.planner.may_move if self.view.in_flux else self.planner.could_have_a_turn
-            self._movable.update(self.planner.movable([pod for pod in chosen if pod not in self._movable], ask))
-            if not (held := set(chosen) - self._movable):
-                return chosen
-            self._staying |= {pod.uid for pod in held}
-            small = [pod for pod in small if pod not in held]
-        if self._vacancies.fewest([pod for pod in pods if pod.uid not in self._staying], search.lacking[:, node]):
-            self._miss(search)
-        return None
-
-    @property
-    def _misses_allowed(self) -> int:
-        return _MISSES_FOR_A_SIZE if self._misses < _MISSES_IN_ALL else _MISSES_AFTER_THAT
-
-    def _has_had_its_forecasts(self, search: _Search) -> bool:
-        return self.planner.is_short_of_forecasts and search.refusals >= _MISSES_AFTER_THAT
-
-    def _miss(self, search: _Search) -> None:
-        search.misses, self._misses = search.misses + 1, self._misses + 1
-        search.why = "the pods that would have to move have no room elsewhere"
+    def _keep(self, clearing: Clearing, served: dict[Pod, str], goals: dict[str, Goal]) -> None:
+        """The scheduler retries a waiting pod only after a back-off. Till then, our moves must keep out of its room."""
+        by_node, steers = {goal.sources[0]: goal for goal in goals.values()}, self.view.steers
+        reserved, free_anyway = [], []
+        for pod, node in served.items():
+            if goal := goals.get(pod.uid) or by_node.get(node):
+                self.planner.keep_goal([node], goal, steered=[node] if steers else [], waiting_uid=pod.uid)
+                self._report(pod, "MakingRoom", node, "its room is coming free")
+                reserved.append(node)
+            elif node not in free_anyway:
+                free_anyway.append(node)
+        for number, place in enumerate(self._in_order(clearing)):
+            node, pods = self.nodes.names[place.task.node], place.task.pods
+            # Room that we did not make has no goal of its own, yet the forecasts count on its being steered.
+            steered = [node, *free_anyway] if number == 0 else [node]
+            self.planner.keep_goal(
+                [node],
+                place.goal,
+                steered=steered if steers else [],
+                remaining=len(pods),
+                waiting_uid=place.waiting.uid,
+                bookings=clearing.bookings(place.task),
+            )
+            self._report(place.waiting, "MakingRoom", node, f"{count(len(pods), 'pod')} still to move")
+            reserved.append(node)
+        self.planner.reserve(reserved)
 
 
 def _urgency(pod: Pod) -> tuple[int, float, str]:

@@ -4,7 +4,8 @@ from collections import Counter
 
 import pytest
 
-from descheduler_operator.planning.history import Account, History
+from descheduler_operator.planning.context import Options
+from descheduler_operator.planning.history import Account, Goal, History
 from tests.bench import optimum
 from tests.bench.optimum_clusters import Size, crowded
 from tests.bench.optimum_programs import fewest_evictions
@@ -89,3 +90,43 @@ def test_it_takes_hardly_more_evictions_than_an_integer_program(nodes, cores):
     evictions, moved_twice, placed = optimum.make_room(layout, size, waiting=30)
     assert placed >= layout.free[:, 0].sum() // size.millicores - 1 and not moved_twice
     assert evictions <= optimum.MOST_EVICTIONS * fewest_evictions(layout, size, placed).bound
+
+
+def two_places_of_which_one_is_open():
+    """Node a is clear for big-2, and b has a pod to lose for big-1. The scheduler may bind any of the three."""
+    world = World("a", "b", "c", "d").run("web", {"a": 1, "b": 2}, cpu="1").run("db", {"c": 1, "d": 1}, cpu="2")
+    world.run("big", {"": 3}, cpu="3")
+    (step,) = {goal.step for goal in world.plan(ROOM, steering=STEERING).goals}
+    common = {"step": step, "expires": NOW + 600, "patience": 600}
+    goals = [
+        Goal(sources=["a"], steered=["a"], waiting_uid="default/big-2", **common),
+        Goal(sources=["b"], steered=["b"], waiting_uid="default/big-1", remaining=1, **common),
+    ]
+    world.history = History(accounts={"default": Account(goals=goals)})
+    return world
+
+
+def test_an_open_place_stays_steered_while_another_is_worked_on():
+    history = two_places_of_which_one_is_open().history
+    assert set(history.held_nodes(NOW)) == {"a", "b"}
+    assert History(accounts={"default": Account(goals=history.accounts["default"].goals[:1])}).held_nodes(NOW) == {}
+
+
+@pytest.mark.parametrize("has_history", [True, False])
+def test_room_that_awaits_any_waiting_pod_is_steered_as_the_forecasts_assume(has_history):
+    world = two_places_of_which_one_is_open()
+    world.history = world.history if has_history else History()
+    plan = world.plan(ROOM, steering=STEERING)
+    assert [move.pod.node for move in plan.moves] == ["b"]
+    assert set(History(accounts={"default": Account(goals=plan.goals)}).held_nodes(NOW)) == {"a", "b"}
+
+
+def test_a_recheck_steers_room_that_came_free_after_the_plan():
+    world = World("a", "b", "c").run("web", {"a": 2, "b": 2}, cpu="1").run("big", {"": 2}, cpu="3")
+    first = world.run("db", {"c": 2}, cpu="2").plan(ROOM, steering=STEERING)
+    world.history = History(accounts={"default": Account(goals=first.goals)})
+    for name in ("db-0", "db-1"):
+        world.pod(name)["status"]["phase"] = "Succeeded"
+    recheck = Options(among={move.pod.uid for move in first.moves}, can_steer=True)
+    assert [move.steered for move in first.moves] == [()]
+    assert [move.steered for move in world.plan(ROOM, options=recheck, steering=STEERING).moves] == [("c",)]

@@ -1,0 +1,139 @@
+"""Finds the node on which a waiting pod's place takes the fewest evictions."""
+
+import heapq
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from descheduler_operator.cluster.nodes import Figures, Mask
+from descheduler_operator.cluster.quantities import seconds
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.planning.clearing import Clearing, Task
+from descheduler_operator.planning.packing import holds
+from descheduler_operator.planning.planner import Planner
+from descheduler_operator.planning.proposal import Obstacle
+from descheduler_operator.planning.sizing import Sizing
+from descheduler_operator.planning.vacancies import Vacancies, fewest
+
+# The nodes tried in vain for pods of one size: so many until a cycle has had its share of those, and then a few.
+# So the search is bounded, and yet no pod can use it up for another.
+_MISSES_FOR_A_SIZE, _MISSES_IN_ALL, _MISSES_AFTER_THAT = 60, 180, 2
+# Once our own moves have used up the large gaps, one more place takes nearly every small pod of a node.
+_NEVER_TOO_DEAR, _DEAR_FACTOR = 5, 1.5
+_TOO_LITTLE_LEFT = "the free room that is left would not hold it, even if gathered"
+
+
+@dataclass
+class Search:
+    """For the waiting pods of one size that the same nodes suit."""
+
+    lacking: Figures
+    nodes: list[tuple[float, float, int, bool]]  # a heap: evictions, how much is lacking, node, only small pods
+    misses: int = 0  # nodes whose pods had no room elsewhere
+    refusals: int = 0  # places in a row that the planner refused
+    why: str = "no node has enough pods that may move"
+
+
+class PlaceFinder:
+    def __init__(self, planner: Planner, sizing: Sizing, clearing: Clearing, free: Figures) -> None:
+        """`free` is each node's room, less what other waiting pods are about to take."""
+        view = planner.view
+        self._planner, self._view, self._sizing, self._clearing, self._free = planner, view, sizing, clearing, free
+        self._vacancies = Vacancies(view, sizing)
+        self.out_of_reach: dict[Pod, str] = {}  # the waiting pods without a place, and why
+        self._searches: dict[Hashable, Search] = {}
+        self._misses, self._movable = 0, set[Pod]()
+        ours = [flight for flight in view.in_flight.recent if flight.step == planner.step.key]
+        # Neither a pod that this step has moved already, nor one that has turned out to be held, is chosen.
+        self._staying = {flight.replacement_uid for flight in ours}
+        since = view.now - seconds(view.safeguards.recurrence_window)
+        lately = [flight for flight in ours if flight.started > since]
+        self._worked_on = view.nodes.named(node for flight in lately for node in (flight.source, flight.destination))
+        usual = len(lately) / max(1, len({flight.source for flight in lately}))
+        self._too_dear = max(_NEVER_TOO_DEAR, _DEAR_FACTOR * usual)
+
+    def try_again_without(self, obstacle: Obstacle, waiting: Pod, node: int) -> None:
+        """One of the pods that were chosen cannot go, but the node's others may do."""
+        self._staying.add(obstacle.pod.uid)
+        if search := self.search_for(waiting):
+            search.why = f"{obstacle.pod.key} {obstacle.refusal.message}"
+            heapq.heappush(search.nodes, (0, 0, node, False))
+
+    def search_for(self, pod: Pod) -> Search | None:
+        """None for a pod that can be ruled out without looking at any node's pods."""
+        size, allowed, _ = self._sizing.item(pod)
+        if (key := (size.tobytes(), id(allowed()))) not in self._searches:
+            suitable = self._suitable(size, allowed())
+            if not suitable.any():
+                self.out_of_reach[pod] = "no node would suit it even when empty"
+                return None
+            if (self._clearing.packing.spare < size).any():
+                self.out_of_reach.setdefault(pod, _TOO_LITTLE_LEFT)
+                return None
+            lacking = np.maximum(size[:, None] - self._free, 0) * (size[:, None] > 0)
+            least, shares = self._vacancies.at_least(lacking), (lacking / np.maximum(size, 1)[:, None]).sum(axis=0)
+            nodes = np.flatnonzero(suitable & (least > 0) & (least < np.inf))
+            entries = zip(least[nodes].tolist(), shares[nodes].tolist(), nodes.tolist(), strict=True)
+            # Sizes that differ only in what no node lacks share a search.
+            search = Search(lacking, sorted((*entry, False) for entry in entries))
+            self._searches[key] = self._searches.setdefault((lacking.tobytes(), suitable.tobytes()), search)
+        return self._searches[key]
+
+    def _suitable(self, size: Figures, allowed: Mask) -> Mask:
+        usable = self._planner.scope.nodes & self._view.receivers & ~self._view.reserved
+        return holds(self._sizing.capacity, size) & allowed & usable
+
+    def cheapest(self, waiting: Pod, search: Search, task_for: Callable[[int, list[Pod]], Task]) -> Task | None:
+        """A node is looked at only when no other could take fewer evictions."""
+        clearing, packing = self._clearing, self._clearing.packing
+        if (packing.spare < self._sizing.item(waiting).size).any():
+            search.why = _TOO_LITTLE_LEFT
+            return None
+        while search.nodes and search.misses < self._misses_allowed and not self.has_had_its_forecasts(search):
+            evictions, share, node, only_small = heapq.heappop(search.nodes)
+            if node in clearing.tasks or clearing.kept_clear[node] or node in clearing.changed:
+                continue
+            if self._worked_on[node] and evictions > self._too_dear:
+                search.why = "one more place would take far more evictions than those lately made"
+                continue
+            room = packing.room if only_small else self._free
+            pods = self._to_move(node, search, room[:, packing.is_open & (np.arange(self._view.nodes.size) != node)])
+            if pods is None:
+                continue
+            if len(pods) > evictions:
+                heapq.heappush(search.nodes, (len(pods), share, node, only_small))
+            elif clearing.try_to_add(task := task_for(node, pods)):
+                return task
+            else:
+                self._miss(search)
+                if not only_small:
+                    heapq.heappush(search.nodes, (evictions, share, node, True))
+        return None
+
+    def _to_move(self, node: int, search: Search, gaps: Figures) -> list[Pod] | None:
+        """The fewest pods that may move and that each fit one of the gaps."""
+        pods = [pod for pod in self._view.staying_on(node) if pod.uid not in self._staying]
+        largest = gaps.max(axis=1, initial=0)
+        small = [pod for pod in pods if (self._sizing.item(pod).size <= largest).all()]
+        while chosen := fewest(self._sizing, small, search.lacking[:, node]):
+            ask = self._planner.may_move if self._view.in_flux else self._planner.could_have_a_turn
+            self._movable.update(self._planner.movable([pod for pod in chosen if pod not in self._movable], ask))
+            if not (held := set(chosen) - self._movable):
+                return chosen
+            self._staying |= {pod.uid for pod in held}
+            small = [pod for pod in small if pod not in held]
+        if fewest(self._sizing, [pod for pod in pods if pod.uid not in self._staying], search.lacking[:, node]):
+            self._miss(search)
+        return None
+
+    @property
+    def _misses_allowed(self) -> int:
+        return _MISSES_FOR_A_SIZE if self._misses < _MISSES_IN_ALL else _MISSES_AFTER_THAT
+
+    def has_had_its_forecasts(self, search: Search) -> bool:
+        return self._planner.is_short_of_forecasts and search.refusals >= _MISSES_AFTER_THAT
+
+    def _miss(self, search: Search) -> None:
+        search.misses, self._misses = search.misses + 1, self._misses + 1
+        search.why = "the pods that would have to move have no room elsewhere"
