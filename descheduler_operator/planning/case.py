@@ -1,6 +1,6 @@
 """A proposal on its way through the checks."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -68,10 +68,10 @@ class Turn:
     def is_full(self) -> bool:
         return len(self.view.moves) >= _MOST_FORECAST_MOVES and not self.rehearsing
 
-    def count_forecast(self, group: Hashable | None = None, *, paid_off: bool) -> None:
+    def count_forecast(self, *, paid_off: bool, after_a_glance: bool = False) -> None:
         """One that pays off in a rehearsal earns nothing, since it may yet be undone."""
         if not (paid_off and self.rehearsing):
-            self.ration.count(group, paid_off=paid_off)
+            self.ration.count(paid_off=paid_off, after_a_glance=after_a_glance)
 
 
 class Case:

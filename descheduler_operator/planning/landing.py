@@ -1,6 +1,6 @@
 """Whether a proposed pod's replacement will land well, and what steering that takes."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from descheduler_operator.planning.history import Intent
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.planning.view import View
 from descheduler_operator.scheduler.filters import fit, why_unfit
-from descheduler_operator.scheduler.forecast import Forecast, Forecaster
+from descheduler_operator.scheduler.forecast import Forecast, Forecaster, Glance
 from descheduler_operator.scheduler.moment import Moment
 
 _MOST_STEERING_ROUNDS = 4
@@ -34,7 +34,7 @@ def forecast(case: Case) -> Iterator[Refusal]:
     if isinstance(found, Landing) and turn.node_fit and not _passes_node_fit(case, found):
         found = Refusal(Reason.NO_PLACE, "nodeFit finds none among the policy's and DefaultEvictor's nodes")
     if isinstance(found, Landing) or found.reason is not Reason.NOT_EXAMINED:
-        turn.count_forecast(approach.group, paid_off=isinstance(found, Landing))
+        turn.count_forecast(paid_off=isinstance(found, Landing), after_a_glance=approach.looked_promising)
     yield from _conclude(case, found)
 
 
@@ -91,7 +91,7 @@ class _Approach:
         self._view, self._proposal, self._pod = case.view, case.proposal, case.pod
         self._blind = not case.view.can_forecast(case.pod)
         self._ration = case.turn.ration
-        self.group: Hashable | None = None  # of the pods with like prospects, once scoring is rationed
+        self.looked_promising = False  # at a glance, which it gets once forecasts are rationed
 
     def restart(self) -> Landing | Refusal:
         view, forecaster = self._view, self._forecaster
@@ -141,11 +141,42 @@ class _Approach:
             return Landing(
                 roomiest(self._forecaster.placements[0].moment, wanted & feasible), wanted=wanted, blind=True
             )
-        if self._ration.is_short:
-            self.group = self._forecaster.prospects(wanted, view.steered)
-            if not self._ration.admits(self._pod, self.group):
-                return self._for_its_replicas_too(Refusal(Reason.NOT_EXAMINED))
+        if not self._ration.is_short:
+            return self._forecast(wanted)
+        found = self._forecast_if_promising(wanted)
+        if isinstance(found, Refusal):
+            self._for_its_replicas_too(Refusal(Reason.NOT_EXAMINED))  # their scores are alike, not equal
+        return found
+
+    def _forecast_if_promising(self, wanted: Mask) -> Landing | Refusal:
+        view, glance = self._view, self._forecaster.glance()
+        held = self._held if view.steers else view.steered
+        if (winner := glance.sure_rival(wanted, held)) is not None and not self._steering_may_help(glance, wanted):
+            return Refusal(self._why_it_fails(winner))
+        if not self._ration.admits(self._pod):
+            return Refusal(Reason.NOT_EXAMINED)
+        self.looked_promising = True
         return self._forecast(wanted)
+
+    def _steering_may_help(self, glance: Glance, wanted: Mask) -> bool:
+        """The first round of `_steer`: later rounds only add taints."""
+        if not self._view.steers:
+            return False
+        steered = self._held | self._view.nodes.named([self._pod.node])
+        needs_few = not self._are_too_many(steered | glance.rivals(wanted, steered))
+        return needs_few or glance.sure_rival(wanted, steered) is None
+
+    @property
+    def _held(self) -> Mask:
+        """The nodes that are steered whether this move is made or not."""
+        hold = self._proposal.hold
+        return self._view.steered if hold is None else self._view.steered | hold
+
+    def _are_too_many(self, steered: Mask) -> bool:
+        return int(np.count_nonzero(steered & ~self._held)) > self._view.spec.steering.max_nodes
+
+    def _why_it_fails(self, winner: int) -> Reason:
+        return Reason.WOULD_RETURN if winner == self._view.node_of(self._pod) else Reason.WOULD_LAND_BADLY
 
     def _for_its_replicas_too(self, refusal: Refusal) -> Refusal:
         """Unless the pod's own place bears on it: its going may free room, or its node be wanted."""
@@ -176,14 +207,13 @@ class _Approach:
         return Refusal(Reason.NO_PLACE, self._why_unfit(others) or self._view.why_closed(closed))
 
     def _forecast(self, wanted: Mask) -> Landing | Refusal:
-        view, hold = self._view, self._proposal.hold
-        held = view.steered if hold is None else view.steered | hold
+        view, held = self._view, self._held
         base = held if view.steers else view.steered
         forecast = self._forecaster.forecast(base)
         if forecast.lands_in(wanted):
             return self._landing(forecast, wanted, base)
         steering = self._steer(wanted, held)
-        too_many = steering and np.count_nonzero(steering[1] & ~held) > view.spec.steering.max_nodes
+        too_many = steering and self._are_too_many(steering[1])
         if steering and view.steers and not too_many:
             return self._landing(steering[0], wanted, steering[1])
         winner = next(node for node in forecast.nodes if not wanted[node])
@@ -196,7 +226,7 @@ class _Approach:
             why += "; steering.maxNodes is too low to fix it"
         elif view.steers or self._avoids_for_a_taint(winner, wanted):
             why += "; steering would not fix it"
-        return Refusal(Reason.WOULD_RETURN if winner == view.node_of(self._pod) else Reason.WOULD_LAND_BADLY, why)
+        return Refusal(self._why_it_fails(winner), why)
 
     def _avoids_for_a_taint(self, winner: int, wanted: Mask) -> bool:
         """Whether each wanted node has more soft taints against the pod than the winner has."""
@@ -217,9 +247,9 @@ class _Approach:
         return None
 
     def _landing(self, forecast: Forecast, wanted: Mask, steered: Mask) -> Landing:
-        view, hold = self._view, self._proposal.hold
+        view = self._view
         # The strategy's goal will steer what it holds. A recheck stores no goal, so there the move must.
-        by_others = view.steered if hold is None or view.options.among is not None else view.steered | hold
+        by_others = self._held if view.options.among is None else view.steered
         sure = wanted & self._forecaster.feasible
         booked = next((node for node in forecast.nodes if sure[node]), int(np.argmax(sure)))
         return Landing(booked, tuple(forecast.nodes), wanted, tuple(view.nodes.names_of(steered & ~by_others)))

@@ -157,7 +157,7 @@ class Planner:
         def undo() -> None:
             overlay.rollback(mark)
             for _ in range(_COST_OF_A_MOVE_UNDONE * (self._accepted - accepted)):
-                ration.count(None, paid_off=False)
+                ration.count(paid_off=False)
 
         return undo
 

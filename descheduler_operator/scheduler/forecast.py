@@ -1,6 +1,5 @@
 """Where a pod's replacement will land."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +12,7 @@ from descheduler_operator.owners.base import When
 from descheduler_operator.owners.model import succession_in
 from descheduler_operator.scheduler.filters import fit
 from descheduler_operator.scheduler.moment import Moment
-from descheduler_operator.scheduler.samples import Samples
+from descheduler_operator.scheduler.samples import SCAN_POSITIONS, Samples
 from descheduler_operator.scheduler.scores import Scores
 
 CONFIDENCE = 0.95
@@ -38,35 +37,20 @@ class Forecast:
 
     def lands_in(self, wanted: Mask) -> bool:
         """Ties break at random, so a scan position counts only if all of its winners are wanted."""
-        return all(
-            len(set(positions[~wanted[nodes]].tolist())) <= (1 - CONFIDENCE) * (positions[-1] + 1)
-            for positions, nodes in self.outcomes
+        return not any(
+            _are_too_many(positions[~wanted[nodes]], positions[-1] + 1) for positions, nodes in self.outcomes
         )
 
 
-class Placement:
-    """One moment's scheduling decision."""
+class _Contest:
+    """The feasible nodes' scores, at some scan positions."""
 
-    def __init__(self, moment: Moment, *, packing: bool, other: "Placement | None" = None) -> None:
-        """`other` places the same pod at another moment."""
-        self.moment, self.feasible = moment, fit(moment)
-        twin = other._scores if other and np.array_equal(other.feasible, self.feasible) else None
-        self._scores: Scores = Scores(moment, self.feasible, packing=packing, twin=twin)
+    def __init__(self, scores: Scores) -> None:
+        self._scores = scores
 
     def winners(self, steered: Mask) -> tuple[Indices, Indices]:
         totals = self._scores.total(steered)
         return self._scores.samples.where(totals == totals.max(axis=1, keepdims=True))
-
-    def prospects(self, wanted: Mask, steered: Mask) -> Hashable:
-        return self._scores.prospects(wanted, steered)
-
-    def scores(self, steered: Mask) -> dict[str, Figures]:
-        """Each plugin's score by node, were all feasible nodes scored. NaN on the others."""
-        by_node = {}
-        for name, row in self._scores.weighted(Samples.whole(np.flatnonzero(self.feasible)), steered).items():
-            by_node[name] = np.full(self.feasible.size, np.nan)
-            by_node[name][self.feasible] = row[0]
-        return by_node
 
     def rivals(self, wanted: Mask, steered: Mask) -> Mask:
         """The unwanted nodes that score at least as well as the best wanted one of some sample."""
@@ -76,6 +60,42 @@ class Placement:
         rivals = np.zeros_like(wanted)
         rivals[samples.where(~good & (totals >= best) & (best >= 0))[1]] = True
         return rivals
+
+
+class Glance(_Contest):
+    """A few of one moment's scan positions. That is enough to show that a move fails, but not that it works."""
+
+    def sure_rival(self, wanted: Mask, steered: Mask) -> int | None:
+        """An unwanted winner, if such nodes already win at more positions than a whole forecast may lose."""
+        positions, nodes = self.winners(steered)
+        unwanted = ~wanted[nodes]
+        of_all = SCAN_POSITIONS if positions[-1] else 1
+        return int(nodes[unwanted][0]) if _are_too_many(positions[unwanted], of_all) else None
+
+
+def _are_too_many(lost: Indices, positions: int) -> bool:
+    return len(set(lost.tolist())) > (1 - CONFIDENCE) * positions
+
+
+class Placement(_Contest):
+    """One moment's scheduling decision."""
+
+    def __init__(self, moment: Moment, *, packing: bool, other: "Placement | None" = None) -> None:
+        """`other` places the same pod at another moment."""
+        self.moment, self.feasible = moment, fit(moment)
+        twin = other._scores if other and np.array_equal(other.feasible, self.feasible) else None
+        super().__init__(Scores(moment, self.feasible, packing=packing, twin=twin))
+
+    def glance(self) -> Glance:
+        return Glance(self._scores.at_a_few_positions())
+
+    def scores(self, steered: Mask) -> dict[str, Figures]:
+        """Each plugin's score by node, were all feasible nodes scored. NaN on the others."""
+        by_node = {}
+        for name, row in self._scores.weighted(Samples.whole(np.flatnonzero(self.feasible)), steered).items():
+            by_node[name] = np.full(self.feasible.size, np.nan)
+            by_node[name][self.feasible] = row[0]
+        return by_node
 
 
 class Forecaster:
@@ -101,9 +121,9 @@ class Forecaster:
             self.placements.append(Placement(moment, packing=packing, other=next(iter(self.placements), None)))
         self.feasible: Mask = self.placements[0].feasible & self.placements[-1].feasible
 
-    def prospects(self, wanted: Mask, steered: Mask) -> Hashable:
-        """Far cheaper than a forecast. Only for a pod that has a feasible node among the wanted."""
-        return self.placements[-1].prospects(wanted, steered)
+    def glance(self) -> Glance:
+        """Far cheaper than a forecast. Only for a pod that has a feasible node."""
+        return self.placements[-1].glance()
 
     def forecast(self, steered: Mask) -> Forecast:
         """Only for a pod that has a feasible node."""

@@ -11,6 +11,7 @@ from descheduler_operator.cluster.nodes import Figures, Indices, Mask, NodeTable
 
 # Nobody knows where the scheduler's next scan starts. This many evenly spaced starts stand for all of them.
 SCAN_POSITIONS = 40
+_FEW_IS_ONE_IN = 8
 _MOST_KEPT = 32
 
 
@@ -37,6 +38,9 @@ class Samples:
             return cls.whole(ring)
         starts = np.searchsorted(turns, np.arange(SCAN_POSITIONS) * order.size // SCAN_POSITIONS)
         return cls(np.concatenate([ring, ring[:size]]), starts, size)
+
+    def few(self) -> "Samples":
+        return Samples(self._scanned, self._starts[::_FEW_IS_ONE_IN], self._size)
 
     def rows(self, by_node: Figures | Mask, kind: DTypeLike = np.float32) -> Figures:
         """Scores are small whole numbers, which half the width holds exactly and twice as fast."""

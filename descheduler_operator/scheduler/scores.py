@@ -5,7 +5,6 @@ computed once for all nodes, and many samples are scored at once, one in each ro
 """
 
 import math
-from collections.abc import Callable, Hashable
 from functools import cached_property, reduce
 
 import numpy as np
@@ -21,7 +20,6 @@ from descheduler_operator.scheduler.samples import Samples, sample_size, samples
 
 STEERING = Taint(names.STEERING_TAINT, "PreferNoSchedule")
 _SMALL_IMAGE, _LARGE_IMAGE = 23 * 2**20, 1000 * 2**20
-_MOST_CROWDED = 1e6  # stands for a node that lacks a topology key, which scores nothing
 # The minor versions in which NodeResourcesBalancedAllocation changed.
 _SKIPS_BEST_EFFORT_SINCE, _SCORES_THE_CHANGE_SINCE = 33, 36
 
@@ -45,32 +43,10 @@ class Scores:
         """For the nodes in each row of `samples`. The caller must not change it."""
         return reduce(np.add, self._by_taints(self.samples, steered).values(), self._total_without_taints)
 
-    def prospects(self, wanted: Mask, steered: Mask) -> Hashable:
-        """How the wanted nodes stand against the others, roughly. Pods with equal prospects tend to fare alike."""
-        moment = self._moment
-        good, bad = np.flatnonzero(self._feasible & wanted), np.flatnonzero(self._feasible & ~wanted)
-        if not bad.size:
-            return "unrivalled"
-
-        def lead(figures: Figures) -> float:
-            return float(figures[good].max() - figures[bad].max())
-
-        absolute = reduce(np.add, self._absolute(_roughly).values())
-        preferences = moment.template.node_preferences
-        relative = (
-            -self._soft_taints(steered),
-            moment.nodes.preference(preferences) if preferences else None,
-            None if self._crowding is None else np.fmax(-self._crowding, -_MOST_CROWDED),
-            self._attraction,
-        )
-        return (
-            good.size.bit_length(),
-            bad.size.bit_length(),
-            int(np.count_nonzero(absolute[good] > absolute[bad].max())).bit_length(),
-            _step_of(lead(absolute)),
-            *(None if figures is None else _step_of(lead(figures)) for figures in relative),
-            moment.template.tolerates(STEERING),
-        )
+    def at_a_few_positions(self) -> "Scores":
+        scores = Scores(self._moment, self._feasible, packing=self._packing)
+        scores.samples = self.samples.few()
+        return scores
 
     @cached_property
     def _total_without_taints(self) -> Figures:
@@ -83,10 +59,10 @@ class Scores:
     def _sampled_layout(self) -> dict[str, Figures]:
         return self._by_layout(self.samples)
 
-    def _absolute(self, size: Callable[[int], int] = int) -> dict[str, Figures]:
+    def _absolute(self) -> dict[str, Figures]:
         moment, template = self._moment, self._moment.template
-        scored_as = tuple(size(template.scored_as.get(scored, 0)) for scored in SCORED.values())
-        asks = tuple(size(template.asks.get(name, 0)) for name in SCORED)
+        scored_as = tuple(template.scored_as.get(scored, 0) for scored in SCORED.values())
+        asks = tuple(template.asks.get(name, 0) for name in SCORED)
         return {
             "NodeResourcesFit": moment.by_load(_allocation, scored_as, self._packing),
             "NodeResourcesBalancedAllocation": moment.by_load(_balance, asks, moment.snapshot.version),
@@ -158,17 +134,6 @@ class Scores:
         for term, slots in terms:
             attraction += (term.weight or 1) * moment.nodes.domains(term.topology_key).totals(moment.occupants(slots))
         return attraction
-
-
-def _roughly(amount: int) -> int:
-    """Its two leading bits, so that pods of about one size share their figures."""
-    spare = max(0, amount.bit_length() - 2)
-    return amount >> spare << spare
-
-
-def _step_of(lead: float) -> int:
-    """0, then 1, 2 and so on as the lead doubles. Negative for a lag."""
-    return int(math.copysign(int(abs(lead)).bit_length(), lead))
 
 
 def _percent_of_most(raw: Figures) -> Figures:

@@ -11,6 +11,7 @@ from descheduler_operator.engine.state import Policy
 from descheduler_operator.engine.steps import Answer, Wait
 from descheduler_operator.planning.history import Account, History, Intent
 from descheduler_operator.planning.plan import Move, Plan
+from descheduler_operator.planning.ration import INTERVALS_TO_EXAMINE_ALL
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy.arguments import MakeRoomForPendingPods
 from descheduler_operator.policy.costs import Costs
@@ -29,7 +30,6 @@ _MOST_SECONDS, _MOST_CYCLES = 90 * 86400, 5000
 # longer and longer leaps. It waits a little over a week at most.
 _LIFTED_BY_AGE = frozenset({Reason.MIN_POD_AGE, Reason.STARTING})
 _LONGEST_LULL_SECONDS = 8 * 86400
-_CYCLES_TO_EXAMINE_ALL = 3
 
 
 def simulate(
@@ -135,7 +135,7 @@ class _Simulator:
         if reasons & {Reason.BACKED_OFF, Reason.HALTED}:
             times += [*(backoff.until for backoff in state.history.backoffs.values()), state.history.next_trial or 0]
         is_settling = Reason.NODES_UNHEALTHY in reasons and not any(t.nodes_unhealthy for t in state.timers.values())
-        if Reason.NOT_EXAMINED in reasons and self._leaps < _CYCLES_TO_EXAMINE_ALL:
+        if Reason.NOT_EXAMINED in reasons and self._leaps < INTERVALS_TO_EXAMINE_ALL:
             times.append(now + 1)
         if is_settling or reasons & _LIFTED_BY_AGE:
             times.append(now + max(60, now - self._last_outcome))

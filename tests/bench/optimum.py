@@ -10,8 +10,9 @@ from descheduler_operator.sandbox import objects
 from descheduler_operator.simulation.run import simulate
 from tests.bench import optimum_clusters as clusters
 from tests.bench.optimum_programs import fewest_evictions, most_worth
+from tests.bench.shapes_of_clusters import SHAPES
 from tests.support.shapes import STEERING
-from tests.support.world import NOW
+from tests.support.world import NOW, World
 
 # Some sizes have a single pod, and the integer program may move any.
 SETTINGS = {"steering": STEERING, "costs": clusters.COSTS, "safeguards": {"singleReplica": "Evict"}}
@@ -75,12 +76,26 @@ def _consolidation(name, layout, minima, seconds):
             yield share >= OF_THE_OPTIMUM and not twice and (minimum > 0 or of_all >= OF_THE_UNLIMITED)
 
 
-def _making_room(nodes, share, cores, waiting, seconds):
-    layout, size = clusters.crowded(nodes, share, seed=1), clusters.Size(1000 * cores, 2000 * cores)
-    evictions, twice, placed = make_room(layout, size, waiting)
-    least = round(fewest_evictions(layout, size, placed, seconds).bound) if placed else 0
-    _row(nodes, f"{share:.0%}", f"{waiting} of {cores} cores", placed, evictions, twice, least)
-    return placed > 0 and evictions <= MOST_EVICTIONS * least
+def _room_on_a_shape(name, nodes):
+    shape = SHAPES[name]
+    simulation, *moves = _simulate(World(*shape.objects(nodes)), shape.plugins)
+    cores, pods = min(shape.pending.items())  # any larger fit no node
+    bought = Bought(*moves, sum(shape.pending.values()) - len(simulation.after.unscheduled))
+    return name, shape.layout(nodes), clusters.Size(1000 * cores, 2000 * cores), pods, bought
+
+
+def _making_room(seconds):
+    """Yields whether each run met its target. No solution need reach the lower bound, so that errs against us."""
+    layout, size = clusters.crowded(24, 0.7, seed=1), clusters.Size(8000, 16000)
+    runs = [("crowded", layout, size, 30, make_room(layout, size, 30))]
+    runs += [
+        _room_on_a_shape(name, 100) for name in ("starved", "pending", "pending-big", "pending-huge", "pending-tight")
+    ]
+    for name, layout, size, waiting, (evictions, twice, placed) in runs:
+        least = round(fewest_evictions(layout, size, placed, seconds).bound) if placed else 0
+        _row(name, len(layout.nodes), f"{waiting} of {size.millicores // 1000} cores", placed, evictions, twice, least)
+        if name != "pending-tight":  # there the displaced pods hardly fit the gaps, which the bound overlooks
+            yield placed > 0 and not twice and evictions <= MOST_EVICTIONS * least
 
 
 def main():
@@ -103,13 +118,9 @@ def main():
         _heading(*ours, "HiGHS found", "Its bound", "Of that bound", "Of the bound with no limit")
         met += [verdict for case in cases for verdict in _consolidation(*case, args.seconds)]
     if args.only != "consolidation":
-        _heading("Nodes", "Full", "Waiting", "Placed", "Evictions", "Moved twice", "Lower bound")
-        shapes = [(24, 0.7, 8, 30), (100, 0.85, 4, 300), (100, 0.95, 4, 300), (100, 0.7, 8, 300), (100, 0.7, 12, 300)]
-        near = [_making_room(*shape, args.seconds) for shape in shapes]
-        # No solution need reach that bound, so a run that misses it may still be near the optimum.
-        print(f"\n{sum(near)} of {len(near)} runs of making room are within 5% of the lower bound.")
-    if met:
-        print(f"\n{sum(met)} of {len(met)} runs of consolidation met their targets.")
+        _heading("Shape", "Nodes", "Waiting", "Placed", "Evictions", "Moved twice", "Lower bound")
+        met += _making_room(args.seconds)
+    print(f"\n{sum(met)} of {len(met)} runs met their targets.")
     return 0 if all(met) else 1
 
 

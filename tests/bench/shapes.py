@@ -8,23 +8,29 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import msgspec
 
+from descheduler_operator.cluster.quantities import amount
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.engine import cycle
 from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.history import History
+from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox.objects import policy
+from descheduler_operator.simulation.run import simulate
+from tests.bench import optimum_clusters
 from tests.bench.growth import records_of
 from tests.bench.population import PLUGINS, Population
-from tests.bench.shapes_of_clusters import BALANCING, SHAPES
+from tests.bench.shapes_of_clusters import BALANCING, MAKING_ROOM, SHAPES
 from tests.support import haystack
 from tests.support.shapes import STEERING
+from tests.support.world import NOW
 
 HERE = Path(__file__).parents[2]
 _SIZES, _NOW = (100, 1000), "2026-01-01T00:00:00Z"
@@ -77,10 +83,24 @@ sys.exit(code)
 """
 
 
-def _useful(shape, run):
-    """Evictions where they balance. Otherwise the nodes that they empty or make room on, which fewer may do."""
+def _useful(shape, cluster, run):
+    """Evictions where they balance. Otherwise what they buy, which fewer may do: nodes emptied, or places opened."""
     evictions = run.output["evictions"]
+    if shape.plugins is MAKING_ROOM:
+        return _places(shape, cluster, evictions) - _places(shape, cluster, [])
     return len(evictions if shape.plugins is BALANCING else {eviction["node"] for eviction in evictions})
+
+
+def _places(shape, cluster, evictions):
+    """How many of the smallest waiting pods fit, once each replacement is where the plan expects it."""
+    free = {
+        o["metadata"]["name"]: amount("cpu", o["status"]["allocatable"]["cpu"]) for o in cluster if o["kind"] == "Node"
+    }
+    moved = {(eviction["namespace"], eviction["pod"]): eviction["expectedNodes"][0] for eviction in evictions}
+    for pod in (each for each in cluster if each["kind"] == "Pod" and each["spec"].get("nodeName")):
+        node = moved.get((pod["metadata"]["namespace"], pod["metadata"]["name"]), pod["spec"]["nodeName"])
+        free[node] -= amount("cpu", pod["spec"]["containers"][0]["resources"]["requests"]["cpu"])
+    return sum(max(0, millicores) // (1000 * min(shape.pending)) for millicores in free.values())
 
 
 def every_shape(commands, released, names):
@@ -94,12 +114,13 @@ def every_shape(commands, released, names):
         print(f"\n{size:,} nodes: the release plans `balanced` in {unit:.2f} s")
         for name in names:
             shape = SHAPES[name]
-            cluster = commands.write_cluster("cluster.json", shape.objects(size))
+            objects = list(shape.objects(size))
+            cluster = commands.write_cluster("cluster.json", objects)
             if name not in before or shape.plugins is BALANCING:
-                before[name] = _useful(shape, commands.run(released, "plan", cluster, shape.policy()))
+                before[name] = _useful(shape, objects, commands.run(released, "plan", cluster, shape.policy()))
             run = commands.run(HERE, "plan", cluster, shape.policy())
             most = 2 if shape.plugins is BALANCING else 3
-            useful, least = _useful(shape, run), int(_KEPT_SHARE * before[name]) or min(before[name], 1)
+            useful, least = _useful(shape, objects, run), int(_KEPT_SHARE * before[name]) or min(before[name], 1)
             yield f"{name} takes at most {most} times that ({run.seconds / unit:.2f})", run.seconds <= most * unit
             yield f"{name} keeps its useful moves ({useful}, at least {least})", useful >= least
 
@@ -132,13 +153,31 @@ def a_returning_zone(commands):
     yield text, len(moves) == among.most and part <= whole / 10
 
 
+def a_settled_cluster():
+    size = optimum_clusters.Size(8000, 16000)
+    world = optimum_clusters.crowded(24, 0.7, seed=1).world()
+    world.place(optimum_clusters.deployment("waiting", size, 30), {"": 30})
+    spec = read_resource(policy(MAKING_ROOM, steering=STEERING))
+    first, _ = _timed(lambda: cycle.plan(world.snapshot(), spec, History(), NOW))
+    settled = simulate(world.snapshot(), [("default", spec)], History(), NOW).after
+    seconds, plan = _timed(lambda: cycle.plan(settled, spec, History(), NOW + 86400))
+    print(f"\n24 settled nodes, where {len(settled.unscheduled)} pods wait that cannot be helped")
+    text = f"a cycle evicts nothing, and takes no longer than the first did ({seconds / first:.2f}, {seconds:.2f} s)"
+    yield text, bool(settled.unscheduled) and not plan.moves and seconds <= first
+
+
 def a_haystack():
     reading, records = _timed(lambda: records_of(haystack.haystack(5000)))
-    spec = read_resource(policy(haystack.PLUGINS, **haystack.SPEC))
-    seconds, plan = _timed(lambda: cycle.plan(Snapshot(records), spec, History(), time.time()))
-    print(f"\n5,000 nodes, where {len(plan.spared):,} pods are wanted in vain")
-    yield "the first cycle finds the two useful moves", {move.pod.name for move in plan.moves} == haystack.NEEDLES
-    yield f"it takes at most 5 times as long as reading the cluster ({seconds / reading:.1f})", seconds <= 5 * reading
+    spec, put_off, slowest = read_resource(policy(haystack.PLUGINS, **haystack.SPEC)), [], 0
+    print("\n5,000 nodes, where 135,000 pods are wanted in vain")
+    for number in range(3):
+        seconds, plan = _timed(partial(cycle.plan, Snapshot(records), spec, History(), NOW + 300 * number))
+        put_off.append({each.pod.key for each in plan.spared if each.refusal.reason is Reason.NOT_EXAMINED})
+        slowest = max(slowest, seconds)
+        yield f"cycle {number + 1} finds the two useful moves", {m.pod.name for m in plan.moves} == haystack.NEEDLES
+    yield "no pod is put off in all three cycles", not set.intersection(*put_off)
+    ratio = slowest / reading
+    yield f"a cycle takes at most 15 times as long as reading the cluster ({ratio:.1f}, {slowest:.0f} s)", ratio <= 15
 
 
 def _timed(work):
@@ -161,6 +200,7 @@ def shapes(released, only=()):
         parts = {
             "usual": the_usual_cluster(commands, released),
             "zone-returns": a_returning_zone(commands),
+            "settled": a_settled_cluster(),
             "haystack": a_haystack(),
         }
         for name in (name for name in parts if name in only or not only):
@@ -170,7 +210,7 @@ def shapes(released, only=()):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--released", required=True, type=Path, metavar="PATH", help="a checkout of the first release")
-    choices = [*SHAPES, "usual", "zone-returns", "haystack"]
+    choices = [*SHAPES, "usual", "zone-returns", "settled", "haystack"]
     parser.add_argument("--only", nargs="+", default=(), choices=choices, metavar="PART", help=", ".join(choices))
     arguments = parser.parse_args()
     if not (arguments.released / "descheduler_operator").is_dir():

@@ -7,6 +7,7 @@ from itertools import count
 
 from descheduler_operator.cluster.names import HOSTNAME
 from descheduler_operator.sandbox import objects
+from tests.bench.optimum_clusters import Layout, Size
 from tests.support import paper, shapes
 
 _MILLICORES, _PODS_A_NODE = 16_000, 30
@@ -41,6 +42,12 @@ class Shape:
                 nodes, created = [None] * min(3, pods - number), f"2024-02-{day:02}T00:00:00Z"
                 yield from self._workload(f"waiting{day}-{number}", number, cores * 1000, nodes, created=created)
 
+    def layout(self, size):
+        """The nodes and the running pods alone, as the integer program takes them."""
+        workloads = enumerate(self._layout(size, random.Random(size)))
+        pods = [(_size_of(number, millicores), node) for number, (millicores, nodes) in workloads for node in nodes]
+        return Layout([Size(_MILLICORES, 65536)] * size, pods)
+
     def _layout(self, size, rng):
         """Each workload's size, and its replicas' nodes: those that have the most left to fill."""
         percents = [percent for percent, share in self.loads.items() for _ in range(size * share // 100)]
@@ -68,13 +75,17 @@ class Shape:
             options["topologySpreadConstraints"] = [shapes.spread(app, HOSTNAME)]
         elif self.rule == "apart":
             options["affinity"] = shapes.apart(app)
-        size = {"cpu": f"{millicores}m", "memory": f"{2 * millicores + number % 50}Mi"}
+        size = {"cpu": f"{millicores}m", "memory": f"{_size_of(number, millicores).mebibytes}Mi"}
         yield from paper.workload(app, nodes, namespace=namespace, **size, **options)
         if self.budgets:
             status = {"currentHealthy": len(nodes), "desiredHealthy": len(nodes) - 1, "disruptionsAllowed": 1}
             budget = shapes.budget(app, status=status, maxUnavailable=1)
             budget["metadata"]["namespace"] = namespace
             yield budget
+
+
+def _size_of(workload, millicores):
+    return Size(millicores, 2 * millicores + workload % 50)
 
 
 _GROWN = Shape(plugins=BALANCING, loads={75: 90, 0: 10})
