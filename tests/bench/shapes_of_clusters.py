@@ -54,8 +54,8 @@ class Shape:
         rng.shuffle(percents)
         unfilled = [(-percent * _MILLICORES // 100, node) for node, percent in enumerate(percents) if percent]
         heapq.heapify(unfilled)
-        mean = sum(percents) * _MILLICORES / 100 / (size * _PODS_A_NODE)
         left = size * _PODS_A_NODE - sum(self.pending.values())
+        mean = sum(percents) * _MILLICORES / 100 / left
         for number in count():
             if (replicas := min(left, rng.choice(self.replicas))) <= 0:
                 return
