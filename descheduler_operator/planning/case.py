@@ -68,6 +68,11 @@ class Turn:
     def is_full(self) -> bool:
         return len(self.view.moves) >= _MOST_FORECAST_MOVES and not self.rehearsing
 
+    @cached_property
+    def steered_by_others(self) -> Mask:
+        """A cycle replaces the step's goals, and with them their taints. A recheck does not."""
+        return self.view.steered_without(self.step.key) if self.view.options.among is None else self.view.steered
+
     def count_forecast(self, *, paid_off: bool, after_a_glance: bool = False) -> None:
         """One that pays off in a rehearsal earns nothing, since it may yet be undone."""
         if not (paid_off and self.rehearsing):

@@ -242,12 +242,14 @@ class History(Struct, frozen=True, kw_only=True):
     def attempt(self, identifier: str) -> Attempt:
         return next(attempt for attempt in reversed(self.attempts) if attempt.id == identifier)
 
-    def held_nodes(self, now: float) -> dict[str, float]:
+    def held_nodes(self, now: float, but_for: tuple[str, str] | None = None) -> dict[str, float]:
         """The nodes that goals keep steered, and until when at most.
 
         A finished goal's nodes are held for as long as its step still moves pods, which would otherwise fill them.
+        `but_for` is a policy and a step to leave out.
         """
         goals = [(policy, goal) for policy, own in self.accounts.items() for goal in own.goals if goal.expires > now]
         at_work = {(policy, goal.step) for policy, goal in goals if goal.remaining > 0}
         at_work |= {(attempt.policy, attempt.step) for attempt in self.open_attempts if attempt.awaits_node}
+        at_work -= {but_for}
         return {node: goal.expires for policy, goal in goals if (policy, goal.step) in at_work for node in goal.steered}

@@ -83,4 +83,4 @@ class InFlight:
         new_goals = [goal for plan in earlier for goal in plan.goals]
         old_goals = [goal for account in history.accounts.values() for goal in account.goals]
         self.goals = [goal for goal in (*old_goals, *new_goals) if goal.expires > now]  # of every policy
-        self.held_nodes = [*history.held_nodes(now), *(node for goal in new_goals for node in goal.steered)]
+        self.newly_held = [node for goal in new_goals for node in goal.steered]

@@ -170,7 +170,7 @@ class _Approach:
     def _held(self) -> Mask:
         """The nodes that are steered whether this move is made or not."""
         hold = self._proposal.hold
-        return self._view.steered if hold is None else self._view.steered | hold
+        return self._view.steered if hold is None else self._case.turn.steered_by_others | hold
 
     def _are_too_many(self, steered: Mask) -> bool:
         return int(np.count_nonzero(steered & ~self._held)) > self._view.spec.steering.max_nodes

@@ -160,13 +160,22 @@ class View:
 
     @cached_property
     def steered(self) -> Mask:
-        """The nodes that will carry our taint whatever this plan decides."""
+        """The nodes that carry our taint for earlier work."""
+        return self.nodes.named([*self.history.held_nodes(self.now), *self._steered_by_no_stored_goal])
+
+    def steered_without(self, step: str) -> Mask:
+        """Those that would still carry it, were the step to drop its goals."""
+        held = self.history.held_nodes(self.now, but_for=(self.options.policy, step))
+        return self.nodes.named([*held, *self._steered_by_no_stored_goal])
+
+    @cached_property
+    def _steered_by_no_stored_goal(self) -> list[str]:
         strays = (
             node.name
             for node in self.nodes.records
             if node.name not in self.history.taints and taint_time(node.steered_until or "") > self.now
         )
-        return self.nodes.named([*self.in_flight.held_nodes, *strays])
+        return [*self.in_flight.newly_held, *strays]
 
     # Nodes
 

@@ -96,6 +96,8 @@ class VirtualDriver:
                 plan, openings = step.on(self.snapshot(), now), self.cluster.stores.nodes.openings
                 self._remember(step.policy, plan.moves)
                 self.state = results.planned(state, step, plan, started=now, now=now, node_openings=openings)
+                if state.history.held_nodes(now).keys() - self.state.history.held_nodes(now).keys():
+                    self._last_thought = None  # its first forecasts counted on taints that it then gave up
             case Recheck():
                 self.state = results.rechecked(state, step, self._recheck(step), now)
             case Save():

@@ -216,7 +216,8 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
     def _resume(self) -> bool:
         """Go on with an unfinished goal."""
         goal = self._goal
-        self._emptying &= self.bands.judged
+        # A replacement can stray onto one of its nodes. That node then stays, since no pod moves twice.
+        self._emptying &= self.bands.judged & ~self.nodes.named(savings.filled_nodes(self.view, self.planner.step.key))
         if goal is None or not (self._emptying & (self._in_use() | self._going)).any():
             self._emptying = self.nodes.nowhere
             return False

@@ -110,6 +110,27 @@ def test_a_node_that_took_pods_is_not_emptied_by_a_later_goal():
     assert sources(world.plan(ANY, NOW + 7 * 3600, **AT_ONCE)) == ["b"]
 
 
+def test_a_node_of_the_goal_stays_once_a_replacement_has_strayed_onto_it():
+    world = World("a", "b", "c").run("web", {"a": 1, "b": 2, "c": 4}, cpu="500m")
+    one_node = {"steering": STEERING | {"maxNodes": 1}, "safeguards": UNPACED}
+    first = world.plan(ANY, **one_node)
+    assert first.goals[0].sources == ["a", "b"]
+    world.pod(first.moves[0].pod.name)["spec"]["nodeName"] = "b"
+    strayed = with_sent(first.moves[0], landed="b", outcome=Outcome.MOVED, closed=NOW)
+    world.history = History(attempts=strayed.attempts, accounts={"default": Account(goals=first.goals)})
+    assert "b" not in sources(world.plan(ANY, **one_node))
+
+
+def test_a_node_that_is_given_up_to_take_a_pod_no_longer_counts_as_steered():
+    """Were it still tainted, the scheduler would prefer the larger empty node, and both nodes would be lost."""
+    world = World("a", "b", "c", node("empty", "16")).run("web", {"a": 1, "b": 1}, cpu="1").run("db", {"c": 1}, cpu="1")
+    settings = AT_ONCE | {"costs": priced(a=2, b=1, c=0.1, empty=1)}
+    remember(world, world.plan(ANY, **settings))
+    assert set(world.history.held_nodes(NOW)) == {"a", "b", "empty"}
+    world.run("late", {"c": 1}, cpu="3")
+    assert [(move.pod.node, move.expected) for move in world.plan(ANY, **settings).moves] == [("a", ("b",))]
+
+
 def test_a_recheck_goes_on_with_a_goal_and_starts_none():
     world = World("a", "b").run("web", {"a": 1, "b": 2}, cpu="500m")
     plan, spec = world.plan(ANY, **AT_ONCE), read_resource(objects.policy(ANY, **AT_ONCE))
