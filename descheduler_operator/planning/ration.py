@@ -24,7 +24,9 @@ class Ration:
         self._view = view
         self._left_in_full, self._left_after_a_glance = _VAIN_IN_FULL, _VAIN_AFTER_A_GLANCE
         self._verdicts: dict[Hashable, tuple[int, Refusal]] = {}  # each with the view's count of changes
-        self._interval = int(view.now // seconds(view.spec.interval))
+        # A CronJob's runs all lie in one endless interval, but each is a generation of its own.
+        generation = view.account.counters.generation if view.account.counters else 0
+        self._interval = int(view.now // seconds(view.spec.interval)) + generation
 
     @property
     def is_short(self) -> bool:

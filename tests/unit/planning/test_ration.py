@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from descheduler_operator.planning import ration
+from descheduler_operator.planning.history import Account, Counters, History
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.sandbox import objects
 from descheduler_operator.scheduler.forecast import Forecast, Forecaster, Glance
@@ -24,11 +25,16 @@ def test_any_cycle_finds_the_needles_and_scores_few_of_the_others(now, monkeypat
     assert len(plan.spared) > 2600 and len(scored) < 310
 
 
-def test_with_no_forecasts_to_spare_every_pod_is_still_examined_within_three_cycles(monkeypatch):
+@pytest.mark.parametrize("single_runs", [False, True])
+def test_with_no_forecasts_to_spare_every_pod_is_still_examined_within_three_cycles(single_runs, monkeypatch):
     monkeypatch.setattr(ration, "_VAIN_IN_FULL", 0)
     monkeypatch.setattr(ration, "_VAIN_AFTER_A_GLANCE", 0)
-    world = World(*haystack.haystack(100))
-    plans = [world.plan(haystack.PLUGINS, NOW + 299 + 300 * cycle, **haystack.SPEC) for cycle in range(3)]
+    world, plans = World(*haystack.haystack(100)), []
+    for cycle in range(3):
+        counters = Counters(started=NOW, generation=cycle if single_runs else 1)
+        world.history = History(accounts={"default": Account(counters=counters)})
+        interval = "100000h" if single_runs else "5m"
+        plans.append(world.plan(haystack.PLUGINS, NOW + 299 + 300 * cycle, interval=interval, **haystack.SPEC))
     put_off = [{s.pod.key for s in plan.spared if s.refusal.reason is Reason.NOT_EXAMINED} for plan in plans]
     assert all(put_off) and not set.intersection(*put_off)
     assert {name for plan in plans for name in evicted(plan)} == haystack.NEEDLES
