@@ -97,7 +97,7 @@ class VirtualDriver:
                 self._remember(step.policy, plan.moves)
                 self.state = results.planned(state, step, plan, started=now, now=now, node_openings=openings)
                 if state.history.held_nodes(now).keys() - self.state.history.held_nodes(now).keys():
-                    self._last_thought = None  # its first forecasts counted on taints that it then gave up
+                    self._last_thought = None  # its forecasts may have counted on taints that it then gave up
             case Recheck():
                 self.state = results.rechecked(state, step, self._recheck(step), now)
             case Save():
@@ -120,9 +120,12 @@ class VirtualDriver:
             self.cluster.advance(time)
 
     def _recheck(self, step: Recheck) -> list[Move]:
-        """While one policy is all that changes a large cluster, one check serves for all of its waves."""
+        """While one policy is all that changes a large cluster, one check serves for all of its waves.
+
+        Not so for a goal, where a pod that lands elsewhere takes the room that is booked for another.
+        """
         most = step.options.most
-        if most is None or not all(move.sampled for move in step.moves):
+        if most is None or step.history.accounts[step.policy].goals or not all(move.sampled for move in step.moves):
             self._last_thought = None
             return step.on(self.snapshot, self.now)
         if not (standing := self._still_standing(step)):
