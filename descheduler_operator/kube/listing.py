@@ -24,6 +24,12 @@ class Event(msgspec.Struct):
     type: str
     object: msgspec.Raw
 
+    def raise_if_error(self) -> None:
+        """A watch that fails says so in an event, inside a reply of 200."""
+        if self.type == "ERROR":
+            status = msgspec.json.decode(self.object, type=dict)
+            raise ApiError(status.get("code", 500), status.get("message", ""))
+
 
 async def batches(
     api: Api, path: str, timeout: float = _PAGE_SECONDS, *, cached: bool = False, outlast_compaction: bool = False

@@ -85,10 +85,18 @@ async def acknowledge(api: Api, pause: Pause) -> None:
 
 async def is_acknowledged(api: Api, namespace: str, pause: Pause, seconds: int) -> bool:
     """Waits that long for the operator."""
-    query = {"watch": 1, "fieldSelector": f"metadata.name={_acknowledgement(pause)}", "timeoutSeconds": seconds}
+    named: dict[str, object] = {"fieldSelector": f"metadata.name={_acknowledgement(pause)}"}
+    # A watch without a version would spare this list, but fails at random on etcd before 3.4.31 and 3.5.13.
+    listed = await api.call("GET", _collection(namespace), query=named)
+    if listed["items"]:
+        return True
+    query = named | {"watch": 1, "resourceVersion": listed["metadata"]["resourceVersion"], "timeoutSeconds": seconds}
     async with api.open("GET", _collection(namespace), query=query, timeout=seconds + 5) as response:
-        event = await anext(events(response.content.iter_any()), None)
-    return event is not None and event.type == "ADDED"
+        async for event in events(response.content.iter_any()):
+            event.raise_if_error()
+            if event.type == "ADDED":
+                return True
+    return False
 
 
 async def who_am_i(api: Api) -> str:

@@ -81,6 +81,25 @@ def test_a_pause_that_no_one_acknowledges_is_kept_and_an_earlier_acknowledgement
     assert "has not acknowledged" in done.stderr and "has acknowledged" not in done.stdout
 
 
+@pytest.mark.parametrize("in_advance", [True, False])
+def test_an_acknowledgement_is_seen_when_another_kind_was_written_last(cluster, as_operator, in_advance):
+    """The API server's cache of ConfigMaps then lags, and on etcd before 3.4.31 a watch without a version fails."""
+    cluster.client.call("POST", f"{OURS}/configmaps", {"metadata": {"name": pause.NAME}})
+    standing = as_operator(pause.read)
+    if in_advance:
+        as_operator(pause.acknowledge, standing)
+    cluster.client.call("POST", f"{OURS}/secrets", {"metadata": {"name": "written-last"}})
+
+    async def wait_for_the_operator(api):
+        async with Api.connect(Target(str(cluster.plane.kubeconfig))) as admin:
+            waiting = asyncio.create_task(pause.is_acknowledged(admin, names.PRODUCT, standing, 20))
+            await asyncio.wait([waiting], timeout=4)  # the server gives its cache 3 s
+            await pause.acknowledge(api, standing)
+            return await waiting
+
+    assert as_operator(wait_for_the_operator)
+
+
 @pytest.mark.parametrize("data", [{}, {"until": "tomorrow", "since": "then"}])
 def test_a_pause_written_by_hand_holds_until_resume(cluster, as_operator, data):
     cluster.client.call("POST", f"{OURS}/configmaps", {"metadata": {"name": pause.NAME}, "data": data})
