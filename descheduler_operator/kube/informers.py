@@ -150,7 +150,6 @@ class Informer:
         return time.monotonic() - started > 0.9 * seconds
 
     def take(self, event: Event, apply: Apply | None = None) -> None:
-        event.raise_if_error()
         if event.type != "BOOKMARK":
             key, record = self._kind.read(event.object)
             (apply or self._apply)(key, None if event.type == "DELETED" else record)

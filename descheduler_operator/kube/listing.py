@@ -24,12 +24,6 @@ class Event(msgspec.Struct):
     type: str
     object: msgspec.Raw
 
-    def raise_if_error(self) -> None:
-        """A watch that fails says so in an event, inside a reply of 200."""
-        if self.type == "ERROR":
-            status = msgspec.json.decode(self.object, type=dict)
-            raise ApiError(status.get("code", 500), status.get("message", ""))
-
 
 async def batches(
     api: Api, path: str, timeout: float = _PAGE_SECONDS, *, cached: bool = False, outlast_compaction: bool = False
@@ -73,6 +67,10 @@ async def events(chunks: AsyncIterable[bytes]) -> AsyncIterator[Event]:
     async for chunk in chunks:
         *lines, rest = (rest + chunk).split(b"\n")
         for number, line in enumerate(filter(bytes.strip, lines), 1):
-            yield msgspec.json.decode(line, type=Event)
+            event = msgspec.json.decode(line, type=Event)
+            if event.type == "ERROR":  # a watch that fails says so inside a reply of 200
+                status = msgspec.json.decode(event.object, type=dict)
+                raise ApiError(status.get("code", 500), status.get("message", ""))
+            yield event
             if number % _BATCH == 0:
                 await asyncio.sleep(0)

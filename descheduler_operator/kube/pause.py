@@ -93,7 +93,6 @@ async def is_acknowledged(api: Api, namespace: str, pause: Pause, seconds: int) 
     query = named | {"watch": 1, "resourceVersion": listed["metadata"]["resourceVersion"], "timeoutSeconds": seconds}
     async with api.open("GET", _collection(namespace), query=query, timeout=seconds + 5) as response:
         async for event in events(response.content.iter_any()):
-            event.raise_if_error()
             if event.type == "ADDED":
                 return True
     return False
