@@ -12,7 +12,7 @@ from descheduler_operator.engine.steps import Answer, Wait
 from descheduler_operator.planning.history import Account, History, Intent
 from descheduler_operator.planning.plan import Move, Plan
 from descheduler_operator.planning.ration import INTERVALS_TO_EXAMINE_ALL
-from descheduler_operator.planning.reasons import Reason
+from descheduler_operator.planning.reasons import PACING, Reason
 from descheduler_operator.policy.arguments import MakeRoomForPendingPods
 from descheduler_operator.policy.costs import Costs
 from descheduler_operator.policy.spec import Spec
@@ -115,8 +115,8 @@ class _Simulator:
         last = self._last_cycles.get(name)
         if last is None or last.started < max(self._quiet_from, self._leapt_to):
             return self._driver.state.timers[name].next_window == math.inf
-        # A triggered cycle that finds nothing may only have run out of its interval's limits.
-        is_limited = any(spared.refusal.reason in triggers.LIMITS for spared in last.plan.spared)
+        # A triggered cycle that finds nothing may only have run out of what its interval allows.
+        is_limited = any(spared.refusal.reason in PACING for spared in last.plan.spared)
         return not is_limited or last.trigger == triggers.INTERVAL
 
     def _is_repeat(self, move: Move) -> bool:

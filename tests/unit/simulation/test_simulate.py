@@ -76,6 +76,11 @@ def test_a_budget_over_time_is_waited_out():
     assert result.settled and [eviction.seconds // (24 * HOUR) for eviction in result.evictions] == [0, 0, 1, 1]
 
 
+def test_a_trigger_does_not_hide_the_unready_pods_that_wait_for_the_next_interval():
+    world = retiring(4, status={"conditions": [{"type": "Ready", "status": "False"}]})
+    assert len(simulated(world, TAINTS, triggers=["MoveFinished"]).evictions) == 4
+
+
 def test_an_ordered_stateful_set_moves_one_pod_at_a_time():
     result = simulated(retiring(kind="StatefulSet"), TAINTS, triggers=["MoveFinished"])
     starts = [eviction.seconds for eviction in result.evictions]
