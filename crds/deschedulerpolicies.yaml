@@ -950,6 +950,10 @@ spec:
                           description: Accepted for upstream's sake.
                       x-kubernetes-preserve-unknown-fields: true
                       description: The plugins to run.
+                    whenIdle:
+                      description: 'Run last, and evict only while the profiles that run before it have no pod to
+                        move. Default: false.'
+                      type: boolean
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                   - rule: '!has(self.plugins) || !has(self.plugins.deschedule) || !has(self.plugins.deschedule.enabled)

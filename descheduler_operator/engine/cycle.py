@@ -21,7 +21,7 @@ from descheduler_operator.planning.in_flight import InFlight
 from descheduler_operator.planning.plan import Move, Plan, StepTrace, StrategyResult
 from descheduler_operator.planning.planner import Enough, Planner
 from descheduler_operator.planning.reasons import Reason, Refusal
-from descheduler_operator.policy.spec import Spec
+from descheduler_operator.policy.spec import Spec, Step
 from descheduler_operator.strategies.base import Strategy
 
 
@@ -57,7 +57,7 @@ def recheck(snapshot: Snapshot, spec: Spec, history: History, now: float, option
 
 
 class _Cycle:
-    """Every profile's deschedule plugins, then the balance plugins. All book into one draft."""
+    """Every profile's deschedule plugins, then the balance plugins, and whenIdle profiles last. All share one draft."""
 
     def __init__(
         self,
@@ -73,14 +73,15 @@ class _Cycle:
         allowances = Allowances(self.view, draft)
         self.strategies: list[Strategy[Any]] = []
         for step in spec.steps():
-            turn = Turn(self.view, step, partial(self._objections, step.key))
+            turn = Turn(self.view, step, partial(self._objections, step))
             planner = Planner(turn, rules.checks, draft, allowances)
             self.strategies.append(rules.strategies[step.name](planner, step.args))
 
-    def _objections(self, asker: str, pod: Pod) -> Iterator[tuple[str, Mask]]:
+    def _objections(self, asker: Step, pod: Pod) -> Iterator[tuple[str, Mask]]:
         for other in self.strategies:
-            if other.planner.step.key != asker and (unwanted := other.wants_back(pod)) is not None:
-                yield other.planner.step.name, unwanted
+            step = other.planner.step
+            if step.key != asker.key and step.rank <= asker.rank and (unwanted := other.wants_back(pod)) is not None:
+                yield step.name, unwanted
 
     def run(self, stopwatch: Callable[[], float]) -> Plan:
         view, result = self.view, self.plan

@@ -17,12 +17,12 @@ _GATHER_SECONDS, _GAP_SECONDS = 2, 10
 # When a move ends, its disruption budget needs a moment to show it.
 _CONTROLLER_LAG_SECONDS = 1
 # Only a new interval cures these.
-LIMITS = frozenset({Reason.TOTAL_LIMIT, Reason.NODE_LIMIT, Reason.NAMESPACE_LIMIT})
+_LIMITS = frozenset({Reason.TOTAL_LIMIT, Reason.NODE_LIMIT, Reason.NAMESPACE_LIMIT})
 
 
 def leaves_paced_work(plan: Plan) -> bool:
     """Whether a later plan in the same interval could do more, once some moves have ended."""
-    waits = PACING - LIMITS
+    waits = (PACING - _LIMITS) | {Reason.NOT_IDLE}
     return bool(plan.goals) or any(spared.refusal.reason in waits for spared in plan.spared)
 
 

@@ -12,6 +12,8 @@ from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.owners.base import Due, Succession, When
 from descheduler_operator.owners.model import succession_in
 from descheduler_operator.planning.history import Intent
+from descheduler_operator.planning.in_flight import Flight
+from descheduler_operator.planning.plan import Move
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import Protections
 from descheduler_operator.planning.ration import Ration
@@ -72,6 +74,16 @@ class Turn:
     def steered_by_others(self) -> Mask:
         """A cycle replaces the step's goals, and with them their taints. A recheck does not."""
         return self.view.steered_without(self.step.key) if self.view.options.among is None else self.view.steered
+
+    @cached_property
+    def must_wait(self) -> bool:
+        """Whether a step of a lower rank has a move planned or open. Those steps have had their turn by now."""
+        view = self.view
+        if any(goal.step == self.step.key and goal.expires > view.now for goal in view.account.goals):
+            return False  # or a node would be left half emptied
+        before = {(view.options.policy, step.key) for step in view.spec.steps() if step.rank < self.step.rank}
+        work: list[Move | Flight] = [*view.moves, *view.in_flight.open]
+        return any(each.intent is Intent.MOVE and (each.policy, each.step) in before for each in work)
 
     def count_forecast(self, *, paid_off: bool, after_a_glance: bool = False) -> None:
         """One that pays off in a rehearsal earns nothing, since it may yet be undone."""

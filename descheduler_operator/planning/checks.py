@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from descheduler_operator.planning import allowances, budgets, landing, ownership, safeguards
 from descheduler_operator.planning.case import Case, Charge
-from descheduler_operator.planning.reasons import Refusal
+from descheduler_operator.planning.reasons import Reason, Refusal
 
 
 class Check(NamedTuple):
@@ -25,6 +25,11 @@ class Checks(NamedTuple):
 
 def _protections(case: Case) -> Iterator[Refusal]:
     return case.turn.protections.refusals(case.pod)
+
+
+def _idleness(case: Case) -> Iterator[Refusal]:
+    if case.turn.must_wait:
+        yield Refusal(Reason.NOT_IDLE)
 
 
 SAFEGUARDED = Checks(
@@ -44,6 +49,7 @@ SAFEGUARDED = Checks(
         Check("own replacement", safeguards.starting_replacement),
     ),
     of_the_move=(
+        Check("its profile's turn", _idleness, even_if_finished=True),
         Check("recurrence", safeguards.recurrence),
         Check("once an interval", budgets.restarted_already),
         Check("budgets over time", budgets.eviction_budgets, even_if_finished=True),
@@ -63,6 +69,7 @@ UPSTREAM = Checks(
         Check("back-off", safeguards.backoff_from_denial, even_if_finished=True),
     ),
     of_the_move=(
+        Check("its profile's turn", _idleness, even_if_finished=True),
         Check("once an interval", budgets.restarted_already),
         Check("budgets over time", budgets.eviction_budgets, even_if_finished=True),
         Check("limits", allowances.limits, even_if_finished=True),

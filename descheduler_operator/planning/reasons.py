@@ -75,6 +75,11 @@ class Reason(StrEnum):
         "started during this interval, and no pod is restarted twice in one",
         "Wait for the next interval.",
     )
+    NOT_IDLE = (
+        "NotIdle",
+        "must wait while the profiles before its own move pods",
+        "Wait for a later cycle, or take whenIdle off the profile.",
+    )
 
     # Safeguards
     NODE_LOST = (

@@ -106,6 +106,8 @@ class Profile(Model):
     """The plugins' arguments. Of two entries for one plugin, the first counts."""
     plugins: Plugins = Plugins()
     """The plugins to run."""
+    when_idle: bool = False
+    """Run last, and evict only while the profiles that run before it have no pod to move."""
 
     rules = tuple(map(_all_configured, POINTS))
 

@@ -83,6 +83,7 @@ class Step(NamedTuple):
     args: Arguments
     path: str  # of its profile, for messages
     key: str  # stays the same from cycle to cycle
+    rank: int  # it waits for the steps of a lower one. Only a whenIdle profile's is above 0
 
 
 class Spec(Model):
@@ -179,12 +180,20 @@ class Spec(Model):
         return self.schedulers.get(scheduler) or _BUILT_IN_SCHEDULERS.get(scheduler)
 
     def steps(self) -> list[Step]:
-        return [
-            Step(profile, name, profile.arguments(name), f"spec.profiles[{index}]", f"{index}/{name}")
+        steps = (
+            Step(
+                profile,
+                name,
+                profile.arguments(name),
+                path=f"spec.profiles[{index}]",
+                key=f"{index}/{name}",
+                rank=index + 1 if profile.when_idle else 0,
+            )
             for point in POINTS
             for index, profile in enumerate(self.profiles)
             for name in profile.running_at(point)
-        ]
+        )
+        return sorted(steps, key=lambda step: step.rank)
 
     def without_safeguards(self) -> "Spec":
         return self.model_copy(update={"safeguards": self.safeguards.model_copy(update={"enabled": False})})

@@ -33,6 +33,16 @@ def run_to_the_end(cluster, plugins, cycles=2, **spec):
     return status
 
 
+def test_a_profile_with_when_idle_starts_once_the_other_has_finished(cluster):
+    workloads = deployment("web", 3), deployment("twins", 2, cpu="1")
+    cluster.begin([*nodes("old", "a", "b"), *workloads], {"web": {"old": 3}, "twins": {"a": 2}})
+    cluster.kubectl("taint", "node", "old", "retiring:NoSchedule")
+    duplicates = {"RemoveDuplicates": {"labelSelector": shapes.selecting("twins")}}
+    status = run_to_the_end(cluster, {}, **shapes.in_turn(TAINTS, duplicates))
+    newest_first = [eviction["strategy"] for eviction in status["recentEvictions"]]
+    assert newest_first == [*duplicates, *[*TAINTS] * 3] and cluster.counts("twins") == {"a": 1, "b": 1}
+
+
 def test_consolidation_frees_nodes_when_every_node_is_light(cluster):
     cluster.grant("steering")
     agent = deployment("agent", 0, kind="DaemonSet")

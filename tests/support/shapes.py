@@ -1,6 +1,7 @@
 """Parts of pods and policies that many tests use."""
 
 from descheduler_operator.cluster.names import HOSTNAME, ZONE
+from descheduler_operator.imports.upstream import profile_of
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -23,6 +24,12 @@ def low(under=20, over=60, resource="cpu", **args):
 
 def high(under=30, **args):
     return {"HighNodeUtilization": {"thresholds": {"cpu": under}, **args}}
+
+
+def in_turn(*plugin_sets):
+    """Part of a spec: a profile for each set, and all but the first with whenIdle."""
+    profiles = (profile_of(f"profile-{n}", plugins) | {"whenIdle": n > 0} for n, plugins in enumerate(plugin_sets))
+    return {"profiles": list(profiles)}
 
 
 def selecting(app):

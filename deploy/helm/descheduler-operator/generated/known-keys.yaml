@@ -27,38 +27,39 @@ spec:
       ''costs'', ''schedulers'']].map(v, dyn(object.spec).filter(k, !(k in v)).map(k, ''spec.'' + k + '' is unknown
       here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii()
       == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''profiles''
-      in dyn(object.spec) ? dyn(object.spec)[''profiles''].map(profiles, [[''name'', ''pluginConfig'', ''plugins'']].map(v,
-      profiles.filter(k, !(k in v)).map(k, ''spec.profiles[].'' + k + '' is unknown here: '' + (size(v.filter(n,
-      n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the
-      valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''pluginConfig'' in profiles ? profiles[''pluginConfig''].map(pluginConfig,
-      [[''name'', ''args'']].map(v, pluginConfig.filter(k, !(k in v)).map(k, ''spec.profiles[].pluginConfig['' +
-      pluginConfig.name + ''].'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii()))
-      > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('',
-      '')) + ''. '').join(''''))[0] + (''args'' in pluginConfig ? [{''DefaultEvictor'': [''labelSelector'', ''namespaceLabelSelector'',
-      ''priorityThreshold'', ''nodeFit'', ''nodeSelector'', ''minReplicas'', ''minPodAge'', ''noEvictionPolicy'',
-      ''podProtections'', ''evictSystemCriticalPods'', ''evictFailedBarePods'', ''evictLocalStoragePods'', ''evictDaemonSetPods'',
-      ''ignorePvcPods'', ''ignorePodsWithoutPDB''], ''HighNodeUtilization'': [''namespaces'', ''labelSelector'',
-      ''ownerKinds'', ''nodeSelector'', ''thresholds'', ''numberOfNodes'', ''evictableNamespaces'', ''evictionModes'',
-      ''minSavingsPerEviction''], ''LowNodeUtilization'': [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'',
-      ''thresholds'', ''numberOfNodes'', ''evictableNamespaces'', ''targetThresholds'', ''useDeviationThresholds'',
-      ''evictionLimits'', ''metricsUtilization''], ''RemoveDuplicates'': [''namespaces'', ''labelSelector'', ''ownerKinds'',
-      ''nodeSelector'', ''excludeOwnerKinds''], ''RemovePodsViolatingTopologySpreadConstraint'': [''namespaces'',
-      ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''constraints'', ''topologyBalanceNodeFit''], ''MakeRoomForPendingPods'':
-      [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''minPendingSeconds''], ''RemovePodsViolatingInterPodAntiAffinity'':
-      [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''includePreferred''], ''RemovePodsViolatingPodAffinity'':
-      [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''includePreferred''], ''RemovePodsViolatingNodeAffinity'':
-      [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''nodeAffinityType'', ''includeNodeSelector''],
-      ''RemovePodsViolatingNodeTaints'': [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''includePreferNoSchedule'',
-      ''excludedTaints'', ''includedTaints''], ''RemovePodsHavingTooManyRestarts'': [''namespaces'', ''labelSelector'',
-      ''ownerKinds'', ''nodeSelector'', ''podRestartThreshold'', ''includingInitContainers'', ''states''], ''PodLifeTime'':
-      [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''maxPodLifeTimeSeconds'', ''states'',
-      ''conditions'', ''exitCodes'', ''includingInitContainers'', ''includingEphemeralContainers''], ''RestartOnSchedule'':
-      [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''startingDeadlineSeconds''], ''RemoveFailedPods'':
-      [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''minPodLifetimeSeconds'', ''excludeOwnerKinds'',
-      ''reasons'', ''exitCodes'', ''includingInitContainers'']}[pluginConfig.name]].map(v, pluginConfig[''args''].filter(k,
-      !(k in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].args.'' + k + '' is unknown
-      here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii()
-      == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''labelSelector''
+      in dyn(object.spec) ? dyn(object.spec)[''profiles''].map(profiles, [[''name'', ''pluginConfig'', ''plugins'',
+      ''whenIdle'']].map(v, profiles.filter(k, !(k in v)).map(k, ''spec.profiles[].'' + k + '' is unknown here:
+      '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() ==
+      k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''pluginConfig''
+      in profiles ? profiles[''pluginConfig''].map(pluginConfig, [[''name'', ''args'']].map(v, pluginConfig.filter(k,
+      !(k in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].'' + k + '' is unknown here:
+      '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() ==
+      k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''args'' in pluginConfig
+      ? [{''DefaultEvictor'': [''labelSelector'', ''namespaceLabelSelector'', ''priorityThreshold'', ''nodeFit'',
+      ''nodeSelector'', ''minReplicas'', ''minPodAge'', ''noEvictionPolicy'', ''podProtections'', ''evictSystemCriticalPods'',
+      ''evictFailedBarePods'', ''evictLocalStoragePods'', ''evictDaemonSetPods'', ''ignorePvcPods'', ''ignorePodsWithoutPDB''],
+      ''HighNodeUtilization'': [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''thresholds'',
+      ''numberOfNodes'', ''evictableNamespaces'', ''evictionModes'', ''minSavingsPerEviction''], ''LowNodeUtilization'':
+      [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''thresholds'', ''numberOfNodes'', ''evictableNamespaces'',
+      ''targetThresholds'', ''useDeviationThresholds'', ''evictionLimits'', ''metricsUtilization''], ''RemoveDuplicates'':
+      [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''excludeOwnerKinds''], ''RemovePodsViolatingTopologySpreadConstraint'':
+      [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''constraints'', ''topologyBalanceNodeFit''],
+      ''MakeRoomForPendingPods'': [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''minPendingSeconds''],
+      ''RemovePodsViolatingInterPodAntiAffinity'': [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'',
+      ''includePreferred''], ''RemovePodsViolatingPodAffinity'': [''namespaces'', ''labelSelector'', ''ownerKinds'',
+      ''nodeSelector'', ''includePreferred''], ''RemovePodsViolatingNodeAffinity'': [''namespaces'', ''labelSelector'',
+      ''ownerKinds'', ''nodeSelector'', ''nodeAffinityType'', ''includeNodeSelector''], ''RemovePodsViolatingNodeTaints'':
+      [''namespaces'', ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''includePreferNoSchedule'', ''excludedTaints'',
+      ''includedTaints''], ''RemovePodsHavingTooManyRestarts'': [''namespaces'', ''labelSelector'', ''ownerKinds'',
+      ''nodeSelector'', ''podRestartThreshold'', ''includingInitContainers'', ''states''], ''PodLifeTime'': [''namespaces'',
+      ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''maxPodLifeTimeSeconds'', ''states'', ''conditions'',
+      ''exitCodes'', ''includingInitContainers'', ''includingEphemeralContainers''], ''RestartOnSchedule'': [''namespaces'',
+      ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''startingDeadlineSeconds''], ''RemoveFailedPods'': [''namespaces'',
+      ''labelSelector'', ''ownerKinds'', ''nodeSelector'', ''minPodLifetimeSeconds'', ''excludeOwnerKinds'', ''reasons'',
+      ''exitCodes'', ''includingInitContainers'']}[pluginConfig.name]].map(v, pluginConfig[''args''].filter(k, !(k
+      in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].args.'' + k + '' is unknown here:
+      '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() ==
+      k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''labelSelector''
       in pluginConfig[''args''] ? [[''matchLabels'', ''matchExpressions'']].map(v, pluginConfig[''args''][''labelSelector''].filter(k,
       !(k in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].args.labelSelector.'' + k +
       '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
