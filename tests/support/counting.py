@@ -20,6 +20,10 @@ def owner_kind(pod):
     return pod["metadata"].get("ownerReferences", [{}])[0].get("kind")
 
 
+def opts_out(pod):
+    return pod["metadata"].get("annotations", {}).get("karpenter.sh/do-not-disrupt") == "true"
+
+
 class Census:
     def __init__(self, file, evictions=()):
         """`evictions` are those of `simulate -o json`, to be carried out first."""
@@ -100,6 +104,6 @@ class Census:
             "FailedPods": sum(pod["status"]["phase"] == "Failed" for pod in pods),
             "CrashLooping": sum("CrashLoopBackOff" in json.dumps(pod["status"]) for pod in pods),
             "BudgetsNeverAllow": sum(budget["desiredHealthy"] >= budget["expectedPods"] for budget in budgets),
-            "PodsBlockDrain": sum(not owner_kind(pod) or any(pod["metadata"]["annotations"]) for pod in self.tenants),
+            "PodsBlockDrain": sum(not owner_kind(pod) or opts_out(pod) for pod in self.tenants),
         }
         return {kind: number for kind, number in counts.items() if number}

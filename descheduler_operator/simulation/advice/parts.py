@@ -8,6 +8,7 @@ from descheduler_operator.simulation.advice.findings import HOT_PERCENT, Case, K
 from descheduler_operator.simulation.advice.pools import Pool
 
 CONSOLIDATION = "consolidation"  # the profile that runs as a policy of its own
+_PLACEMENT = "placement"
 _MOST_NAMESPACES = 12
 _UNDONE_BY_PACKING = (Kind.SKEWED, Kind.OFF_PREFERRED, Kind.ONE_NODE)
 
@@ -19,7 +20,8 @@ class Part:
     purpose: str  # a sentence, for the comment above it
     args: dict[str, Any] = field(default_factory=dict)
     pool: Pool | None = None
-    profile: str = "placement"  # a profile takes each strategy once
+    profile: str = _PLACEMENT  # a profile takes each strategy once
+    when_idle: bool = False  # so that it takes no room from the workloads' own rules
 
 
 RULES = {
@@ -65,18 +67,29 @@ def duplicates(cases: Iterable[Case]) -> Part:
     """It parts any two replicas on a node, far more than these cases need, so it is kept to their namespaces."""
     namespaces = sorted({namespace for case in cases for namespace in case.namespaces})
     args = {"namespaces": {"include": namespaces}} if len(namespaces) <= _MOST_NAMESPACES else {}
-    return Part(Kind.ONE_NODE, "RemoveDuplicates", "Spreads out replicas that share a node.", args)
+    purpose = "Spreads out replicas that share a node."
+    return Part(Kind.ONE_NODE, "RemoveDuplicates", purpose, args, profile="replicas", when_idle=True)
+
+
+def after_spread(part: Part) -> Part:
+    """The scheduler follows a preference onto a busy node, but repairs a skew only while the right nodes are idler."""
+    return replace(part, profile="preferences", when_idle=True) if part.cures is Kind.OFF_PREFERRED else part
+
+
+def as_a_guard(part: Part, profile: str = _PLACEMENT) -> Part:
+    """Beside the profile's other strategies, where it stops the moves that it would have to undo."""
+    return replace(part, profile=profile, when_idle=False)
 
 
 def relief(cures: Kind, pool: Pool, selector: str, under: int) -> Part:
-    """Takes pods from a pool's hot nodes to those at or below `under` percent."""
+    """Takes pods from a pool's hot nodes to those at or below `under` percent. Only a real overload is urgent."""
     measured = cures is Kind.HOT_BY_USAGE
     args: dict[str, Any] = {"nodeSelector": selector} if selector else {}
     args |= {"metricsUtilization": {"source": "KubernetesMetrics"}} if measured else {}
     args |= {"thresholds": _both(under), "targetThresholds": _both(HOT_PERCENT)}
     where = f" in pool {pool.name}" if pool.name else ""
     name = "-".join(filter(None, ("usage" if measured else "requests", pool.name)))
-    return Part(cures, "LowNodeUtilization", f"Relieves hot nodes{where}.", args, pool, name)
+    return Part(cures, "LowNodeUtilization", f"Relieves hot nodes{where}.", args, pool, name, when_idle=not measured)
 
 
 def consolidation(under: int, node_cost: float, beside: Iterable[Part]) -> tuple[Part, ...]:
@@ -84,7 +97,7 @@ def consolidation(under: int, node_cost: float, beside: Iterable[Part]) -> tuple
     purpose = "Empties the light nodes that are worth their evictions, for your autoscaler to remove."
     args = {"thresholds": _both(under), "minSavingsPerEviction": round(node_cost / Kind.FREEABLE.worth, 4)}
     packing = Part(Kind.FREEABLE, "HighNodeUtilization", purpose, args, profile=CONSOLIDATION)
-    return packing, *(replace(part, profile=CONSOLIDATION) for part in beside if part.cures in _UNDONE_BY_PACKING)
+    return packing, *(as_a_guard(part, CONSOLIDATION) for part in beside if part.cures in _UNDONE_BY_PACKING)
 
 
 def _both(percent: int) -> dict[str, int]:

@@ -56,17 +56,19 @@ def sidecar_scratch(snapshot: Snapshot) -> list[str]:
     return sorted({volume.name for volume in volumes if volume.empty_dir} & _SIDECAR_SCRATCH)
 
 
-def profile(name: str, evictor: Object, parts: Sequence[Part]) -> Object:
+def profile(name: str, evictor: Object, parts: Sequence[Part], *, when_idle: bool = False) -> Object:
     configs = [{"name": EVICTOR, "args": evictor}] if evictor else []
     configs += [{"name": part.strategy, "args": part.args} if part.args else {"name": part.strategy} for part in parts]
     enabled = {point: [p.strategy for p in parts if STRATEGIES[p.strategy].point == point] for point in POINTS}
     plugins = {point: {"enabled": strategies} for point, strategies in enabled.items() if strategies}
-    return {"name": name, "pluginConfig": configs, "plugins": plugins}
+    timing = {"whenIdle": True} if when_idle else {}
+    return {"name": name, **timing, "pluginConfig": configs, "plugins": plugins}
 
 
 def by_profile(parts: Iterable[Part]) -> dict[str, list[Part]]:
+    """In the order in which they run."""
     profiles = defaultdict(list)
-    for part in parts:
+    for part in sorted(parts, key=lambda part: part.when_idle):
         profiles[part.profile].append(part)
     return profiles
 
@@ -76,9 +78,10 @@ class Recipe:
     parts: tuple[Part, ...]
     allowed: frozenset[Permission]
     scratch: list[str]
-    # Candidates have neither of these, so that they are judged by where they lead and not by how soon.
-    budget_period: str = ""
+    # Candidates have none of these, so that they are judged by where they lead and not by how soon.
+    budget_per: str = ""
     has_window: bool = False
+    hurries: bool = False  # a finished move starts the next cycle
 
     @property
     def parts_by_policy(self) -> dict[str, list[Part]]:
@@ -106,19 +109,23 @@ class Recipe:
         causes = {
             "NodeChanged": name == DAY_POLICY and cured - {Kind.FAILED},
             "PodUnschedulable": cured & {Kind.WAITING_FOR_ROOM},
-            "MoveFinished": cured - {Kind.FAILED},
+            "MoveFinished": self.hurries and cured - {Kind.FAILED},
         }
         if triggers := [trigger for trigger, kinds in causes.items() if kinds]:
             spec["triggers"] = triggers
-        if self.budget_period:
-            spec["budgets"] = [{"per": "Workload", "max": "100%", "every": self.budget_period}]
+        if self.budget_per:
+            spec["budgets"] = [{"per": self.budget_per, "max": "100%", "every": "24h"}]
         if Permission.STEERING in self.allowed:
             spec["steering"] = {"mode": "SoftTaint"}
         if Permission.SURGE in self.allowed:
             spec["safeguards"] = {"singleReplica": "Surge"}
         if Kind.HOT_BY_USAGE in cured:
             spec["metricsProviders"] = [{"source": "KubernetesMetrics"}]
-        return spec | {"profiles": [profile(name, self._evictor, some) for name, some in by_profile(parts).items()]}
+        profiles = [
+            profile(label, self._evictor, some, when_idle=index > 0 and some[0].when_idle)
+            for index, (label, some) in enumerate(by_profile(parts).items())
+        ]
+        return spec | {"profiles": profiles}
 
     @property
     def _evictor(self) -> Object:

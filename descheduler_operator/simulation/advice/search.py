@@ -13,6 +13,7 @@ from descheduler_operator.engine import cycle
 from descheduler_operator.planning.history import History
 from descheduler_operator.planning.plan import Spared
 from descheduler_operator.planning.prices import Prices
+from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy.costs import Costs
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.simulation import run
@@ -38,8 +39,8 @@ class _Choice(NamedTuple):
 _TAKERS_UNDER, _EMPTIED_UNDER = (40, 65), (LIGHT_PERCENT, 50)
 _MOST_POOLS = 6
 _LEAST_PERCENT_FREED = 2
-# The budget is one eviction a replica in a day, or in an hour where the cure itself needs more.
-_PERIODS = "24h", "1h"
+# What a pod is spared for when other moves have taken the room that it needed.
+_CROWDED_OUT = {Reason.NEEDS_STEERING, Reason.NO_GAIN, Reason.WOULD_RETURN, Reason.WOULD_LAND_BADLY, Reason.CONFLICT}
 
 
 class Extra(NamedTuple):
@@ -107,7 +108,7 @@ class _Search:
         policies = recipe.policies or [("none", Spec())]
         simulation = run.simulate(snapshot, policies, History(), now, progress=partial(self._progress, what))
         self._obstacles |= {spared.refusal.reason for spared in simulation.last_plan.spared}
-        return Trial(simulation, now, found)
+        return Trial(simulation, now, found, after)
 
     def _try(self, what: str, some: Parts, after: Trial | None = None) -> Trial:
         return self._simulate(what, replace(self._empty, parts=some), after)
@@ -116,20 +117,25 @@ class _Search:
         tried = self._rules_for(self._found)
         first = self._try("placement rules", tried)
         choice = _Choice(tuple(part for part in tried if self._pays(part, first) or self._guards(part)), first)
-        choice = self._with_relief(Kind.HOT_BY_USAGE, self._with_duplicates(choice))
+        choice = self._with_relief(Kind.HOT_BY_USAGE, self._with_duplicates(self._with_spread_first(choice)))
         # Relieving a node by its requests undoes packing it, so only one of the two is advised.
         rivals = self._with_relief(Kind.HOT_BY_REQUESTS, choice), self._with_consolidation(choice)
-        chosen = max(rivals, key=lambda rival: rival.profit).parts
-        if chosen == tried and first.is_sound and first.moves_each_replica_once:
-            # A budget that the trial kept within would not have changed it.
-            recipe = replace(self._empty, parts=chosen, budget_period=_PERIODS[0])
-            return (recipe if first.simulation.evictions else self._empty), first
-        return self._confirmed(chosen, _PERIODS[0] if first.moves_each_replica_once else _PERIODS[1])
+        best = max(rivals, key=lambda rival: rival.profit)
+        recipe = replace(self._empty, parts=best.parts, budget_per=best.trial.tightest_budget, has_window=True)
+        return self._paced(recipe, first)
 
-    def _confirmed(self, chosen: Parts, period: str) -> tuple[Recipe, Trial]:
+    def _paced(self, recipe: Recipe, rules_alone: Trial) -> tuple[Recipe, Trial]:
+        """Hurrying changes the order of the moves, and so who gets the last room. It must cost no rule anything."""
+
+        def shortfall(result: tuple[Recipe, Trial]) -> int:
+            return result[1].shortfall(rules_alone, {part.cures for part in recipe.parts} & RULES.keys())
+
+        quick = self._confirmed(replace(recipe, hurries=True))
+        return min(quick, self._confirmed(recipe), key=shortfall) if shortfall(quick) else quick
+
+    def _confirmed(self, recipe: Recipe) -> tuple[Recipe, Trial]:
         """Simulates the policies as they will be printed, and takes parts out until they settle with no outage."""
-        recipe = replace(self._empty, parts=chosen, budget_period=period, has_window=True)
-        trial = self._simulate("the advised policy", recipe)
+        chosen, trial = recipe.parts, self._simulate("the advised policy", recipe)
         if trial.is_sound or not chosen:
             return (recipe if trial.simulation.evictions else self._empty), trial
         looping = set(trial.simulation.looping)
@@ -139,8 +145,8 @@ class _Search:
 
         culprit = next(filter(is_involved, reversed(chosen)), chosen[-1])
         if culprit.profile == parts.CONSOLIDATION:
-            return self._confirmed(tuple(part for part in chosen if part.profile != culprit.profile), period)
-        return self._confirmed(tuple(part for part in chosen if part != culprit), period)
+            return self._confirmed(replace(recipe, parts=tuple(p for p in chosen if p.profile != culprit.profile)))
+        return self._confirmed(replace(recipe, parts=tuple(part for part in chosen if part != culprit)))
 
     def _rules_for(self, found: Survey) -> Parts:
         return tuple(part for kind, part in RULES.items() if found[kind] or self._guards(part))
@@ -153,14 +159,25 @@ class _Search:
     def _pays(self, part: Part, trial: Trial) -> bool:
         return bool(trial.evictions_of(part)) and trial.profit_of(part) > 0
 
+    def _with_spread_first(self, choice: _Choice) -> _Choice:
+        together, candidate = choice.trial, tuple(map(parts.after_spread, choice.parts))
+        spared = (s for s in together.simulation.last_plan.spared if s.strategy == RULES[Kind.SKEWED].strategy)
+        if candidate == choice.parts or not any(each.refusal.reason in _CROWDED_OUT for each in spared):
+            return choice
+        trial = self._try("spread before preferences", candidate)
+        is_better = trial.profit > together.profit and not trial.shortfall(together, {part.cures for part in candidate})
+        return _Choice(candidate, trial) if trial.is_sound and is_better else choice
+
     def _with_duplicates(self, choice: _Choice) -> _Choice:
         if not (cases := choice.trial.after[Kind.ONE_NODE]):
             return choice
         part = parts.duplicates(cases)
-        if choice.trial.caused(Kind.ONE_NODE):
-            return _Choice((*choice.parts, part), choice.trial)  # it keeps the other parts from doing that
         trial = self._try("parting replicas", (*choice.parts, part), choice.trial)
-        return _Choice((*choice.parts, part), trial) if trial.is_sound and self._pays(part, trial) else choice
+        parted = _Choice((*choice.parts, part), trial) if trial.is_sound and self._pays(part, trial) else choice
+        gathered = {case.name for case in choice.trial.caused(Kind.ONE_NODE)}
+        if any(case.name in gathered for case in parted.trial.after[Kind.ONE_NODE]):
+            return _Choice((*choice.parts, parts.as_a_guard(part)), choice.trial)  # what cannot be undone is prevented
+        return parted
 
     def _relief(self, kind: Kind, found: Survey, under: int) -> Parts:
         nodes = self._snapshot.nodes
@@ -208,7 +225,8 @@ class _Search:
     def stuck(self, recipe: Recipe, after: Trial) -> list[Spared]:
         """A strategy that could move nothing is not advised, yet only it can say why."""
         policies = self._allowing((), self._with_the_rest(recipe, after.after)).policies or [("none", Spec())]
-        return cycle.plan_in_turn(after.simulation.after, policies, History(), after.end).spared
+        spared = cycle.plan_in_turn(after.simulation.after, policies, History(), after.end).spared
+        return [each for each in spared if each.refusal.reason is not Reason.NOT_IDLE]
 
     def extras(self, recipe: Recipe, after: Trial) -> list[Extra]:
         """Only a permission that lifts an obstacle which was met can buy anything."""

@@ -1,9 +1,11 @@
 """A simulation, with the findings before it and after."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from descheduler_operator.planning.plan import Move
 from descheduler_operator.simulation.advice.findings import Case, Finding, Kind, Survey
 from descheduler_operator.simulation.advice.parts import Part
 from descheduler_operator.simulation.advice.pools import pool_of
@@ -16,6 +18,7 @@ class Trial:
     simulation: Simulation
     start: float
     before: Survey
+    earlier: "Trial | None" = None  # the one from whose end it starts
 
     @property
     def end(self) -> float:
@@ -66,12 +69,25 @@ class Trial:
         before, after = self.counts_for(part)
         return part.cures.worth * (before - after) - len(self.evictions_of(part))
 
+    def shortfall(self, other: "Trial", kinds: Iterable[Kind]) -> int:
+        """What the cases are worth that it leaves and the other does not. Curing one kind makes up for no other."""
+        return sum(kind.worth * max(0, self.left(kind) - other.left(kind)) for kind in kinds)
+
     @property
-    def moves_each_replica_once(self) -> bool:
-        """At most, and on average over a workload."""
-        moves = [eviction.move for eviction in self.simulation.evictions if eviction.move.pod.live]
-        evicted = Counter(move.workload.key for move in moves)
-        return all(evicted[move.workload.key] <= move.workload.desired for move in moves)
+    def moves(self) -> list[Move]:
+        """Of live pods, those of the earlier trials included."""
+        own = [eviction.move for eviction in self.simulation.evictions if eviction.move.pod.live]
+        return [*self.earlier.moves, *own] if self.earlier else own
+
+    @property
+    def tightest_budget(self) -> str:
+        """The smallest group for which one eviction a replica is enough."""
+        moves = self.moves
+        by_workload = Counter(move.workload.key for move in moves)
+        if all(by_workload[move.workload.key] <= move.workload.desired for move in moves):
+            return "Workload"
+        replicas = Counter(pod.namespace for pod in self.simulation.after.pods.records if pod.live)
+        return "Namespace" if Counter(move.pod.namespace for move in moves) <= replicas else "Policy"
 
     @cached_property
     def findings(self) -> list[Finding]:

@@ -17,7 +17,7 @@ _WHY = {
     "dryRun": "Read its status first, then set this to false.",
     "windows": "Only at night. Set the time zone to yours.",
     "triggers": "Start a cycle at once on these, without waiting for the next interval.",
-    "budgets": "A brake on churn: in this time, no workload has more evictions than it has replicas.",
+    "budgets": "A brake on churn: on average, no more than one eviction a replica a day.",
     "steering": "You allowed steering. It needs the rights in deploy/steering.",
     "safeguards": "You allowed surges: a single replica's new pod starts first. It needs the rights in deploy/surge.",
 }
@@ -71,6 +71,8 @@ class _Writer:
         yield "  profiles:"
         for profile, some in zip(profiles, by_profile(parts).values(), strict=True):
             yield f"    - name: {_inline(profile['name'])}"
+            if profile.get("whenIdle"):
+                yield "      whenIdle: true  # the profiles above get the room first"
             yield "      pluginConfig:"
             configs = profile["pluginConfig"]
             for evictor in configs[: -len(some)]:
@@ -114,5 +116,7 @@ class _Writer:
             yield from _comment(f"Simulated: {count(len(freed), 'node')} freed, costing {cost}, by {evictions}.", 8)
         elif self._trial.evictions_of(part):
             yield from _comment(f"Simulated: {part.cures.of(before)} -> {after:,}, by {evictions}.", 8)
+        elif part.when_idle:
+            yield from _comment("The profiles above leave it nothing to move today.", 8)
         else:
             yield from _comment("It has nothing to move today, but keeps the other strategies from undoing that.", 8)

@@ -1,6 +1,7 @@
 """The policy that `advise` writes."""
 
 import json
+from functools import cache
 
 import pytest
 import yaml
@@ -19,7 +20,7 @@ from descheduler_operator.simulation.run import simulate
 from tests.support.advice import MESSY_NOW, TUNED, messy
 from tests.support.command import run_command
 from tests.support.counting import Census
-from tests.support.shapes import TAINTS, mounting, on_nodes, spread, volume
+from tests.support.shapes import NODE_AFFINITY, SPREAD, TAINTS, mounting, on_nodes, spread, volume
 from tests.support.world import NOW, World, retiring
 
 NOW_FLAG = "--now=2027-01-15T08:00:00Z"
@@ -27,6 +28,12 @@ NOW_FLAG = "--now=2027-01-15T08:00:00Z"
 
 def advise(world, *allowed, existing=()):
     return search.advise(world.snapshot(), existing, History(), NOW, map(Permission, allowed))
+
+
+@cache
+def advice_on_the_messy_cluster(nodes, seed):
+    snapshot, _ = snapshot_file.load(messy(nodes, seed), "messy")
+    return search.advise(snapshot, [], History(), MESSY_NOW, [Permission.LOCAL_STORAGE], only_the_policy=True)
 
 
 def moved(trial):
@@ -87,6 +94,11 @@ def test_it_does_not_gather_a_workload_on_the_one_node_that_it_prefers():
     assert (trial.cured("OffPreferredNodes"), trial.left("AllOnOneNode")) == (1, 0)
 
 
+def test_the_first_profile_has_nothing_to_wait_for():
+    ((_, spec),) = as_a_file(advise(World("a", "b").run("web", {"a": 2}, cpu="1")))
+    assert [(step.name, step.profile.when_idle) for step in spec.steps()] == [("RemoveDuplicates", False)]
+
+
 def test_it_tells_of_the_harm_that_it_does():
     spot = [node(name, zone="y", labels={"spot": "yes"}) for name in "bc"]
     world = World(node("a", zone="x"), *spot).run("web", {"a": 1, "b": 1}, affinity=on_nodes("spot", "yes", weight=100))
@@ -138,10 +150,15 @@ def test_it_says_what_the_existing_policies_leave(delicate):
 
 
 def test_on_a_messy_cluster_it_does_as_well_as_a_tuned_policy(thorough):
-    for nodes, seed in [(30, 1), *([(60, 2), (100, 3), (150, 1), (150, 2), (150, 4)] if thorough else [])]:
+    for nodes, seed in [
+        (30, 1),
+        (30, 3),
+        (50, 6),
+        *([(60, 2), (100, 3), (150, 1), (150, 2), (150, 4)] if thorough else []),
+    ]:
         file = messy(nodes, seed)
         snapshot, _ = snapshot_file.load(file, "messy")
-        advice = search.advise(snapshot, [], History(), MESSY_NOW, [Permission.LOCAL_STORAGE], only_the_policy=True)
+        advice = advice_on_the_messy_cluster(nodes, seed)
         ours, tuned = (
             simulating.as_json(simulate(snapshot, policies, History(), MESSY_NOW))
             for policies in (as_a_file(advice), [("tuned", read_resource(TUNED))])
@@ -153,6 +170,27 @@ def test_on_a_messy_cluster_it_does_as_well_as_a_tuned_policy(thorough):
         print(f"{nodes} nodes, seed {seed}: skewed, skewed over all zones, off spot: {figures[0]}, tuned {figures[1]}")
         assert all(left <= left_by_tuned for left, left_by_tuned in zip(*figures, strict=True))
         assert (advice.trial.left("SpreadSkewed"), advice.trial.left("OffPreferredNodes")) == figures[0][::2]
+
+
+@pytest.mark.parametrize(("variant", "waits"), [(1, True), (2, False)])
+def test_preferences_wait_for_spread_only_where_that_pays(variant, waits):
+    ((_, spec), *_) = as_a_file(advice_on_the_messy_cluster(20, variant))
+    assert {step.name: step.profile.when_idle for step in spec.steps() if step.name in (SPREAD, NODE_AFFINITY)} == {
+        SPREAD: False,
+        NODE_AFFINITY: waits,
+    }
+
+
+@pytest.mark.parametrize(("nodes", "variant", "hurries"), [(20, 2, True), (50, 6, False)])
+def test_a_finished_move_starts_a_cycle_unless_that_costs_a_rule_something(nodes, variant, hurries):
+    ((_, spec), *_) = as_a_file(advice_on_the_messy_cluster(nodes, variant))
+    assert ("MoveFinished" in spec.triggers) is hurries
+
+
+def test_the_budget_is_the_tightest_that_does_not_hold_up_the_cure(delicate):
+    assert as_a_file(advise(delicate))[0][1].budgets[0].per == "Workload"
+    advice = advice_on_the_messy_cluster(20, 22)
+    assert as_a_file(advice)[0][1].budgets[0].per == "Namespace" and advice.trial.simulation.seconds < 86400
 
 
 def test_a_healthy_cluster_gets_one_line_and_no_policy():
