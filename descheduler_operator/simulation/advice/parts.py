@@ -8,7 +8,7 @@ from descheduler_operator.simulation.advice.findings import HOT_PERCENT, Case, K
 from descheduler_operator.simulation.advice.pools import Pool
 
 CONSOLIDATION = "consolidation"  # the profile that runs as a policy of its own
-_PLACEMENT = "placement"
+_PLACEMENT, PREFERENCES = "placement", "preferences"
 _MOST_NAMESPACES = 12
 _UNDONE_BY_PACKING = (Kind.SKEWED, Kind.OFF_PREFERRED, Kind.ONE_NODE)
 
@@ -73,7 +73,7 @@ def duplicates(cases: Iterable[Case]) -> Part:
 
 def after_spread(part: Part) -> Part:
     """The scheduler follows a preference onto a busy node, but repairs a skew only while the right nodes are idler."""
-    return replace(part, profile="preferences", when_idle=True) if part.cures is Kind.OFF_PREFERRED else part
+    return replace(part, profile=PREFERENCES, when_idle=True) if part.cures is Kind.OFF_PREFERRED else part
 
 
 def as_a_guard(part: Part, profile: str = _PLACEMENT) -> Part:

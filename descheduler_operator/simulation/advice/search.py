@@ -218,8 +218,8 @@ class _Search:
             trial = self._try(f"emptying nodes under {under}%", candidate, choice.trial)
             if trial.is_sound and trial.nodes_saved >= worth_a_policy and trial.profit > best.profit:
                 best = _Choice(candidate, trial, trial.profit)
-            elif not trial.nodes_saved:
-                break
+            elif trial.nodes_saved * 10 < len(trial.before[Kind.FREEABLE]):
+                break  # if so few of the lightest nodes can be emptied, the threshold is not what stops it
         return best
 
     def stuck(self, recipe: Recipe, after: Trial) -> list[Spared]:
@@ -259,7 +259,10 @@ class _Search:
         return some
 
     def _parts_given(self, permission: Permission, recipe: Recipe, left: Survey) -> Parts:
-        some, cured = self._with_the_rest(recipe, left), {part.cures for part in recipe.parts}
+        # Preferences that wait for spread would double the cycles to simulate, for what is only an estimate.
+        rest = self._with_the_rest(recipe, left)
+        some = tuple(RULES[part.cures] if part.profile == parts.PREFERENCES else part for part in rest)
+        cured = {part.cures for part in recipe.parts}
         # The default scheduler spreads, so it is mostly steering that makes consolidation possible.
         if permission is Permission.STEERING and left[Kind.FREEABLE] and Kind.FREEABLE not in cured:
             some = tuple(part for part in some if part.cures is not Kind.HOT_BY_REQUESTS)
