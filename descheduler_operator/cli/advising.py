@@ -72,7 +72,7 @@ def advise(
     else:
         show(advice)
         if advice.recipe.parts:
-            _show_how_to_go_on()
+            _show_how_to_go_on(has_a_page=html is not None)
 
 
 def _permissions(lists: list[str]) -> set[Permission]:
@@ -184,9 +184,10 @@ def _details(finding: Finding) -> Iterator[str]:
         yield f"in {listing(finding.namespaces, 3)}"
 
 
-def _show_how_to_go_on() -> None:
+def _show_how_to_go_on(*, has_a_page: bool) -> None:
     out.print()
     heading("Next")
-    indented("Add --html report.html for a page to look at, and to send on.")
+    if not has_a_page:
+        indented("Add --html report.html for a page to look at, and to send on.")
     indented("Add -o yaml > policy.yaml to keep the policy.")
     indented("With the operator installed, kubectl apply -f policy.yaml starts a dry run.")

@@ -219,6 +219,13 @@ def test_the_command_prints_the_same_policies_in_each_format(delicate):
     }
 
 
+def test_it_suggests_a_page_only_to_those_who_did_not_ask_for_one(delicate, tmp_path):
+    def told(*flags):
+        return run_command("advise", "--snapshot=-", NOW_FLAG, *flags, stdin=delicate.as_file()).stdout
+
+    assert "Add --html" in told() and "Add --html" not in told("--html", tmp_path / "report.html")
+
+
 @pytest.mark.parametrize(
     ("flag", "message"),
     [("--allow=volumes,all", "'all' is not one of local-storage,"), ("--html=no/such/a.html", "there is no folder")],
