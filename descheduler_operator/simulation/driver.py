@@ -122,10 +122,11 @@ class VirtualDriver:
     def _recheck(self, step: Recheck) -> list[Move]:
         """While one policy is all that changes a large cluster, one check serves for all of its waves.
 
-        Not so for a goal, where a pod that lands elsewhere takes the room that is booked for another.
+        Not so while a goal clears a node, where a pod that lands elsewhere takes the room that is booked for another.
         """
         most = step.options.most
-        if most is None or step.history.accounts[step.policy].goals or not all(move.sampled for move in step.moves):
+        is_packing = any(goal.remaining for goal in step.history.accounts[step.policy].goals)
+        if most is None or is_packing or not all(move.sampled for move in step.moves):
             self._last_thought = None
             return step.on(self.snapshot, self.now)
         if not (standing := self._still_standing(step)):
