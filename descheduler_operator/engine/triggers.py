@@ -6,7 +6,7 @@ from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.state import Situation, State, Timer
 from descheduler_operator.planning.plan import Plan
-from descheduler_operator.planning.reasons import PACING, Reason
+from descheduler_operator.planning.reasons import LIMITS, PACING, Reason
 from descheduler_operator.policy.arguments import MakeRoomForPendingPods
 from descheduler_operator.policy.spec import Spec
 
@@ -16,13 +16,11 @@ INTERVAL, NODE_CHANGED, POD_UNSCHEDULABLE, MOVE_FINISHED = "Interval", "NodeChan
 _GATHER_SECONDS, _GAP_SECONDS = 2, 10
 # When a move ends, its disruption budget needs a moment to show it.
 _CONTROLLER_LAG_SECONDS = 1
-# Only a new interval cures these.
-_LIMITS = frozenset({Reason.TOTAL_LIMIT, Reason.NODE_LIMIT, Reason.NAMESPACE_LIMIT})
 
 
 def leaves_paced_work(plan: Plan) -> bool:
     """Whether a later plan in the same interval could do more, once some moves have ended."""
-    waits = (PACING - _LIMITS) | {Reason.NOT_IDLE}
+    waits = (PACING - LIMITS) | {Reason.NOT_IDLE}
     return bool(plan.goals) or any(spared.refusal.reason in waits for spared in plan.spared)
 
 

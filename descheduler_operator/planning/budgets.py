@@ -46,11 +46,11 @@ def _allowed(case: Case, budget: EvictionBudget) -> int:
         return budget.max
     if budget.per == "Workload":
         return budget.allowed(case.workload.desired)
-    replicas = case.view.snapshot.derived(_replicas)
+    replicas = case.view.snapshot.derived(replicas_of)
     return budget.allowed(replicas[case.pod.namespace if budget.per == "Namespace" else None])
 
 
-def _replicas(snapshot: Snapshot) -> Counter[str | None]:
+def replicas_of(snapshot: Snapshot) -> Counter[str | None]:
     """By namespace, and under None for the whole cluster."""
     replicas = Counter[str | None](pod.namespace for pod in snapshot.pods.records if pod.live)
     replicas[None] = replicas.total()

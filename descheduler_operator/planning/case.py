@@ -63,6 +63,7 @@ class Turn:
         evictor = step.profile.evictor
         fit_nodes = view.cycle_nodes & view.nodes.selected(selectors.parse(evictor.node_selector))
         self.node_fit = [fit_nodes] if evictor.node_fit else []
+        self.goals = [goal for goal in view.account.goals if goal.step == step.key and goal.expires > view.now]
         self.rehearsing = False
         self.ration = Ration(view)
 
@@ -79,8 +80,8 @@ class Turn:
     def must_wait(self) -> bool:
         """Whether a step of a lower rank has a move planned or open. Those steps have had their turn by now."""
         view = self.view
-        if any(goal.step == self.step.key and goal.expires > view.now for goal in view.account.goals):
-            return False  # or a node would be left half emptied
+        if not self.step.rank or self.goals:  # a goal is finished, or a node would be left half emptied
+            return False
         before = {(view.options.policy, step.key) for step in view.spec.steps() if step.rank < self.step.rank}
         work: list[Move | Flight] = [*view.moves, *view.in_flight.open]
         return any(each.intent is Intent.MOVE and (each.policy, each.step) in before for each in work)

@@ -15,7 +15,7 @@ from descheduler_operator.cluster.templates import Template
 from descheduler_operator.planning.packing import NOWHERE, holds
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Decision, Obstacle, Proposal
-from descheduler_operator.planning.reasons import Reason, Refusal
+from descheduler_operator.planning.reasons import LIMITS, Reason, Refusal
 from descheduler_operator.planning.sizing import Sizing
 from descheduler_operator.scheduler.filters import why_unfit
 
@@ -27,7 +27,6 @@ _ABOUT_THE_LANDING = (
     Reason.WOULD_RETURN,
     Reason.CONFLICT,
 )
-_LIMITS = (Reason.TOTAL_LIMIT, Reason.NODE_LIMIT, Reason.NAMESPACE_LIMIT)
 
 
 @dataclass(eq=False)
@@ -155,7 +154,7 @@ class Clearing:
         if decision.refused_for(Reason.NOT_EXAMINED):
             waits = patient
         elif decision.only_waits:
-            waits = at_once or in_flux or decision.refused_for(*_LIMITS)
+            waits = at_once or in_flux or decision.refused_for(*LIMITS)
         else:
             waits = patient and in_flux
         if not waits:

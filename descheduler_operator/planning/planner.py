@@ -37,7 +37,7 @@ class Planner:
         self._turn, self._draft, self._allowances = turn, draft, allowances
         self._checks_of_the_pod, self._checks = checks.of_the_pod, (*checks.of_the_pod, *checks.of_the_move)
         self.view, self.step, self.scope = turn.view, turn.step, turn.scope
-        self.goals = [g for g in self.view.account.goals if g.step == self.step.key and g.expires > self.view.now]
+        self.goals = turn.goals
         self._spared: dict[str, Spared] = {}
         self._accepted = 0  # in rehearsals too
 

@@ -242,12 +242,12 @@ class Reason(StrEnum):
     )
 
 
+# Only a new interval cures these.
+LIMITS = frozenset({Reason.TOTAL_LIMIT, Reason.NODE_LIMIT, Reason.NAMESPACE_LIMIT})
 # Waiting cures these, so a goal that meets one is kept for a later cycle.
 PACING = frozenset(
     {
-        Reason.TOTAL_LIMIT,
-        Reason.NODE_LIMIT,
-        Reason.NAMESPACE_LIMIT,
+        *LIMITS,
         Reason.MAX_UNAVAILABLE,
         Reason.DISRUPTION_BUDGET,
         Reason.ONE_AT_A_TIME,

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from descheduler_operator.planning.budgets import replicas_of
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.simulation.advice.findings import Case, Finding, Kind, Survey
 from descheduler_operator.simulation.advice.parts import Part
@@ -86,7 +87,7 @@ class Trial:
         by_workload = Counter(move.workload.key for move in moves)
         if all(by_workload[move.workload.key] <= move.workload.desired for move in moves):
             return "Workload"
-        replicas = Counter(pod.namespace for pod in self.simulation.after.pods.records if pod.live)
+        replicas = replicas_of(self.simulation.after)
         return "Namespace" if Counter(move.pod.namespace for move in moves) <= replicas else "Policy"
 
     @cached_property
