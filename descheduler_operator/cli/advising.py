@@ -13,9 +13,9 @@ from descheduler_operator.cli.messages import tell
 from descheduler_operator.cli.planning import Inputs
 from descheduler_operator.cli.terminal import heading, indented, out, plain, print_json
 from descheduler_operator.cluster.errors import BadInput
+from descheduler_operator.planning.findings import Finding, Kind
 from descheduler_operator.planning.phrases import listing
 from descheduler_operator.simulation.advice import search, wording, writing
-from descheduler_operator.simulation.advice.findings import Finding, Kind
 from descheduler_operator.simulation.advice.recipe import Permission
 from descheduler_operator.simulation.advice.search import Advice
 

@@ -13,7 +13,7 @@ from descheduler_operator.cluster import names
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.controller.policies import PATH
 from descheduler_operator.kube.api import Api, Target
-from descheduler_operator.planning.history import History, Outcome
+from descheduler_operator.ledger.history import History, Outcome
 from descheduler_operator.sandbox import objects
 from descheduler_operator.sandbox.client import get_text
 from descheduler_operator.sandbox.cluster import Sandbox, install_crd, start_operator

@@ -15,7 +15,7 @@ from descheduler_operator.imports import loading
 from descheduler_operator.imports.located import MOST_BYTES
 from descheduler_operator.kube import logs, tls
 from descheduler_operator.kube.api import Target
-from descheduler_operator.kube.lease import Terms
+from descheduler_operator.kube.lease import Timing
 
 log = logging.getLogger(__name__)
 
@@ -67,12 +67,12 @@ def _run(words: Sequence[str]) -> None:
         asyncio.run(standalone.run(settings, listeners))
 
 
-def _lease(flags: argparse.Namespace) -> Terms | None:
+def _lease(flags: argparse.Namespace) -> Timing | None:
     if not flags.leader_elect:
         return None
     if not flags.descheduling_interval:
         raise BadInput("--leader-elect needs --descheduling-interval")
-    terms = Terms(
+    terms = Timing(
         name=flags.leader_elect_resource_name,
         namespace=flags.leader_elect_resource_namespace,
         duration=flags.leader_elect_lease_duration,

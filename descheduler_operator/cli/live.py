@@ -15,11 +15,11 @@ from descheduler_operator.cluster.records import Node
 from descheduler_operator.cluster.usage import Usage
 from descheduler_operator.controller import ledger
 from descheduler_operator.controller.policies import PATH
-from descheduler_operator.engine import transitions
 from descheduler_operator.kube.api import Api, ApiError
 from descheduler_operator.kube.listing import batches
 from descheduler_operator.kube.usage import UsageSources
-from descheduler_operator.planning.history import History
+from descheduler_operator.ledger import transitions
+from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.policy.spec import Spec
 

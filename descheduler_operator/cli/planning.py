@@ -21,12 +21,12 @@ from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.cluster.names import API_VERSION, PLURAL
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.engine import cycle
-from descheduler_operator.engine import explain as explaining
-from descheduler_operator.planning.history import History
+from descheduler_operator.ledger.history import History
 from descheduler_operator.planning.plan import Note, Plan
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.policy.windows import next_opening
+from descheduler_operator.reporting import explain as explaining
 
 if TYPE_CHECKING:
     from descheduler_operator.kube.api import Api

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.names import NAMESPACE_PATTERN
-from descheduler_operator.engine.explain import Section
 from descheduler_operator.kube.api import Api, ApiError, Target
 from descheduler_operator.policy import records
+from descheduler_operator.reporting.explain import Section
 
 _MOST_SHOWN = 5
 _OUTCOMES = {

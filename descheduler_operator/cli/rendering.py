@@ -6,11 +6,11 @@ from rich.table import Table
 from rich.text import Text
 
 from descheduler_operator.cli.terminal import heading, indented, out, plain
-from descheduler_operator.planning.history import Intent
+from descheduler_operator.ledger.history import Intent
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import Move, NodeClass, NodeReport, Plan, Spared
 from descheduler_operator.planning.reasons import Reason
-from descheduler_operator.planning.reports import by_reason
+from descheduler_operator.reporting.summaries import by_reason
 
 _MOST_NODES, _MOST_MOVES, _BAR = 12, 20, 10
 _PAST_HELP = (Reason.MIRROR_POD, Reason.TERMINATING)

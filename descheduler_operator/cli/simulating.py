@@ -15,7 +15,7 @@ from descheduler_operator.cli import options, rendering
 from descheduler_operator.cli.planning import Files, Format, Inputs, PolicyNames
 from descheduler_operator.cli.terminal import err, heading, indented, out, plain, print_json
 from descheduler_operator.cluster.errors import BadInput
-from descheduler_operator.planning.history import Outcome
+from descheduler_operator.ledger.history import Outcome
 from descheduler_operator.planning.phrases import count, duration, listing
 from descheduler_operator.simulation import run
 from descheduler_operator.simulation.result import NodeChange, Simulation

@@ -12,11 +12,11 @@ from descheduler_operator.controller.report import CycleReport
 from descheduler_operator.engine import news, triggers
 from descheduler_operator.engine.steps import Answer
 from descheduler_operator.kube.events import Events, Notice
-from descheduler_operator.planning.history import Attempt, BySurge
+from descheduler_operator.ledger.history import Attempt, BySurge
 from descheduler_operator.planning.phrases import listing
 from descheduler_operator.planning.plan import Note, Plan, Spared
 from descheduler_operator.planning.reasons import Reason, Refusal
-from descheduler_operator.planning.reports import by_reason
+from descheduler_operator.reporting.summaries import by_reason
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from descheduler_operator.cluster.quantities import seconds
+from descheduler_operator.controller.conditions import Standing, standings
 from descheduler_operator.controller.driver import Driver
 from descheduler_operator.controller.report import CycleReport
-from descheduler_operator.controller.standing import Standing, standings
 
 GAUGES = {
     "leader": ((), "1 on the replica that evicts."),

@@ -25,7 +25,7 @@ from descheduler_operator.controller.status import StatusWriter
 from descheduler_operator.kube.api import Api, Target
 from descheduler_operator.kube.changes import Changes
 from descheduler_operator.kube.kopf_login import kopf_login
-from descheduler_operator.kube.lease import Leadership, Lease, Terms
+from descheduler_operator.kube.lease import Leadership, Lease, Timing
 
 log = logging.getLogger(__name__)
 registry = kopf.OperatorRegistry()
@@ -141,7 +141,7 @@ def _assemble(api: Api, settings: Settings) -> Memo:
         policies=policies,
         ledger=StoredLedger(api),
         emergency_stop=StoredEmergencyStop(api, changes),
-        leadership=Lease(api, new_identity(), changes, Terms()) if settings.leader_elect else Leadership(),
+        leadership=Lease(api, new_identity(), changes, Timing()) if settings.leader_elect else Leadership(),
         send_token_to=settings.send_token_to,
     )
     records = RecordWriter(operator.driver, operator.audit, operator.metrics.registry)

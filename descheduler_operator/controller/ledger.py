@@ -3,10 +3,10 @@
 import base64
 from typing import Any
 
-from descheduler_operator.engine import ledger_format
 from descheduler_operator.kube.api import Api, ApiError
 from descheduler_operator.kube.installations import LEDGER
-from descheduler_operator.planning.history import History
+from descheduler_operator.ledger import encoding
+from descheduler_operator.ledger.history import History
 
 NAME = LEDGER
 _KEY = "history.json.gz"
@@ -19,9 +19,9 @@ class LedgerLost(Exception):
 def decode(config_map: dict[str, Any]) -> History:
     version = config_map.get("data", {}).get("version")
     try:
-        if version != ledger_format.VERSION:
-            raise ValueError(f"its format is {version}, and this release reads {ledger_format.VERSION}")
-        return ledger_format.decode(base64.b64decode(config_map["binaryData"][_KEY]))
+        if version != encoding.VERSION:
+            raise ValueError(f"its format is {version}, and this release reads {encoding.VERSION}")
+        return encoding.decode(base64.b64decode(config_map["binaryData"][_KEY]))
     except (ValueError, KeyError, OSError, EOFError) as error:
         raise ApiError(0, f"the ConfigMap {NAME} is unreadable ({error}); delete it to start afresh") from error
 
@@ -52,13 +52,13 @@ class StoredLedger(Ledger):
         return history
 
     async def save(self, history: History) -> None:
-        encoded = ledger_format.encode(history)
+        encoded = encoding.encode(history)
         if encoded == self._saved:
             return
         body = {
             # The API server keeps the version of an object that a write leaves as it was, so each write differs.
             "metadata": {"name": NAME, "resourceVersion": self._version},
-            "data": {"version": ledger_format.VERSION, "follows": self._version},
+            "data": {"version": encoding.VERSION, "follows": self._version},
             "binaryData": {_KEY: base64.b64encode(encoded).decode()},
         }
         method, path = ("PUT", f"{self._collection}/{NAME}") if self._version else ("POST", self._collection)

@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, Metric, UnknownMetricFam
 from prometheus_client.registry import Collector
 
 from descheduler_operator import __version__
-from descheduler_operator.planning.history import Outcome
+from descheduler_operator.ledger.history import Outcome
 from descheduler_operator.planning.plan import Plan
 
 _BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100)

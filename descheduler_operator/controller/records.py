@@ -18,7 +18,7 @@ from descheduler_operator.controller.report import clipped
 from descheduler_operator.engine import news
 from descheduler_operator.kube.api import MERGE_PATCH, ApiError
 from descheduler_operator.kube.changes import Changes
-from descheduler_operator.planning.history import Attempt, ByEviction, ByMigration, BySurge
+from descheduler_operator.ledger.history import Attempt, ByEviction, ByMigration, BySurge
 from descheduler_operator.planning.plan import Note
 from descheduler_operator.policy import records
 from descheduler_operator.policy.status import timestamp

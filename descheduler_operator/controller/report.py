@@ -8,8 +8,8 @@ from typing import Self
 from descheduler_operator.engine.news import Planned
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import Move, NodeReport, Note, Plan, Spared
-from descheduler_operator.planning.reports import by_reason
 from descheduler_operator.policy import status
+from descheduler_operator.reporting.summaries import by_reason
 
 _MOST_NODES, _MOST_LISTED, _MOST_EXAMPLES, _MOST_STRATEGIES, _MOST_RESOURCES = 20, 20, 3, 32, 6
 _MOST_NOTES, _MOST_WAITING = 10, 10

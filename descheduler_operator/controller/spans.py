@@ -18,7 +18,7 @@ from descheduler_operator.cluster import names
 from descheduler_operator.controller.traces import Settings
 from descheduler_operator.engine import news
 from descheduler_operator.engine.steps import Answer
-from descheduler_operator.planning.history import Attempt
+from descheduler_operator.ledger.history import Attempt
 
 _MAY_HAVE_BEGUN = (Answer.ACCEPTED, Answer.BACKGROUND, Answer.UNKNOWN)
 

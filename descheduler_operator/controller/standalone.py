@@ -14,20 +14,20 @@ from typing import Any
 from descheduler_operator import __version__
 from descheduler_operator.cluster.errors import BadInput, Failure
 from descheduler_operator.controller import rights
+from descheduler_operator.controller.conditions import standings
 from descheduler_operator.controller.driver import Driver, Listener
 from descheduler_operator.controller.emergency_stop import EmergencyStop, StoredEmergencyStop
 from descheduler_operator.controller.ledger import Ledger, StoredLedger
 from descheduler_operator.controller.operator import Operator, collect_garbage_seldom, new_identity
 from descheduler_operator.controller.policies import Policies
 from descheduler_operator.controller.server import start_server
-from descheduler_operator.controller.standing import standings
 from descheduler_operator.engine import decide, news, triggers
 from descheduler_operator.engine.state import Policy
 from descheduler_operator.kube.api import Api, Target
 from descheduler_operator.kube.changes import Changes
-from descheduler_operator.kube.lease import Leadership, Lease, Terms
-from descheduler_operator.planning.reports import by_reason
+from descheduler_operator.kube.lease import Leadership, Lease, Timing
 from descheduler_operator.policy.spec import Spec
+from descheduler_operator.reporting.summaries import by_reason
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class Settings:
     qps: float
     burst: int | None
     send_token_to: Sequence[str]
-    lease: Terms | None
+    lease: Timing | None
     server: Server | None
 
     @property
@@ -83,7 +83,7 @@ async def run(settings: Settings, listeners: Sequence[Listener]) -> None:
         api.compress = False  # next to the API server, bandwidth is cheaper than CPU
         about = {"version": __version__, "cluster": api.cluster, "namespace": api.namespace}
         log.info("Descheduler started", extra=about | {"dryRun": not settings.evicts})
-        operator, tally = await _assemble(api, settings), Tally()
+        operator, tally = await _assemble(api, settings), RunSummary()
         operator.driver.listeners += [tally.hear, _log_the_plan, *listeners]
         if server := settings.server:
             registry = operator.metrics.registry if server.has_metrics else None
@@ -181,7 +181,7 @@ def _log_the_plan(item: news.News) -> None:
 
 
 @dataclass
-class Tally:
+class RunSummary:
     """What this process has done."""
 
     cycles: int = 0

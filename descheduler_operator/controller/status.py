@@ -7,13 +7,13 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from descheduler_operator.controller.conditions import ConditionState, Standing, standings
 from descheduler_operator.controller.driver import Driver
 from descheduler_operator.controller.policies import PATH, PolicyResources
 from descheduler_operator.controller.report import CycleReport, clipped
-from descheduler_operator.controller.standing import Standing, Verdict, standings
 from descheduler_operator.kube.api import JSON_PATCH, ApiError
 from descheduler_operator.kube.events import Events, Notice
-from descheduler_operator.planning.history import Attempt
+from descheduler_operator.ledger.history import Attempt
 from descheduler_operator.policy.status import Condition, EvictionStatus, Status, Totals, timestamp
 
 log = logging.getLogger(__name__)
@@ -72,7 +72,7 @@ def _eviction(attempt: Attempt) -> EvictionStatus:
     return EvictionStatus.model_validate(fields)
 
 
-def _for_an_event(kind: str, verdict: Verdict) -> str:
+def _for_an_event(kind: str, verdict: ConditionState) -> str:
     """A policy's events are kept in the namespace default, whose users must not learn of others' pods."""
     may_name_pods = kind in ("Degraded", "Halted", "Churning")
     return f"{verdict.reason}: the condition in the policy's status says more." if may_name_pods else verdict.message

@@ -4,8 +4,8 @@ from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.stores import Stores
 from descheduler_operator.engine import mechanisms
 from descheduler_operator.engine.state import Policy
+from descheduler_operator.ledger.history import Attempt, Terms
 from descheduler_operator.owners.model import succession
-from descheduler_operator.planning.history import Attempt, Terms
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.policy.spec import Spec
 

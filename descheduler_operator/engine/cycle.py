@@ -6,22 +6,24 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from descheduler_operator.checks.limits import spent_so_far
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.engine.rules import rules_of
-from descheduler_operator.planning import reports, tracing
+from descheduler_operator.ledger.history import History
+from descheduler_operator.planning import tracing
 from descheduler_operator.planning.allowances import Allowances
-from descheduler_operator.planning.case import Turn
-from descheduler_operator.planning.combining import combine
+from descheduler_operator.planning.candidate import Turn
 from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.draft import Draft
-from descheduler_operator.planning.history import History
 from descheduler_operator.planning.in_flight import InFlight
 from descheduler_operator.planning.plan import Move, Plan, StepTrace, StrategyResult
 from descheduler_operator.planning.planner import Enough, Planner
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy.spec import Spec, Step
+from descheduler_operator.reporting import summaries
+from descheduler_operator.reporting.combining import combine
 from descheduler_operator.strategies.base import Strategy
 
 
@@ -70,7 +72,7 @@ class _Cycle:
     ) -> None:
         rules, draft = rules_of(spec), Draft(snapshot, InFlight(history, earlier, now))
         self.view, self.plan = rules.view(draft, spec, history, now, options), draft.plan
-        allowances = Allowances(self.view, draft)
+        allowances = Allowances(spent_so_far(self.view, draft), draft.overlay)
         self.strategies: list[Strategy[Any]] = []
         for step in spec.steps():
             turn = Turn(self.view, step, partial(self._objections, step))
@@ -85,7 +87,7 @@ class _Cycle:
 
     def run(self, stopwatch: Callable[[], float]) -> Plan:
         view, result = self.view, self.plan
-        nodes = reports.NodeReports(view, result, [strategy.bands for strategy in self.strategies if strategy.bands])
+        nodes = summaries.NodeReports(view, result, [strategy.bands for strategy in self.strategies if strategy.bands])
         traced = view.find([view.options.traced] if view.options.traced else [])
         for pod in traced:
             self._begin_trace(pod)
@@ -100,9 +102,9 @@ class _Cycle:
         for strategy, finding in zip(self.strategies, findings, strict=True):
             self._sum_up(strategy.planner, moved, *finding)
         result.nodes = nodes.finish()
-        reports.say_which_nodes_are_left_out(view, result)
-        reports.note_the_unusual(view, result)
-        result.summary = reports.cycle_summary(result)
+        summaries.say_which_nodes_are_left_out(view, result)
+        summaries.note_the_unusual(view, result)
+        result.summary = summaries.cycle_summary(result)
         return result
 
     def _begin_trace(self, pod: Pod) -> None:
@@ -138,7 +140,7 @@ class _Cycle:
                 name=step.name,
                 step=step.key,
                 evicted=evicted,
-                summary=reports.strategy_summary(finding, evicted, spared),
+                summary=summaries.strategy_summary(finding, evicted, spared),
                 seconds=seconds,
             )
         )

@@ -2,10 +2,11 @@
 
 import math
 
-from descheduler_operator.engine import follow_up, steering, timers, transitions, triggers, waves
+from descheduler_operator.engine import follow_up, steering, timers, triggers, waves
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.state import LONG_AGO, Situation, State
 from descheduler_operator.engine.steps import CatchUp, PlanCycle, Recheck, Save, Steer, Step, Undo, Wait
+from descheduler_operator.ledger import transitions
 
 _SAVE_EVERY_SECONDS = 1
 

@@ -1,11 +1,12 @@
 """Follows every open attempt to its outcome."""
 
-from descheduler_operator.engine import mechanisms, transitions, waves
+from descheduler_operator.engine import mechanisms, waves
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.news import Closed, Confirmed, Landed, Lost
 from descheduler_operator.engine.state import LONG_AGO, Situation, State
 from descheduler_operator.engine.steps import Undo
-from descheduler_operator.planning.history import Attempt, Means, Outcome
+from descheduler_operator.ledger import transitions
+from descheduler_operator.ledger.history import Attempt, Means, Outcome
 
 # When a reply is lost, the cluster tells whether the request arrived. This is how long it has to.
 _DOUBT_SECONDS = 10

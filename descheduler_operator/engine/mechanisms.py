@@ -11,9 +11,9 @@ from descheduler_operator.cluster.stores import Stores
 from descheduler_operator.cluster.workloads import controller_of, is_built_in
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.steps import Answer, Evict, MarkTemplate, Request
+from descheduler_operator.ledger.history import Attempt, ByEviction, ByMigration, BySurge, Intent, Means, Outcome
 from descheduler_operator.owners import model
 from descheduler_operator.owners.base import Due, Outlook
-from descheduler_operator.planning.history import Attempt, ByEviction, ByMigration, BySurge, Intent, Means, Outcome
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.policy.status import timestamp

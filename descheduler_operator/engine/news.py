@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from descheduler_operator.engine.steps import Reply
-from descheduler_operator.planning.history import Attempt
+from descheduler_operator.ledger.history import Attempt
 from descheduler_operator.planning.plan import Move, Plan
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from descheduler_operator.cluster.quantities import seconds
-from descheduler_operator.engine import follow_up, mechanisms, steering, timers, transitions, triggers, waves
+from descheduler_operator.engine import follow_up, mechanisms, steering, timers, triggers, waves
 from descheduler_operator.engine.news import Answered, Planned
 from descheduler_operator.engine.state import Inputs, Run, State
 from descheduler_operator.engine.steps import Answer, Dispatch, PlanCycle, Recheck, Reply, Save, Send, Steer, Undo
+from descheduler_operator.ledger import transitions
 from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.plan import Move, Note, Plan
 
@@ -46,7 +47,8 @@ def planned(state: State, step: PlanCycle, plan: Plan, *, started: float, now: f
     )
     if dry_run:
         return state.with_timer(name, run=None)
-    state = waves.drop_checks(state.but(history=transitions.planned(state.history, name, plan)))
+    history = transitions.planned(state.history, name, plan.goals, plan.freed_nodes, plan.savings)
+    state = waves.drop_checks(state.but(history=history))
     if not plan.moves:
         return state.with_timer(name, run=None)
     return state.with_run(name, remaining={move.pod.uid: move for move in plan.moves})

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from descheduler_operator.planning import checks
+from descheduler_operator.checks import order
+from descheduler_operator.planning.candidate import Checks
 from descheduler_operator.planning.view import UpstreamView, View
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.strategies import (
@@ -29,7 +30,7 @@ from descheduler_operator.strategies.upstream import placement, utilization
 @dataclass(frozen=True)
 class Rules:
     view: type[View]  # how the cluster is seen
-    checks: checks.Checks  # what a proposal must pass
+    checks: Checks  # what a proposal must pass
     strategies: Mapping[str, type[Strategy[Any]]]  # by plugin
 
 
@@ -61,8 +62,8 @@ _WHERE_UPSTREAM_DIFFERS = _by_name(
     utilization.LowNodeUtilization,
 )
 
-SAFEGUARDED = Rules(View, checks.SAFEGUARDED, _OURS)
-UPSTREAM = Rules(UpstreamView, checks.UPSTREAM, _OURS | _WHERE_UPSTREAM_DIFFERS)
+SAFEGUARDED = Rules(View, order.SAFEGUARDED, _OURS)
+UPSTREAM = Rules(UpstreamView, order.UPSTREAM, _OURS | _WHERE_UPSTREAM_DIFFERS)
 
 
 def rules_of(spec: Spec) -> Rules:

@@ -9,8 +9,8 @@ from descheduler_operator.cluster.stores import Stores
 from descheduler_operator.cluster.usage import Usage
 from descheduler_operator.engine.news import News
 from descheduler_operator.engine.steps import Undo
+from descheduler_operator.ledger.history import History
 from descheduler_operator.planning.context import Options
-from descheduler_operator.planning.history import History
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.policy.spec import Spec
 

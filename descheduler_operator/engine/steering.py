@@ -1,10 +1,10 @@
 """Keeps our taint on exactly the nodes that open moves and unfinished goals need it on."""
 
-from descheduler_operator.engine import transitions
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.state import Situation, State
+from descheduler_operator.ledger import transitions
+from descheduler_operator.ledger.history import Attempt, Intent
 from descheduler_operator.planning.context import taint_time
-from descheduler_operator.planning.history import Attempt, Intent
 from descheduler_operator.planning.plan import Move
 
 _RENEW_SECONDS = 30

@@ -9,8 +9,8 @@ from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.usage import Usage
 from descheduler_operator.cluster.wire import OwnerReference
 from descheduler_operator.engine import cycle
+from descheduler_operator.ledger.history import Attempt, History, Outcome
 from descheduler_operator.planning.context import Options
-from descheduler_operator.planning.history import Attempt, History, Outcome
 from descheduler_operator.planning.plan import Move, Plan
 from descheduler_operator.policy.spec import Spec
 

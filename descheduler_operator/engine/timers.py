@@ -5,10 +5,11 @@ import math
 from functools import lru_cache
 
 from descheduler_operator.cluster.quantities import seconds
-from descheduler_operator.engine import transitions, triggers
+from descheduler_operator.engine import triggers
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.news import CycleEnded, Forgotten
 from descheduler_operator.engine.state import LONG_AGO, Policy, Run, Situation, State, Timer
+from descheduler_operator.ledger import transitions
 from descheduler_operator.planning.context import too_many_unhealthy
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.policy.windows import next_opening

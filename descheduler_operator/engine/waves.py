@@ -7,13 +7,14 @@ import hashlib
 from dataclasses import replace
 
 from descheduler_operator.cluster.stores import PodStore
-from descheduler_operator.engine import mechanisms, steering, timers, transitions
+from descheduler_operator.engine import mechanisms, steering, timers
 from descheduler_operator.engine.attempts import new_attempt
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.state import Inputs, Pending, Run, Situation, State
 from descheduler_operator.engine.steps import Dispatch, Recheck, Send
-from descheduler_operator.planning.annotations import Annotations
-from descheduler_operator.planning.history import History, Intent
+from descheduler_operator.ledger import transitions
+from descheduler_operator.ledger.history import History, Intent
+from descheduler_operator.planning.opt_outs import Annotations
 from descheduler_operator.planning.plan import Move
 
 _UNGUARDED_WAVE, _MOST_AT_ONCE = 50, 10

@@ -18,7 +18,7 @@ _CALL_SECONDS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Terms:
+class Timing:
     """Which Lease, and its times in seconds."""
 
     name: str = names.PRODUCT
@@ -43,7 +43,7 @@ class Leadership:
 
 
 class Lease(Leadership):
-    def __init__(self, api: Api, identity: str, changes: Changes, terms: Terms) -> None:
+    def __init__(self, api: Api, identity: str, changes: Changes, terms: Timing) -> None:
         self._api, self._identity, self._changes, self._terms = api, identity, changes, terms
         self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{terms.namespace or api.namespace}/leases"
         self._path = f"{self._collection}/{terms.name}"

@@ -1,122 +1,18 @@
-"""Everything that an eviction spends: the policy's limits, its workload's availability, disruption budgets."""
+"""Counts what a plan's evictions spend of each limit and budget."""
 
 from collections import Counter
-from collections.abc import Iterator
 from functools import partial
 
-from descheduler_operator.cluster.kinds import key_of
-from descheduler_operator.cluster.records import Pod
-from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.cluster.overlay import Overlay
 from descheduler_operator.cluster.workloads import Workload
-from descheduler_operator.owners.model import succession_in
-from descheduler_operator.planning import ownership
-from descheduler_operator.planning.budgets import OVER_TIME
-from descheduler_operator.planning.case import Case, Charge
-from descheduler_operator.planning.draft import Draft
-from descheduler_operator.planning.history import Counters
-from descheduler_operator.planning.reasons import Reason, Refusal
-from descheduler_operator.planning.safeguards import may_be_last
-from descheduler_operator.planning.view import View
-from descheduler_operator.policy.base import share_of
-from descheduler_operator.policy.utilization import LowNodeUtilization
+from descheduler_operator.planning.candidate import Charge
 
-
-def _alone(what: str) -> Charge:
-    """For moves that must not overlap with another of their kind."""
-    return Charge(("alone", what), 1, Refusal(Reason.ONE_AT_A_TIME, what))
-
-
-BLIND = _alone("its placement cannot be forecast")
-PROVISIONING = _alone("it has no place until a node is added")
-TRIAL = Charge(("alone", "trial"), 1, Refusal(Reason.HALTED, "a trial move is under way"))
-
-
-def limits(case: Case) -> Iterator[Charge]:
-    spec, step, pod = case.view.spec, case.turn.step, case.pod
-    yield Charge(("total", ""), spec.max_no_of_pods_to_evict_total, Refusal(Reason.TOTAL_LIMIT))
-    yield Charge(("node", pod.node), spec.max_no_of_pods_to_evict_per_node, Refusal(Reason.NODE_LIMIT))
-    if isinstance(step.args, LowNodeUtilization):
-        yield Charge(("step", f"{step.key} {pod.node}"), step.args.eviction_limits.node, Refusal(Reason.NODE_LIMIT))
-    limit = spec.max_no_of_pods_to_evict_per_namespace
-    yield Charge(("namespace", pod.namespace), limit, Refusal(Reason.NAMESPACE_LIMIT))
-
-
-def availability(case: Case) -> Iterator[Charge]:
-    if case.leaves_no_gap:
-        return
-    workload = case.workload
-    allowed = max(1, share_of(case.view.safeguards.max_unavailable_per_workload, workload.desired))
-    if not case.pod.ready:
-        yield Charge(("unready", workload.key), allowed, Refusal(Reason.MAX_UNAVAILABLE, f"{allowed} unready a cycle"))
-        return
-    must_stay = 0 if may_be_last(case) else 1
-    spare = min(allowed - (workload.desired - workload.available), workload.available - must_stay)
-    detail = f"{allowed} of {workload.desired} may be unavailable"
-    yield Charge(("available", workload.key), spare, Refusal(Reason.MAX_UNAVAILABLE, detail))
-
-
-def disruption_budgets(case: Case) -> Iterator[Charge]:
-    if not case.leaves_no_gap:
-        yield from _budgets(case.view.snapshot, case.pod)
-
-
-def _budgets(snapshot: Snapshot, pod: Pod) -> Iterator[Charge]:
-    """The Eviction API's own rules."""
-    budgets = [] if pod.phase == "Pending" else snapshot.budgets_of(pod.template)
-    if len(budgets) > 1:
-        yield Charge(("budget", ""), 0, Refusal(Reason.DISRUPTION_BUDGET, "more than one selects it"))
-    for budget in budgets:
-        status, name = budget.status, key_of(budget.metadata)
-        if budget.charges(pod.ready):
-            yield Charge(("budget", name), status.disruptions_allowed, Refusal(Reason.DISRUPTION_BUDGET, name))
-
-
-def trial(case: Case) -> Iterator[Charge]:
-    if case.pod.ready and case.view.history.next_trial is not None:
-        yield TRIAL
-
-
-def one_at_a_time(case: Case) -> Iterator[Charge]:
-    if case.landing.blind:
-        yield BLIND
-    if case.landing.provisioning:
-        yield PROVISIONING
+OVER_TIME = "over time"  # the kind of charge that the next cycle does not renew
 
 
 class Allowances:
-    """How much of each has been spent, by the running cycle and by the moves that are in flight."""
-
-    def __init__(self, view: View, draft: Draft) -> None:
-        self._overlay = draft.overlay
-        counters = view.account.counters or Counters(started=view.now)
-        self._spent: Counter[tuple[str, str]] = Counter({("total", ""): counters.total})
-        for kind, counts in (
-            ("node", counters.by_node),
-            ("namespace", counters.by_namespace),
-            ("step", counters.by_step_and_node),
-            ("unready", counters.unready_by_workload),
-        ):
-            self._spent.update({(kind, name): count for name, count in counts.items()})
-        self._count_what_is_in_flight(view, draft, counters)
-        self._at_start = self._spent.copy()
-
-    def _count_what_is_in_flight(self, view: View, draft: Draft, counters: Counters) -> None:
-        flights = view.in_flight.open
-        self._spent[BLIND.key] = sum(flight.blind for flight in flights)
-        self._spent[PROVISIONING.key] = sum(flight.provisioning for flight in flights)
-        self._spent[TRIAL.key] = sum(flight.trial for flight in flights)
-        self._spent.update(ownership.in_order(key).key for key in view.in_flight.open_workloads)
-        # The caches may not yet show these pods as terminating, nor their budgets and Jobs as charged.
-        for pod in view.find(draft.evicted):
-            self._spent.update(charge.key for charge in ownership.draws(pod, succession_in(view.snapshot, pod)))
-            if pod.available:
-                self._spent["available", view.snapshot.workloads.of(pod).key] += 1
-                self._spent.update(charge.key for charge in _budgets(view.snapshot, pod))
-        counted = {f.pod_uid for f in flights if f.policy == view.options.policy and f.started >= counters.started}
-        background = {f.pod_uid for f in flights if f.background} | {pod.uid for pod in draft.in_background}
-        for pod in view.find(background - counted):
-            if pod.live:
-                self._spent.update([("total", ""), ("node", pod.node), ("namespace", pod.namespace)])
+    def __init__(self, spent: Counter[tuple[str, str]], overlay: Overlay) -> None:
+        self._overlay, self._spent, self._at_start = overlay, spent, spent.copy()
 
     def affords(self, charge: Charge, *, unspent: bool) -> bool:
         """With `unspent`, as if the plan had made no move yet: whether the pod could ever have its turn.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from descheduler_operator.planning.history import Attempt, History, Intent
+from descheduler_operator.ledger.history import Attempt, History, Intent
 from descheduler_operator.planning.plan import Move, Plan
 
 

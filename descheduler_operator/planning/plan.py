@@ -6,7 +6,8 @@ from enum import StrEnum
 
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import Workload
-from descheduler_operator.planning.history import Goal, Intent, Savings
+from descheduler_operator.ledger.goals import Goal, Savings
+from descheduler_operator.ledger.history import Intent
 from descheduler_operator.planning.reasons import Refusal
 
 

@@ -4,20 +4,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
+
+from msgspec.structs import replace as changed
 
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import Workload
-from descheduler_operator.planning import landing, savings, tracing
-from descheduler_operator.planning.allowances import TRIAL, Allowances
-from descheduler_operator.planning.case import Case, Charge, Landing, Turn
-from descheduler_operator.planning.checks import Check, Checks
+from descheduler_operator.ledger.goals import Goal, Savings
+from descheduler_operator.planning import tracing
+from descheduler_operator.planning.allowances import Allowances
+from descheduler_operator.planning.candidate import Candidate, Charge, Check, Checks, Turn
 from descheduler_operator.planning.draft import Draft
-from descheduler_operator.planning.history import Goal
 from descheduler_operator.planning.plan import HeldNode, Move, Note, Spared, WaitingPod
-from descheduler_operator.planning.prices import Prices
 from descheduler_operator.planning.proposal import Decision, Proposal
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.scheduler.samples import sample_size
@@ -35,7 +34,8 @@ class Planner:
 
     def __init__(self, turn: Turn, checks: Checks, draft: Draft, allowances: Allowances) -> None:
         self._turn, self._draft, self._allowances = turn, draft, allowances
-        self._checks_of_the_pod, self._checks = checks.of_the_pod, (*checks.of_the_pod, *checks.of_the_move)
+        self._checks_of_the_pod, self._checks_of_its_turn = checks.of_the_pod, checks.of_the_pod + checks.of_its_turn
+        self._checks = self._checks_of_its_turn + checks.of_its_landing
         self.view, self.step, self.scope = turn.view, turn.step, turn.scope
         self.goals = turn.goals
         self._spared: dict[str, Spared] = {}
@@ -51,32 +51,32 @@ class Planner:
         pod, options, in_earnest = proposal.pod, self.view.options, not self._turn.rehearsing
         if in_earnest and options.among is not None and pod.uid not in options.among:
             return Decision(Refusal(Reason.NOT_EXAMINED))
-        case, passed = Case(self._turn, proposal), list[str]()
-        decision = self._pass_through(self._checks, case, passed)
+        candidate, passed = Candidate(self._turn, proposal), list[str]()
+        decision = self._pass_through(self._checks, candidate, passed)
         if in_earnest and pod.uid == options.traced:
-            tracing.record_proposal(self._draft.plan, case, passed)
+            tracing.record_proposal(self._draft.plan, candidate, passed)
         if decision.refusal is not None:
             return self.spare(pod, decision.refusal)
-        if second_best is not None and case.landing.wanted is not None:
-            case.landing = replace(case.landing, wanted=case.landing.wanted | second_best)
-        self._allowances.spend(case.charges)
-        self._draft.book(_move(case))
+        if second_best is not None and candidate.landing.wanted is not None:
+            candidate.landing = replace(candidate.landing, wanted=candidate.landing.wanted | second_best)
+        self._allowances.spend(candidate.charges)
+        self._draft.book(_move(candidate))
         self._accepted += 1
         if in_earnest and len(self.view.moves) == options.most:
             raise Enough
         return decision
 
-    def _pass_through(self, checks: Sequence[Check], case: Case, passed: list[str]) -> Decision:
-        finished = case.pod.finished
+    def _pass_through(self, checks: Sequence[Check], candidate: Candidate, passed: list[str]) -> Decision:
+        finished = candidate.pod.finished
         for name, run, even_if_finished in checks:
             if finished and not even_if_finished:
                 continue
-            for finding in run(case):
+            for finding in run(candidate):
                 if not isinstance(finding, Charge):
                     return Decision(finding)
                 if not self._allowances.affords(finding, unspent=self._turn.rehearsing):
                     return Decision(finding.refusal)
-                case.charges.append(finding)
+                candidate.charges.append(finding)
             passed.append(name)
         return _YES
 
@@ -95,7 +95,7 @@ class Planner:
 
     def may_move(self, pod: Pod) -> Decision:
         """Whether nothing holds the pod, wherever it might go."""
-        return self._pass_through(self._checks_of_the_pod, Case(self._turn, Proposal(pod, "")), [])
+        return self._pass_through(self._checks_of_the_pod, Candidate(self._turn, Proposal(pod, "")), [])
 
     def could_have_a_turn(self, pod: Pod) -> Decision:
         """Whether its limits and budgets would let it go, were it the plan's only move."""
@@ -104,8 +104,7 @@ class Planner:
 
     def has_a_turn(self, pod: Pod) -> Decision:
         """Whether it may go now, if it has somewhere to go."""
-        before_the_forecast = list(takewhile(lambda check: check.run is not landing.forecast, self._checks))
-        return self._pass_through(before_the_forecast, Case(self._turn, Proposal(pod, "")), [])
+        return self._pass_through(self._checks_of_its_turn, Candidate(self._turn, Proposal(pod, "")), [])
 
     def movable(self, pods: Iterable[Pod], may_move: Callable[[Pod], Decision] | None = None) -> list[Pod]:
         """Those that nothing holds. The others are counted as spared."""
@@ -120,11 +119,6 @@ class Planner:
     def is_protected(self, pod: Pod) -> bool:
         return next(self._turn.protections.refusals(pod), None) is not None
 
-    def fits(self, pod: Pod, *needs: Mask) -> bool:
-        """Whether it passes nodeFit and fits a node of each of `needs`."""
-        masks = [*needs, *self._turn.node_fit]
-        return not masks or isinstance(landing.by_fit_alone(self.view, pod, masks), Landing)
-
     def is_moving(self, workload: Workload) -> bool:
         """Whether the workload waits only for moves of ours, which will end."""
         return workload.key in self.view.in_flight.open_workloads or self._allowances.has_spent_on(workload)
@@ -136,7 +130,7 @@ class Planner:
 
     @property
     def is_short_of_forecasts(self) -> bool:
-        return self._turn.ration.is_short
+        return self._turn.forecast_limit.is_short
 
     @contextmanager
     def rehearsal(self) -> Iterator[None]:
@@ -152,12 +146,12 @@ class Planner:
     def checkpoint(self) -> Callable[[], None]:
         """A function that takes back whatever is accepted from now on. Those forecasts were then in vain."""
         overlay = self._draft.overlay
-        mark, accepted, ration = overlay.mark(), self._accepted, self._turn.ration
+        mark, accepted, forecast_limit = overlay.mark(), self._accepted, self._turn.forecast_limit
 
         def undo() -> None:
             overlay.rollback(mark)
             for _ in range(_COST_OF_A_MOVE_UNDONE * (self._accepted - accepted)):
-                ration.count(paid_off=False)
+                forecast_limit.count(paid_off=False)
 
         return undo
 
@@ -208,38 +202,40 @@ class Planner:
             case WaitingPod():
                 plan.waiting_pods.append(finding)
 
-    def report_freed(self, freed: Sequence[str], emptying: Sequence[str], prices: Prices) -> None:
+    def report_freed(self, freed: Sequence[str], savings: Savings, currency: str, *, is_priced_exactly: bool) -> None:
         plan = self._draft.plan
         plan.freed_nodes += [node for node in freed if node not in plan.freed_nodes]
-        plan.savings = savings.updated(plan.savings, self.view, self.step.key, prices, [*freed, *emptying])
-        plan.currency = prices.currency
-        plan.is_priced_exactly = not prices.is_estimate(self.view.nodes.names_of(self.view.selected_nodes))
+        if so_far := plan.savings:
+            savings = changed(
+                savings, prices={**so_far.prices, **savings.prices}, filled={**so_far.filled, **savings.filled}
+            )
+        plan.savings, plan.currency, plan.is_priced_exactly = savings, currency, is_priced_exactly
 
 
-def _move(case: Case) -> Move:
-    view, step, pod, landing = case.view, case.turn.step, case.pod, case.landing
+def _move(candidate: Candidate) -> Move:
+    view, step, pod, landing = candidate.view, candidate.turn.step, candidate.pod, candidate.landing
     nodes, requested = view.nodes, {name: float(pod.template.asks.get(name, 0)) for name in ("cpu", "memory")}
     return Move(
         pod=pod,
-        workload=case.workload,
+        workload=candidate.workload,
         policy=view.options.policy,
         profile=step.profile.name,
         strategy=step.name,
         step=step.key,
-        intent=case.intent,
-        reason=case.proposal.reason,
-        figures=case.proposal.figures,
+        intent=candidate.intent,
+        reason=candidate.proposal.reason,
+        figures=candidate.proposal.figures,
         expected=tuple(map(nodes.names.__getitem__, landing.expected)),
         booked="" if landing.booked is None else nodes.names[landing.booked],
         pays_off=None if landing.wanted is None else partial(_is_among, nodes.index, landing.wanted),
         steered=landing.steered,
         usage=view.snapshot.usage.kubernetes.pods.get(pod.key, requested) if pod.live else {},
-        surge=case.surge,
+        surge=candidate.surge,
         sampled=sample_size(nodes.size) < nodes.size,
         blind=landing.blind,
         provisioning=landing.provisioning,
-        trial=TRIAL in case.charges,
-        problems=case.problems,
+        trial=candidate.is_trial,
+        problems=candidate.problems,
     )
 
 

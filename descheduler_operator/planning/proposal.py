@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.planning.history import Intent
+from descheduler_operator.ledger.history import Intent
 from descheduler_operator.planning.reasons import PACING, Reason, Refusal
 
 

@@ -9,7 +9,7 @@ from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.templates import Template
-from descheduler_operator.planning.annotations import Annotations
+from descheduler_operator.planning.opt_outs import Annotations
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.planning.scope import Scope
 from descheduler_operator.planning.view import View

@@ -7,13 +7,16 @@ from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.templates import Template
 from descheduler_operator.planning.view import View
-from descheduler_operator.policy.arguments import Arguments
 from descheduler_operator.policy.base import Choice
+from descheduler_operator.policy.spec import Step
 
 
 class Scope:
-    def __init__(self, view: View, args: Arguments) -> None:
+    def __init__(self, view: View, step: Step) -> None:
+        args, evictor = step.args, step.profile.evictor
         self._view, self._args = view, args
+        fit_nodes = view.cycle_nodes & view.nodes.selected(selectors.parse(evictor.node_selector))
+        self.node_fit = [fit_nodes] if evictor.node_fit else []
         self._selected = view.selected_nodes & view.nodes.selected(selectors.parse(args.node_selector))
         self._label_selector = args.label_selector.selector
         self._any_owner = args.owner_kinds == Choice()

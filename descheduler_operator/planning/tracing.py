@@ -7,7 +7,7 @@ import numpy as np
 
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.planning.case import Case
+from descheduler_operator.planning.candidate import Candidate
 from descheduler_operator.planning.plan import Plan, Weighing
 from descheduler_operator.planning.view import View
 from descheduler_operator.scheduler.filters import failures
@@ -22,15 +22,15 @@ def record_start(plan: Plan, view: View, pod: Pod) -> None:
         plan.trace.weighing = _weigh(view, pod, view.forecaster(pod), view.steered)
 
 
-def record_proposal(plan: Plan, case: Case, passed: Sequence[str]) -> None:
+def record_proposal(plan: Plan, candidate: Candidate, passed: Sequence[str]) -> None:
     """Call it before the move is booked."""
-    view, trace, key = case.view, plan.trace, (case.view.options.policy, case.turn.step.key)
+    view, trace, key = candidate.view, plan.trace, (candidate.view.options.policy, candidate.turn.step.key)
     trace.steps[key] = replace(trace.steps[key], passed=tuple(passed))
-    if case.forecaster is not None:
-        steered = view.steered | view.nodes.named(case.landing.steered)
-        if view.steers and case.proposal.hold is not None:
-            steered |= case.proposal.hold
-        trace.weighing, trace.was_forecast = _weigh(view, case.pod, case.forecaster, steered), True
+    if candidate.forecaster is not None:
+        steered = view.steered | view.nodes.named(candidate.landing.steered)
+        if view.steers and candidate.proposal.hold is not None:
+            steered |= candidate.proposal.hold
+        trace.weighing, trace.was_forecast = _weigh(view, candidate.pod, candidate.forecaster, steered), True
 
 
 def _weigh(view: View, pod: Pod, forecaster: Forecaster, steered: Mask) -> Weighing:

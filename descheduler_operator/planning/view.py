@@ -12,14 +12,14 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.selectors import Selector
 from descheduler_operator.cluster.templates import Template
 from descheduler_operator.cluster.workloads import top_owner
+from descheduler_operator.ledger.history import Account, History
 from descheduler_operator.owners.model import to_be_placed
 from descheduler_operator.planning.context import Options, taint_time, too_many_unhealthy
 from descheduler_operator.planning.draft import Draft, find
-from descheduler_operator.planning.history import Account, History
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.policy.spec import Spec
+from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.forecast import Forecaster
-from descheduler_operator.scheduler.moment import Moment
 
 
 class View:

@@ -11,7 +11,7 @@ from descheduler_operator.cluster.overlay import Layer
 from descheduler_operator.cluster.storage import inline_disks
 from descheduler_operator.cluster.wire import Taint
 from descheduler_operator.scheduler import spread
-from descheduler_operator.scheduler.moment import Moment
+from descheduler_operator.scheduler.cluster_state import Moment
 
 _CORDON = Taint(names.UNSCHEDULABLE_TAINT, "NoSchedule")
 _ANY_ADDRESS = "0.0.0.0"

@@ -10,8 +10,8 @@ from descheduler_operator.cluster.overlay import Layer, Overlay
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.owners.base import When
 from descheduler_operator.owners.model import succession_in
+from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.filters import fit
-from descheduler_operator.scheduler.moment import Moment
 from descheduler_operator.scheduler.samples import SCAN_POSITIONS, Samples
 from descheduler_operator.scheduler.scores import Scores
 

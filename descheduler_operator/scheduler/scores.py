@@ -15,7 +15,7 @@ from descheduler_operator.cluster.requests import SCORED
 from descheduler_operator.cluster.templates import Spread
 from descheduler_operator.cluster.wire import Taint
 from descheduler_operator.scheduler import spread
-from descheduler_operator.scheduler.moment import Moment, Room
+from descheduler_operator.scheduler.cluster_state import Moment, Room
 from descheduler_operator.scheduler.samples import Samples, sample_size, samples_of
 
 STEERING = Taint(names.STEERING_TAINT, "PreferNoSchedule")

@@ -7,7 +7,7 @@ import numpy as np
 from descheduler_operator.cluster import names, selectors, wire
 from descheduler_operator.cluster.nodes import Domains, Indices, Mask, NodeTable
 from descheduler_operator.cluster.templates import NodeRule, Spread, Template
-from descheduler_operator.scheduler.moment import Moment
+from descheduler_operator.scheduler.cluster_state import Moment
 
 _SPREAD_BY_DEFAULT = ("ReplicaSet", "StatefulSet", "ReplicationController")
 _FEW_DOMAINS = 32

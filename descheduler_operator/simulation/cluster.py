@@ -13,9 +13,9 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.stores import PodStore, Stores
 from descheduler_operator.engine.steps import Answer, Evict, MarkTemplate, Reply, Request
+from descheduler_operator.ledger.history import Attempt
 from descheduler_operator.owners import model
 from descheduler_operator.owners.base import Due, Succession, When
-from descheduler_operator.planning.history import Attempt
 from descheduler_operator.simulation import owners
 from descheduler_operator.simulation.assumptions import Assumptions
 from descheduler_operator.simulation.budgets import Budgets

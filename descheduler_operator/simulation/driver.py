@@ -22,8 +22,8 @@ from descheduler_operator.engine.steps import (
     Undo,
     Wait,
 )
+from descheduler_operator.ledger.history import Attempt, History, Outcome
 from descheduler_operator.planning.context import Options
-from descheduler_operator.planning.history import Attempt, History, Outcome
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.simulation.assumptions import Assumptions
 from descheduler_operator.simulation.cluster import VirtualCluster

@@ -8,7 +8,7 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.requests import SCORED
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.usage import METRIC_RESOURCE, Readings, Sample, Usage
-from descheduler_operator.planning.history import Attempt
+from descheduler_operator.ledger.history import Attempt
 from descheduler_operator.planning.load import STALE_SECONDS
 
 Loads = dict[str, dict[str, float]]  # by node and resource

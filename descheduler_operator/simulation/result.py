@@ -7,10 +7,10 @@ from functools import cached_property
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.snapshot import Snapshot
-from descheduler_operator.planning.history import Intent, Outcome
+from descheduler_operator.ledger.history import Intent, Outcome
+from descheduler_operator.packing.prices import Prices
 from descheduler_operator.planning.phrases import count, duration, listing
 from descheduler_operator.planning.plan import Move, NodeReport, Plan
-from descheduler_operator.planning.prices import Prices
 from descheduler_operator.policy.costs import Costs
 from descheduler_operator.simulation.assumptions import Assumptions
 

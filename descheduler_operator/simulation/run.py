@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
-from descheduler_operator.engine import cycle, news, transitions, triggers
+from descheduler_operator.engine import cycle, news, triggers
 from descheduler_operator.engine.state import Policy
 from descheduler_operator.engine.steps import Answer, Wait
-from descheduler_operator.planning.history import Account, History, Intent
+from descheduler_operator.ledger import transitions
+from descheduler_operator.ledger.history import Account, History, Intent
+from descheduler_operator.planning.forecast_limit import INTERVALS_TO_EXAMINE_ALL
 from descheduler_operator.planning.plan import Move, Plan
-from descheduler_operator.planning.ration import INTERVALS_TO_EXAMINE_ALL
 from descheduler_operator.planning.reasons import PACING, Reason
 from descheduler_operator.policy.arguments import MakeRoomForPendingPods
 from descheduler_operator.policy.costs import Costs

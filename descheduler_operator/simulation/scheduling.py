@@ -7,8 +7,8 @@ from descheduler_operator.cluster.overlay import Overlay
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.stores import Stores
+from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.forecast import Placement
-from descheduler_operator.scheduler.moment import Moment
 
 
 class Scheduler:

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.planning.bands import Bands
+from descheduler_operator.objectives.node_classes import Bands
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.policy.arguments import Arguments
 

@@ -1,7 +1,7 @@
 """RemoveFailedPods."""
 
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.planning.history import Intent
+from descheduler_operator.ledger.history import Intent
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.policy import arguments

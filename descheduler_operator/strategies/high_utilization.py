@@ -8,20 +8,20 @@ import numpy as np
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Node, Pod
-from descheduler_operator.planning import savings
-from descheduler_operator.planning.bands import Bands
-from descheduler_operator.planning.choosing import choose
-from descheduler_operator.planning.clearing import Clearing, Task
-from descheduler_operator.planning.history import Goal
+from descheduler_operator.ledger.goals import Goal
+from descheduler_operator.objectives.node_classes import Bands
+from descheduler_operator.packing import savings
+from descheduler_operator.packing.bookings import NOWHERE
+from descheduler_operator.packing.clearing import Clearing, Task
+from descheduler_operator.packing.nodes_to_empty import choose
+from descheduler_operator.packing.prices import Prices
+from descheduler_operator.packing.sizing import Sizing
 from descheduler_operator.planning.load import Load
-from descheduler_operator.planning.packing import NOWHERE
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import HeldNode
 from descheduler_operator.planning.planner import Planner
-from descheduler_operator.planning.prices import Prices
 from descheduler_operator.planning.proposal import Decision, Obstacle, Proposal
 from descheduler_operator.planning.reasons import Reason, Refusal
-from descheduler_operator.planning.sizing import Sizing
 from descheduler_operator.policy import utilization
 from descheduler_operator.policy.status import timestamp
 from descheduler_operator.scheduler.filters import fit, why_unfit
@@ -67,7 +67,10 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
         # A freed node is still one when it is NotReady, as it may well be just before it is removed.
         freed = (self.nodes.named(self.view.account.freed_nodes) | self._emptying) & ~self._in_use() & ~self._going
         finding = self._find()
-        self.planner.report_freed(self.nodes.names_of(freed), self.nodes.names_of(self._emptying), self._prices)
+        names_of, prices = self.nodes.names_of, self._prices
+        bought = savings.updated(self.view, self.planner.step.key, prices, names_of(freed | self._emptying))
+        is_exact = not prices.is_estimate(names_of(self.view.selected_nodes))
+        self.planner.report_freed(names_of(freed), bought, prices.currency, is_priced_exactly=is_exact)
         return finding
 
     def _find(self) -> str:

@@ -1,7 +1,7 @@
 """PodLifeTime."""
 
 from descheduler_operator.cluster.records import Condition, Pod
-from descheduler_operator.planning.history import Intent
+from descheduler_operator.ledger.history import Intent
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.plan import Note
 from descheduler_operator.planning.proposal import Proposal

@@ -6,8 +6,8 @@ from functools import cache, lru_cache
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.usage import Readings
-from descheduler_operator.planning.bands import Bands
-from descheduler_operator.planning.history import Goal
+from descheduler_operator.ledger.goals import Goal
+from descheduler_operator.objectives.node_classes import Bands
 from descheduler_operator.planning.load import Load, MeasuredLoad, QueriedLoad
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.planner import Planner

@@ -8,17 +8,17 @@ import numpy as np
 
 from descheduler_operator.cluster.nodes import Figures
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.planning.clearing import Clearing, Task
-from descheduler_operator.planning.history import Goal
-from descheduler_operator.planning.packing import holds
+from descheduler_operator.ledger.goals import Goal
+from descheduler_operator.packing.bookings import holds
+from descheduler_operator.packing.clearing import Clearing, Task
+from descheduler_operator.packing.fewest_pods import fewest
+from descheduler_operator.packing.room_search import PlaceFinder, Search
+from descheduler_operator.packing.sizing import Sizing
 from descheduler_operator.planning.phrases import count
-from descheduler_operator.planning.places import PlaceFinder, Search
 from descheduler_operator.planning.plan import WaitingPod
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Obstacle, Proposal
 from descheduler_operator.planning.reasons import Reason, Refusal
-from descheduler_operator.planning.sizing import Sizing
-from descheduler_operator.planning.vacancies import fewest
 from descheduler_operator.policy import arguments
 from descheduler_operator.strategies.base import Strategy
 

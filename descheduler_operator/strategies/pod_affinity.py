@@ -6,7 +6,7 @@ import numpy as np
 
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.planning.neighbours import Neighbours
+from descheduler_operator.objectives.neighbours import Neighbours
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import eviction_order

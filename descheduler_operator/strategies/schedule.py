@@ -4,8 +4,8 @@ from functools import cache
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.planning.annotations import NAMESPACE, Annotations, Written
-from descheduler_operator.planning.history import Intent
+from descheduler_operator.ledger.history import Intent
+from descheduler_operator.planning.opt_outs import NAMESPACE, Annotations, Written
 from descheduler_operator.planning.phrases import count, duration
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Proposal

@@ -9,10 +9,10 @@ from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.selectors import Selector
 from descheduler_operator.cluster.templates import Spread, Template
+from descheduler_operator.objectives.skew import Skew
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import eviction_order
-from descheduler_operator.planning.skew import Skew
 from descheduler_operator.policy import arguments
 from descheduler_operator.scheduler import filters
 from descheduler_operator.scheduler.spread import topology

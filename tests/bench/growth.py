@@ -14,7 +14,7 @@ from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.controller.operator import collect_garbage_seldom
 from descheduler_operator.engine import cycle
-from descheduler_operator.planning.history import History
+from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox.objects import policy
 from tests.bench.contenders import megabytes

@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import NamedTuple
 
-from descheduler_operator.planning.history import History
+from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox import objects
 from descheduler_operator.simulation.run import simulate

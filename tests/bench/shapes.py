@@ -18,8 +18,8 @@ import msgspec
 from descheduler_operator.cluster.quantities import amount
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.engine import cycle
+from descheduler_operator.ledger.history import History
 from descheduler_operator.planning.context import Options
-from descheduler_operator.planning.history import History
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox.objects import policy

@@ -15,9 +15,9 @@ from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.cluster.overlay import Overlay
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.sandbox import objects
+from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.filters import FILTERS
 from descheduler_operator.scheduler.forecast import Forecast, Placement
-from descheduler_operator.scheduler.moment import Moment
 from tests.support import generated, shapes
 from tests.support.cluster import PODS
 from tests.support.shapes import PACKING

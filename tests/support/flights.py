@@ -1,6 +1,6 @@
 """Histories for the planner to read."""
 
-from descheduler_operator.planning.history import Attempt, History
+from descheduler_operator.ledger.history import Attempt, History
 from tests.support.world import NOW
 
 

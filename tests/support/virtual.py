@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from msgspec.structs import replace as changed
 
-from descheduler_operator.engine import ledger_format, news, results
+from descheduler_operator.engine import news, results
 from descheduler_operator.engine.state import Policy, State
 from descheduler_operator.engine.steps import Answer, CatchUp, Reply, Save, Steer, Wait
+from descheduler_operator.ledger import encoding
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox import objects
 from descheduler_operator.simulation.assumptions import Assumptions
@@ -30,7 +31,7 @@ class Virtual(VirtualDriver):
     def __init__(self, world, ready_seconds=30, stop_seconds=10):
         assumptions = Assumptions(ready_seconds=ready_seconds, stop_seconds=stop_seconds)
         super().__init__(world.snapshot(), [], world.history, NOW, assumptions)
-        self.ledger = ledger_format.encode(world.history)
+        self.ledger = encoding.encode(world.history)
         self.facts = {}  # fields of the Situation, in place of a healthy one's
         self.replies = []  # given to the next requests, which then do nothing
         self.loses_replies = self.cannot_save = self.cannot_steer = False
@@ -58,7 +59,7 @@ class Virtual(VirtualDriver):
             self.state = results.failed(self.state, step, "injected", self.now)
         else:
             if isinstance(step, Save):
-                self.ledger = ledger_format.encode(step.history)
+                self.ledger = encoding.encode(step.history)
             super().carry_out(step)
 
     def send(self, dispatch):
@@ -82,7 +83,7 @@ class Virtual(VirtualDriver):
 
     @property
     def stored(self):
-        return ledger_format.decode(self.ledger)
+        return encoding.decode(self.ledger)
 
     @property
     def history(self):

@@ -10,12 +10,12 @@ from descheduler_operator.cluster.overlay import Overlay
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.usage import Usage
 from descheduler_operator.engine import cycle
-from descheduler_operator.planning.history import History
+from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.policy.status import timestamp
 from descheduler_operator.sandbox import objects
+from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.filters import fit
-from descheduler_operator.scheduler.moment import Moment
 from tests.support.shapes import taint
 
 NOW = 1_800_000_000.0

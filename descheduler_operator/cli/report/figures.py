@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from descheduler_operator.planning.findings import HOT_PERCENT, Kind
 from descheduler_operator.planning.plan import NodeReport
-from descheduler_operator.simulation.advice.findings import HOT_PERCENT, Kind
 from descheduler_operator.simulation.advice.pools import pool_of
 from descheduler_operator.simulation.advice.progress import Point
 from descheduler_operator.simulation.result import NodeChange, Simulation

@@ -13,11 +13,11 @@ from descheduler_operator.cli.messages import printable
 from descheduler_operator.cli.rendering import worth_telling
 from descheduler_operator.cli.report import figures
 from descheduler_operator.cluster import names
-from descheduler_operator.planning.history import Intent
+from descheduler_operator.ledger.history import Intent
+from descheduler_operator.planning.findings import HOT_PERCENT
 from descheduler_operator.planning.phrases import count, duration, listing
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.simulation.advice import progress, wording, writing
-from descheduler_operator.simulation.advice.findings import HOT_PERCENT
 from descheduler_operator.simulation.advice.search import Advice
 from descheduler_operator.simulation.advice.survey import survey
 from descheduler_operator.simulation.advice.trial import Trial

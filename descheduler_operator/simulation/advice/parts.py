@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from descheduler_operator.simulation.advice.findings import HOT_PERCENT, Case, Kind
+from descheduler_operator.planning.findings import HOT_PERCENT, Case, Kind
 from descheduler_operator.simulation.advice.pools import Pool
 
 CONSOLIDATION = "consolidation"  # the profile that runs as a policy of its own

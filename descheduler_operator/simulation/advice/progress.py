@@ -6,8 +6,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from descheduler_operator.cluster.snapshot import Snapshot
-from descheduler_operator.planning.history import Intent
-from descheduler_operator.simulation.advice.findings import Kind
+from descheduler_operator.ledger.history import Intent
+from descheduler_operator.planning.findings import Kind
 from descheduler_operator.simulation.advice.survey import survey
 from descheduler_operator.simulation.advice.trial import Trial
 from descheduler_operator.simulation.result import Eviction

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.planning.findings import Kind
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy.evictor import EVICTOR
 from descheduler_operator.policy.profiles import POINTS, STRATEGIES
 from descheduler_operator.policy.spec import Spec
-from descheduler_operator.simulation.advice.findings import Kind
 from descheduler_operator.simulation.advice.parts import CONSOLIDATION, Part
 
 Object = dict[str, Any]

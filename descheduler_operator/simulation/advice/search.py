@@ -10,15 +10,15 @@ from typing import NamedTuple
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.engine import cycle
-from descheduler_operator.planning.history import History
+from descheduler_operator.ledger.history import History
+from descheduler_operator.packing.prices import Prices
+from descheduler_operator.planning.findings import LIGHT_PERCENT, Kind, Survey
 from descheduler_operator.planning.plan import Spared
-from descheduler_operator.planning.prices import Prices
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy.costs import Costs
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.simulation import run
 from descheduler_operator.simulation.advice import parts
-from descheduler_operator.simulation.advice.findings import LIGHT_PERCENT, Kind, Survey
 from descheduler_operator.simulation.advice.parts import RULES, Part
 from descheduler_operator.simulation.advice.pools import pool_of
 from descheduler_operator.simulation.advice.recipe import Permission, Recipe, sidecar_scratch

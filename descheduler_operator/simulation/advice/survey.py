@@ -15,18 +15,11 @@ from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.templates import Template
 from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.engine import cycle
+from descheduler_operator.ledger.history import History
+from descheduler_operator.objectives.skew import Skew
 from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.draft import Draft
-from descheduler_operator.planning.history import History
-from descheduler_operator.planning.in_flight import InFlight
-from descheduler_operator.planning.load import Load, MeasuredLoad
-from descheduler_operator.planning.phrases import count
-from descheduler_operator.planning.reasons import Reason
-from descheduler_operator.planning.skew import Skew
-from descheduler_operator.planning.view import View
-from descheduler_operator.policy.spec import Spec
-from descheduler_operator.scheduler import filters
-from descheduler_operator.simulation.advice.findings import (
+from descheduler_operator.planning.findings import (
     HOT_PERCENT,
     LIGHT_PERCENT,
     WIDE_GAP_POINTS,
@@ -34,6 +27,13 @@ from descheduler_operator.simulation.advice.findings import (
     Kind,
     Survey,
 )
+from descheduler_operator.planning.in_flight import InFlight
+from descheduler_operator.planning.load import Load, MeasuredLoad
+from descheduler_operator.planning.phrases import count
+from descheduler_operator.planning.reasons import Reason
+from descheduler_operator.planning.view import View
+from descheduler_operator.policy.spec import Spec
+from descheduler_operator.scheduler import filters
 from descheduler_operator.simulation.advice.parts import RULES
 from descheduler_operator.simulation.advice.pools import pool_of
 from descheduler_operator.simulation.advice.recipe import profile

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from descheduler_operator.planning.budgets import replicas_of
+from descheduler_operator.checks.budgets import replicas_of
+from descheduler_operator.planning.findings import Case, Finding, Kind, Survey
 from descheduler_operator.planning.plan import Move
-from descheduler_operator.simulation.advice.findings import Case, Finding, Kind, Survey
 from descheduler_operator.simulation.advice.parts import Part
 from descheduler_operator.simulation.advice.pools import pool_of
 from descheduler_operator.simulation.advice.survey import survey

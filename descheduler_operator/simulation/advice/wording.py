@@ -1,7 +1,7 @@
 """The sentences of the advice, which the terminal, the JSON and the report share."""
 
+from descheduler_operator.planning.findings import Kind
 from descheduler_operator.planning.phrases import count, duration, listing
-from descheduler_operator.simulation.advice.findings import Kind
 from descheduler_operator.simulation.advice.search import Advice, Extra
 from descheduler_operator.simulation.advice.trial import Trial
 

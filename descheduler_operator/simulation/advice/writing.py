@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
+from descheduler_operator.planning.findings import Kind
 from descheduler_operator.planning.phrases import count
-from descheduler_operator.simulation.advice.findings import Kind
 from descheduler_operator.simulation.advice.parts import CONSOLIDATION, Part
 from descheduler_operator.simulation.advice.recipe import Object, Permission, Recipe, by_profile
 from descheduler_operator.simulation.advice.trial import Trial

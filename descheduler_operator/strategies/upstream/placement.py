@@ -6,19 +6,22 @@ from functools import cached_property
 
 import numpy as np
 
+from descheduler_operator.checks.landing import by_fit_alone
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Indices, Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.templates import Template
 from descheduler_operator.cluster.wire import Taint
+from descheduler_operator.objectives.skew import Skew
+from descheduler_operator.planning.candidate import Landing
+from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Proposal
-from descheduler_operator.planning.skew import Skew
 from descheduler_operator.strategies import duplicates, node_affinity, taints, topology_spread
 
 
 class RemoveDuplicates(duplicates.RemoveDuplicates):
     def _is_replica(self, pod: Pod) -> bool:
-        return pod.live and not self.planner.is_protected(pod) and self.planner.fits(pod)
+        return pod.live and not self.planner.is_protected(pod) and _fits(self.planner, pod)
 
     @cached_property
     def _open_nodes(self) -> Mask:
@@ -56,9 +59,15 @@ class RemovePodsViolatingTopologySpreadConstraint(topology_spread.RemovePodsViol
         must_fit = landing if self.args.topology_balance_node_fit else None
         for domain, number in _donations(skew).items():
             pods = self.planner.movable(members.get(domain, []))
-            pods.sort(key=lambda pod: (not self.planner.fits(pod, landing), _is_choosy(pod.template)))
+            pods.sort(key=lambda pod: (not _fits(self.planner, pod, landing), _is_choosy(pod.template)))
             for pod in pods[:number]:
                 yield Proposal(pod, *skew.describe(), must_fit=must_fit)
+
+
+def _fits(planner: Planner, pod: Pod, *needs: Mask) -> bool:
+    """Whether it passes nodeFit and fits a node of each of `needs`."""
+    masks = [*needs, *planner.scope.node_fit]
+    return not masks or isinstance(by_fit_alone(planner.view, pod, masks), Landing)
 
 
 def _is_choosy(template: Template) -> bool:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from descheduler_operator.cluster.nodes import Mask
-from descheduler_operator.planning.history import Goal
+from descheduler_operator.ledger.goals import Goal
 from descheduler_operator.strategies import high_utilization, low_utilization
 from descheduler_operator.strategies.upstream.pools import Pools
 

@@ -11,7 +11,7 @@ import pytest
 
 from descheduler_operator.cli import rendering
 from descheduler_operator.cli.report import page
-from descheduler_operator.planning.history import History
+from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox.objects import node, policy
 from descheduler_operator.simulation.advice import progress, search

@@ -9,7 +9,7 @@ from descheduler_operator.cli.upstream_flags import parse
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.controller import traces
 from descheduler_operator.engine import cycle, news
-from descheduler_operator.planning.history import History
+from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.sandbox.certificates import write_certificate
 from tests.support.as_a_pod import DESCHEDULER

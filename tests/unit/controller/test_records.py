@@ -9,7 +9,7 @@ from descheduler_operator.controller import records
 from descheduler_operator.controller.audit import Audit
 from descheduler_operator.controller.policies import Policies
 from descheduler_operator.controller.records import KEPT_SECONDS, RecordWriter, record_of, surplus
-from descheduler_operator.planning.history import Attempt, Intent
+from descheduler_operator.ledger.history import Attempt, Intent
 from descheduler_operator.sandbox.objects import node
 from tests.support.shapes import TAINTS, taint
 from tests.support.virtual import Virtual

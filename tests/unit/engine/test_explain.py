@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from descheduler_operator.cli.rendering import as_json
 from descheduler_operator.cluster import names
-from descheduler_operator.engine import cycle, explain
-from descheduler_operator.planning.history import History
+from descheduler_operator.engine import cycle
+from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.faults import read_resource
+from descheduler_operator.reporting import explain
 from descheduler_operator.sandbox.objects import deployment, node, policy
 from tests.support import generated, shapes
 from tests.support.shapes import STEERING, TAINTS, taint

@@ -12,11 +12,11 @@ import pytest
 
 from descheduler_operator.cluster import snapshot_file
 from descheduler_operator.controller import ledger, status
+from descheduler_operator.controller.conditions import Standing
 from descheduler_operator.controller.policies import policy_from
-from descheduler_operator.controller.standing import Standing
-from descheduler_operator.engine import ledger_format
 from descheduler_operator.engine.steps import Wait
-from descheduler_operator.planning.history import ByEviction, ByMigration, BySurge
+from descheduler_operator.ledger import encoding
+from descheduler_operator.ledger.history import ByEviction, ByMigration, BySurge
 from descheduler_operator.policy.status import Status
 from descheduler_operator.simulation.assumptions import Assumptions
 from descheduler_operator.simulation.driver import VirtualDriver
@@ -47,7 +47,7 @@ def upgraded():
 def test_the_ledger_opens_whole_and_is_written_again_in_a_form_that_the_first_release_reads():
     history = ledger.decode(LEDGER)
     assert [type(attempt.means) for attempt in history.open_attempts] == [ByEviction, ByEviction, BySurge, ByEviction]
-    assert is_within(WRITTEN, json.loads(gzip.decompress(ledger_format.encode(history))))
+    assert is_within(WRITTEN, json.loads(gzip.decompress(encoding.encode(history))))
 
 
 @pytest.mark.parametrize("means", [ByEviction(), BySurge("before"), BySurge(), ByMigration(True), ByMigration()])
@@ -57,7 +57,7 @@ def test_what_a_successor_needs_survives_the_ledger(means):
         msgspec.structs.replace(attempt, means=means, no_gain_on=frozenset(f"n{n}" for n in range(0, 30, step)))
         for step, attempt in enumerate(history.attempts, 1)
     )
-    read = ledger_format.decode(ledger_format.encode(msgspec.structs.replace(history, attempts=attempts)))
+    read = encoding.decode(encoding.encode(msgspec.structs.replace(history, attempts=attempts)))
     assert [(a.means, a.no_gain_on) for a in read.attempts] == [(a.means, a.no_gain_on) for a in attempts]
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from descheduler_operator.planning.history import Account, History
+from descheduler_operator.ledger.history import Account, History
 from tests.support import generated, shapes
 from tests.support.world import World
 

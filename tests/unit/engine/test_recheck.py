@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from descheduler_operator.engine import cycle
+from descheduler_operator.ledger.history import History
 from descheduler_operator.planning.context import Options
-from descheduler_operator.planning.history import History
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox import objects
 from tests.support import generated, shapes

@@ -10,7 +10,7 @@ from descheduler_operator.cli.main import app
 from descheduler_operator.cli.planning import chosen_policies
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.engine import cycle
-from descheduler_operator.planning.history import History
+from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox.objects import node, policy
 from tests.support import shapes

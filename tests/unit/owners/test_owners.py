@@ -3,10 +3,10 @@
 import pytest
 
 from descheduler_operator.cluster import names
-from descheduler_operator.engine import explain
 from descheduler_operator.owners.base import Due, When
 from descheduler_operator.owners.model import outlook, succession_in
 from descheduler_operator.planning.plan import Plan
+from descheduler_operator.reporting import explain
 from descheduler_operator.sandbox.objects import job
 from tests.support.flights import with_sent
 from tests.support.kubevirt import ALLOW_MACHINES, launcher, machine

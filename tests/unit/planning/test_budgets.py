@@ -6,13 +6,12 @@ import pytest
 from msgspec.structs import replace
 
 from descheduler_operator.cluster.wire import OwnerReference
-from descheduler_operator.engine import ledger_format, transitions
 from descheduler_operator.engine.news import Confirmed
 from descheduler_operator.engine.state import Policy
 from descheduler_operator.imports.loading import load
-from descheduler_operator.planning import tallies
-from descheduler_operator.planning.history import Account, Attempt, ByEviction, Counters, History, Intent
-from descheduler_operator.planning.tallies import Tally
+from descheduler_operator.ledger import encoding, tallies, transitions
+from descheduler_operator.ledger.history import Account, Attempt, ByEviction, Counters, History, Intent
+from descheduler_operator.ledger.tallies import Tally
 from descheduler_operator.policy.budgets import EvictionBudget
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.policy.status import timestamp
@@ -111,7 +110,7 @@ def test_a_node_is_not_half_emptied_for_want_of_budget():
 def test_a_spent_budget_outlives_the_ledger_and_says_when_it_frees():
     world = World("a").run("web", {"a": 2})
     history = after(with_budgets(budget(2)), attempt(NOW - 5 * 3600), attempt(NOW - 60))
-    world.history = ledger_format.decode(ledger_format.encode(history))
+    world.history = encoding.decode(encoding.encode(history))
     frees = NOW - 5 * 3600 + DAY
     plan = world.plan(TYPO, frees - 1, budgets=[budget(2)], **OFF)
     assert not plan.moves and {spared.refusal.until for spared in plan.spared} == {frees}
@@ -153,7 +152,7 @@ def test_a_full_ledger_stays_small_and_leaves_the_pods_that_it_cannot_count(slic
     tally = Tally(per="Workload", period=DAY, slices=slices)
     world = World("a").run("web", {"a": 2})
     world.history = transitions.expired(History(accounts={"default": Account(budgets=[tally], last_hour=tally)}), NOW)
-    assert len(ledger_format.encode(world.history)) < 2**19
+    assert len(encoding.encode(world.history)) < 2**19
     assert reasons(world.plan(TYPO, budgets=[budget(2)], **OFF)) == {"BudgetSpent": 2}
     world.history = transitions.expired(world.history, NOW + DAY)
     assert len(world.plan(TYPO, NOW + DAY, budgets=[budget(2)], **OFF).moves) == 2

@@ -4,8 +4,8 @@ import pytest
 
 from descheduler_operator.cluster import names, snapshot_file
 from descheduler_operator.engine import cycle
+from descheduler_operator.ledger.history import Account, Backoff, Counters, History
 from descheduler_operator.planning.context import Options
-from descheduler_operator.planning.history import Account, Backoff, Counters, History
 from descheduler_operator.planning.proposal import Decision
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy.faults import read_resource

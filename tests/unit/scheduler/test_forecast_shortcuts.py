@@ -8,8 +8,8 @@ import pytest
 
 from descheduler_operator.cluster.overlay import Overlay
 from descheduler_operator.sandbox import objects
+from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.forecast import Placement
-from descheduler_operator.scheduler.moment import Moment
 from descheduler_operator.scheduler.samples import SCAN_POSITIONS, Samples, sample_size
 from tests.support.world import World
 

@@ -5,8 +5,8 @@ import pytest
 from descheduler_operator.cluster.overlay import Overlay
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.sandbox.objects import node
+from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.forecast import Placement
-from descheduler_operator.scheduler.moment import Moment
 from tests.support.world import World
 
 

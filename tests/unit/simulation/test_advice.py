@@ -11,7 +11,7 @@ from descheduler_operator.cluster import snapshot_file
 from descheduler_operator.cluster.names import HOSTNAME
 from descheduler_operator.cluster.usage import Readings, Sample, Usage
 from descheduler_operator.imports.loading import load_all
-from descheduler_operator.planning.history import History
+from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox.objects import node, policy
 from descheduler_operator.simulation.advice import search, wording, writing

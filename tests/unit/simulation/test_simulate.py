@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from descheduler_operator.cluster.usage import METRIC_RESOURCE, Readings, Sample, Usage
-from descheduler_operator.planning.history import History
+from descheduler_operator.ledger.history import History
 from descheduler_operator.sandbox import objects
 from descheduler_operator.sandbox.objects import node
 from descheduler_operator.simulation.run import simulate

@@ -3,11 +3,12 @@
 import pytest
 
 from descheduler_operator.controller.report import CycleReport
-from descheduler_operator.engine import cycle, ledger_format, transitions
+from descheduler_operator.engine import cycle
 from descheduler_operator.engine.news import Planned
+from descheduler_operator.ledger import encoding, transitions
+from descheduler_operator.ledger.history import Account, History, Outcome
+from descheduler_operator.packing.prices import Prices
 from descheduler_operator.planning.context import Options
-from descheduler_operator.planning.history import Account, History, Outcome
-from descheduler_operator.planning.prices import Prices
 from descheduler_operator.policy.costs import Costs
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox import objects
@@ -35,7 +36,9 @@ def priced(**prices):
 def remember(world, plan):
     """Through the ledger's format, as after a restart."""
     history = world.history if world.history.accounts else History(accounts={"default": Account()})
-    world.history = ledger_format.decode(ledger_format.encode(transitions.planned(history, "default", plan)))
+    world.history = encoding.decode(
+        encoding.encode(transitions.planned(history, "default", plan.goals, plan.freed_nodes, plan.savings))
+    )
 
 
 def status_of(plan):

@@ -6,7 +6,7 @@ from descheduler_operator.cluster import names
 from descheduler_operator.cluster.usage import Readings, Sample, Usage
 from descheduler_operator.engine import cycle
 from descheduler_operator.imports import differences
-from descheduler_operator.planning.history import Backoff, History
+from descheduler_operator.ledger.history import Backoff, History
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.policy.status import timestamp
 from descheduler_operator.sandbox.objects import node, policy

@@ -4,8 +4,9 @@ from collections import Counter
 
 import pytest
 
+from descheduler_operator.ledger.goals import Goal
+from descheduler_operator.ledger.history import Account, History
 from descheduler_operator.planning.context import Options
-from descheduler_operator.planning.history import Account, Goal, History
 from tests.bench import optimum
 from tests.bench.optimum_clusters import Size, crowded
 from tests.bench.optimum_programs import fewest_evictions

@@ -4,7 +4,7 @@ import pytest
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.usage import Readings, Sample, Usage
-from descheduler_operator.planning.history import Account, History, Outcome
+from descheduler_operator.ledger.history import Account, History, Outcome
 from descheduler_operator.sandbox.objects import node
 from tests.support.flights import with_sent
 from tests.support.shapes import STEERING, high, low

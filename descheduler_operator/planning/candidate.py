@@ -1,22 +1,21 @@
 """A proposal on its way through the checks."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from descheduler_operator.cluster import selectors
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import Workload
+from descheduler_operator.ledger.history import Intent
 from descheduler_operator.owners.base import Due, Succession, When
 from descheduler_operator.owners.model import succession_in
-from descheduler_operator.planning.history import Intent
+from descheduler_operator.planning.forecast_limit import ForecastLimit
 from descheduler_operator.planning.in_flight import Flight
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import Protections
-from descheduler_operator.planning.ration import Ration
 from descheduler_operator.planning.reasons import Refusal
 from descheduler_operator.planning.scope import Scope
 from descheduler_operator.planning.view import View
@@ -58,14 +57,11 @@ class Turn:
 
     def __init__(self, view: View, step: Step, objections: Objections) -> None:
         self.view, self.step, self.objections = view, step, objections
-        self.scope = Scope(view, step.args)
+        self.scope = Scope(view, step)
         self.protections = Protections(view, step, self.scope)
-        evictor = step.profile.evictor
-        fit_nodes = view.cycle_nodes & view.nodes.selected(selectors.parse(evictor.node_selector))
-        self.node_fit = [fit_nodes] if evictor.node_fit else []
         self.goals = [goal for goal in view.account.goals if goal.step == step.key and goal.expires > view.now]
         self.rehearsing = False
-        self.ration = Ration(view)
+        self.forecast_limit = ForecastLimit(view)
 
     @property
     def is_full(self) -> bool:
@@ -89,16 +85,16 @@ class Turn:
     def count_forecast(self, *, paid_off: bool, after_a_glance: bool = False) -> None:
         """One that pays off in a rehearsal earns nothing, since it may yet be undone."""
         if not (paid_off and self.rehearsing):
-            self.ration.count(paid_off=paid_off, after_a_glance=after_a_glance)
+            self.forecast_limit.count(paid_off=paid_off, after_a_glance=after_a_glance)
 
 
-class Case:
+class Candidate:
     """A check reads it, and may add what it has found out for the checks after it."""
 
     def __init__(self, turn: Turn, proposal: Proposal) -> None:
         self.turn, self.view, self.proposal, self.pod = turn, turn.view, proposal, proposal.pod
         self.workload: Workload = self.view.snapshot.workloads.of(self.pod)
-        self.surge = False
+        self.surge = self.is_trial = False
         self.forecaster: Forecaster | None = None
         self.landing = _NO_LANDING
         self.charges: list[Charge] = []
@@ -127,3 +123,15 @@ class Case:
             return {}
         name, severity = self.proposal.problem
         return {f"{self.view.options.policy} {self.turn.step.key} {name}": severity}
+
+
+class Check(NamedTuple):
+    name: str  # as `explain` shows it
+    run: Callable[[Candidate], Iterator[Refusal | Charge]]
+    even_if_finished: bool = False  # a pod that has finished serves nobody, so most checks pass it by
+
+
+class Checks(NamedTuple):
+    of_the_pod: tuple[Check, ...]  # these hold it wherever it might go, so a strategy can ask before it proposes
+    of_its_turn: tuple[Check, ...]  # whether it may go now
+    of_its_landing: tuple[Check, ...]

@@ -12,11 +12,11 @@ import numpy as np
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.templates import Template
-from descheduler_operator.planning.packing import NOWHERE, holds
+from descheduler_operator.packing.bookings import NOWHERE, holds
+from descheduler_operator.packing.sizing import Sizing
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Decision, Obstacle, Proposal
 from descheduler_operator.planning.reasons import LIMITS, Reason, Refusal
-from descheduler_operator.planning.sizing import Sizing
 from descheduler_operator.scheduler.filters import why_unfit
 
 _ABOUT_THE_LANDING = (

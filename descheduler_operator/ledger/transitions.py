@@ -5,14 +5,15 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from descheduler_operator.planning import tallies
-from descheduler_operator.planning.history import (
+from descheduler_operator.ledger import tallies
+from descheduler_operator.ledger.goals import Goal, Savings
+from descheduler_operator.ledger.history import (
+    DENIED,
     Account,
     Attempt,
     Backoff,
     Churn,
     Counters,
-    Goal,
     History,
     Intent,
     Means,
@@ -20,9 +21,7 @@ from descheduler_operator.planning.history import (
     Problem,
     is_disruptive,
 )
-from descheduler_operator.planning.plan import Plan
-from descheduler_operator.planning.safeguards import DENIED
-from descheduler_operator.planning.tallies import Tally
+from descheduler_operator.ledger.tallies import Tally
 from descheduler_operator.policy.budgets import EvictionBudget
 from descheduler_operator.policy.status import timestamp
 
@@ -218,9 +217,11 @@ def intervals_ended(history: History) -> History:
     return replace(history, accounts={name: replace(a, counters=None) for name, a in history.accounts.items()})
 
 
-def planned(history: History, name: str, plan: Plan) -> History:
-    savings = plan.savings or _account(history, name).savings
-    return _with_account(history, name, goals=tuple(plan.goals), freed_nodes=tuple(plan.freed_nodes), savings=savings)
+def planned(
+    history: History, name: str, goals: Sequence[Goal], freed_nodes: Sequence[str], savings: Savings | None
+) -> History:
+    savings = savings or _account(history, name).savings
+    return _with_account(history, name, goals=tuple(goals), freed_nodes=tuple(freed_nodes), savings=savings)
 
 
 def nodes_were_unhealthy(history: History, name: str, now: float) -> History:

@@ -6,59 +6,62 @@ import numpy as np
 
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.planning.case import Case, Landing
-from descheduler_operator.planning.history import Intent
+from descheduler_operator.ledger.history import Intent
+from descheduler_operator.planning.candidate import Candidate, Landing
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.planning.view import View
+from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.filters import fit, why_unfit
 from descheduler_operator.scheduler.forecast import Forecast, Forecaster, Glance
-from descheduler_operator.scheduler.moment import Moment
 
 _MOST_STEERING_ROUNDS = 4
 
 
-def forecast(case: Case) -> Iterator[Refusal]:
-    """The check of where the replacement lands. It leaves its finding in `case.landing`."""
-    turn = case.turn
-    if case.intent is Intent.CLEAN_UP:
+def forecast(candidate: Candidate) -> Iterator[Refusal]:
+    """The check of where the replacement lands. It leaves its finding in `candidate.landing`."""
+    turn = candidate.turn
+    if candidate.intent is Intent.CLEAN_UP:
         return
     if turn.is_full:
         yield Refusal(Reason.NOT_EXAMINED)
         return
-    if turn.ration.is_short and (verdict := turn.ration.verdict_on_a_replica(case.proposal)) is not None:
+    if (
+        turn.forecast_limit.is_short
+        and (verdict := turn.forecast_limit.verdict_on_a_replica(candidate.proposal)) is not None
+    ):
         yield verdict
         return
-    case.forecaster = case.view.forecaster(case.pod, surge=case.surge)
-    approach = _Approach(case, case.forecaster)
-    found = approach.move() if case.intent is Intent.MOVE else approach.restart()
-    if isinstance(found, Landing) and turn.node_fit and not _passes_node_fit(case, found):
+    candidate.forecaster = candidate.view.forecaster(candidate.pod, surge=candidate.surge)
+    approach = _Approach(candidate, candidate.forecaster)
+    found = approach.move() if candidate.intent is Intent.MOVE else approach.restart()
+    if isinstance(found, Landing) and turn.scope.node_fit and not _passes_node_fit(candidate, found):
         found = Refusal(Reason.NO_PLACE, "nodeFit finds none among the policy's and DefaultEvictor's nodes")
     if isinstance(found, Landing) or found.reason is not Reason.NOT_EXAMINED:
         turn.count_forecast(paid_off=isinstance(found, Landing), after_a_glance=approach.looked_promising)
-    yield from _conclude(case, found)
+    yield from _conclude(candidate, found)
 
 
-def fit_alone(case: Case) -> Iterator[Refusal]:
+def fit_alone(candidate: Candidate) -> Iterator[Refusal]:
     """Upstream's check, which asks only whether the pod fits somewhere."""
-    view, proposal = case.view, case.proposal
+    view, proposal = candidate.view, candidate.proposal
     if proposal.intent is Intent.MOVE and np.count_nonzero(view.cycle_nodes) < 2:
         yield Refusal(Reason.NO_PLACE, "the policy has only one ready node")
-    elif needs := [mask for mask in (proposal.must_fit, *case.turn.node_fit) if mask is not None]:
-        yield from _conclude(case, by_fit_alone(view, case.pod, needs))
+    elif needs := [mask for mask in (proposal.must_fit, *candidate.turn.scope.node_fit) if mask is not None]:
+        yield from _conclude(candidate, by_fit_alone(view, candidate.pod, needs))
 
 
-def _conclude(case: Case, found: Landing | Refusal) -> Iterator[Refusal]:
+def _conclude(candidate: Candidate, found: Landing | Refusal) -> Iterator[Refusal]:
     if isinstance(found, Landing):
-        case.landing = found
+        candidate.landing = found
     else:
         yield found
 
 
-def _passes_node_fit(case: Case, landing: Landing) -> bool:
-    booked, node_fit = landing.booked, case.turn.node_fit
-    if booked is not None and node_fit[0][booked] and case.view.nodes.names[booked] != case.pod.node:
+def _passes_node_fit(candidate: Candidate, landing: Landing) -> bool:
+    booked, node_fit = landing.booked, candidate.turn.scope.node_fit
+    if booked is not None and node_fit[0][booked] and candidate.view.nodes.names[booked] != candidate.pod.node:
         return True
-    return isinstance(by_fit_alone(case.view, case.pod, node_fit), Landing)
+    return isinstance(by_fit_alone(candidate.view, candidate.pod, node_fit), Landing)
 
 
 def roomiest(moment: Moment, among: Mask) -> int:
@@ -86,11 +89,11 @@ def by_fit_alone(view: View, pod: Pod, needs: list[Mask]) -> Landing | Refusal:
 class _Approach:
     """One proposal under the safeguards."""
 
-    def __init__(self, case: Case, forecaster: Forecaster) -> None:
-        self._case, self._forecaster = case, forecaster
-        self._view, self._proposal, self._pod = case.view, case.proposal, case.pod
-        self._blind = not case.view.can_forecast(case.pod)
-        self._ration = case.turn.ration
+    def __init__(self, candidate: Candidate, forecaster: Forecaster) -> None:
+        self._candidate, self._forecaster = candidate, forecaster
+        self._view, self._proposal, self._pod = candidate.view, candidate.proposal, candidate.pod
+        self._blind = not candidate.view.can_forecast(candidate.pod)
+        self._forecast_limit = candidate.turn.forecast_limit
         self.looked_promising = False  # at a glance, which it gets once forecasts are rationed
 
     def restart(self) -> Landing | Refusal:
@@ -104,7 +107,7 @@ class _Approach:
             return Landing(expected[0], tuple(expected))
         # It may have to wait for the room that it leaves.
         moment = view.moment(self._pod)
-        if not self._case.leaves_no_gap and (feasible := fit(moment)).any():
+        if not self._candidate.leaves_no_gap and (feasible := fit(moment)).any():
             return Landing(roomiest(moment, feasible))
         return Refusal(Reason.NO_PLACE, self._why_unfit(view.nodes.everywhere))
 
@@ -113,7 +116,7 @@ class _Approach:
         view, pod, is_ailing = self._view, self._pod, self._proposal.is_ailing
         if not pod.node or not is_ailing(pod):
             return None
-        siblings = [other for other in self._case.workload.pods if other.live and other.node not in ("", pod.node)]
+        siblings = [other for other in self._candidate.workload.pods if other.live and other.node not in ("", pod.node)]
         ailing = [other for other in siblings if is_ailing(other)]
         if 2 * len(ailing) >= len(siblings):
             return None
@@ -133,7 +136,7 @@ class _Approach:
         if not (needed & self._forecaster.feasible).any():
             return self._without_a_place(others, needed)
         wanted, feasible = gain, self._forecaster.feasible
-        for strategy, unwanted in () if proposal.breaks_hard_rule else self._case.turn.objections(self._pod):
+        for strategy, unwanted in () if proposal.breaks_hard_rule else self._candidate.turn.objections(self._pod):
             wanted = wanted & ~unwanted
             if not (wanted & feasible).any():
                 return Refusal(Reason.CONFLICT, strategy)
@@ -141,7 +144,7 @@ class _Approach:
             return Landing(
                 roomiest(self._forecaster.placements[0].moment, wanted & feasible), wanted=wanted, blind=True
             )
-        if not self._ration.is_short:
+        if not self._forecast_limit.is_short:
             return self._forecast(wanted)
         found = self._forecast_if_promising(wanted)
         if isinstance(found, Refusal):
@@ -153,7 +156,7 @@ class _Approach:
         held = self._held if view.steers else view.steered
         if (winner := glance.sure_rival(wanted, held)) is not None and not self._steering_may_help(glance, wanted):
             return Refusal(self._why_it_fails(winner))
-        if not self._ration.admits(self._pod):
+        if not self._forecast_limit.admits(self._pod):
             return Refusal(Reason.NOT_EXAMINED)
         self.looked_promising = True
         return self._forecast(wanted)
@@ -170,7 +173,7 @@ class _Approach:
     def _held(self) -> Mask:
         """The nodes that are steered whether this move is made or not."""
         hold = self._proposal.hold
-        return self._view.steered if hold is None else self._case.turn.steered_by_others | hold
+        return self._view.steered if hold is None else self._candidate.turn.steered_by_others | hold
 
     def _are_too_many(self, steered: Mask) -> bool:
         return int(np.count_nonzero(steered & ~self._held)) > self._view.spec.steering.max_nodes
@@ -185,12 +188,12 @@ class _Approach:
         here = self._view.node_of(pod)
         could_be_wanted = forecaster.feasible[here] and (gain is None or gain[here])
         if not (frees_room or could_be_wanted):
-            self._ration.remember_for_replicas(self._proposal, refusal)
+            self._forecast_limit.remember_for_replicas(self._proposal, refusal)
         return refusal
 
     def _why_unfit(self, among: Mask) -> str:
         """Working this out takes longer than the fit test, so only the first few hundred pods are told."""
-        return "" if self._ration.is_short else why_unfit(self._forecaster.placements[0].moment, among)
+        return "" if self._forecast_limit.is_short else why_unfit(self._forecaster.placements[0].moment, among)
 
     def _without_a_place(self, others: Mask, needed: Mask) -> Landing | Refusal:
         placements = self._forecaster.placements
@@ -198,7 +201,7 @@ class _Approach:
         new_node_would_do = self._proposal.breaks_hard_rule or self._proposal.new_node_would_do
         if new_node_would_do and self._view.safeguards.assume_node_provisioning and not strays:
             return Landing(provisioning=True)
-        if self._ration.is_short:
+        if self._forecast_limit.is_short:
             fits_another = (others & self._forecaster.feasible).any()
             return self._for_its_replicas_too(Refusal(Reason.NO_GAIN if fits_another else Reason.NO_PLACE))
         if (others & self._forecaster.feasible).any():

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from descheduler_operator.cluster.quantities import seconds
-from descheduler_operator.planning.history import Savings
-from descheduler_operator.planning.prices import Prices
+from descheduler_operator.ledger.goals import Savings
+from descheduler_operator.packing.prices import Prices
 from descheduler_operator.planning.view import View
 
 
@@ -16,14 +16,14 @@ def filled_nodes(view: View, step: str) -> dict[str, float]:
     return {node: until for node, until in filled.items() if until > view.now and node in view.nodes.index}
 
 
-def updated(so_far: Savings | None, view: View, step: str, prices: Prices, nodes: Iterable[str]) -> Savings:
-    """`nodes` are those that the step has freed, or is about to. `so_far` is from the plan's earlier steps."""
-    so_far = so_far or _with_the_removed(view)
+def updated(view: View, step: str, prices: Prices, nodes: Iterable[str]) -> Savings:
+    """`nodes` are those that the step has freed, or is about to."""
+    so_far = _with_the_removed(view)
     return Savings(
-        prices={**so_far.prices, **{node: round(float(prices.per_hour[view.nodes.index[node]]), 6) for node in nodes}},
+        prices={node: round(float(prices.per_hour[view.nodes.index[node]]), 6) for node in nodes},
         removed_nodes=so_far.removed_nodes,
         removed_per_hour=so_far.removed_per_hour,
-        filled={**so_far.filled, **filled_nodes(view, step)},
+        filled=filled_nodes(view, step),
     )
 
 

@@ -1,6 +1,6 @@
 """What the operator remembers between cycles. The ledger stores it, and the planner reads it.
 
-Every part is immutable. `engine.transitions` holds the only functions that make one history from another.
+Every part is immutable. `transitions` holds the only functions that make one history from another.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,9 +10,11 @@ from msgspec import Struct
 
 from descheduler_operator.cluster.wire import OwnerReference
 from descheduler_operator.cluster.workloads import workload_key
-from descheduler_operator.planning.tallies import Tally
+from descheduler_operator.ledger.goals import Goal, Savings
+from descheduler_operator.ledger.tallies import Tally
 
 CHURN_SECONDS = 3600
+DENIED = "Denied"  # the cause of a back-off after a webhook's refusal
 
 
 class Intent(StrEnum):
@@ -159,20 +161,6 @@ class Counters(Struct, frozen=True, kw_only=True):
     unready_by_workload: Mapping[str, int] = {}
 
 
-class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Work that takes more than a cycle: nodes being relieved or emptied, or room being made for a pod."""
-
-    step: str
-    sources: Sequence[str]
-    expires: float
-    patience: float  # each eviction for the goal puts its expiry this far ahead
-    destinations: Sequence[str] = ()
-    steered: Sequence[str] = ()
-    remaining: int = 0  # evictions that the steering is still held for
-    waiting_uid: str = ""
-    bookings: Mapping[str, str] = {}  # by the UID of a pod that is still to move, the node that has room for it
-
-
 class Problem(Struct, frozen=True, kw_only=True):
     """How bad a problem was when we last acted on it, and how often it has been as bad again."""
 
@@ -186,15 +174,6 @@ class Churn(Struct, frozen=True, kw_only=True):
 
     moves: int
     expires: float
-
-
-class Savings(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What consolidation has bought. Amounts are for an hour."""
-
-    prices: Mapping[str, float] = {}  # of the nodes that it is emptying or has freed, for when they are gone
-    removed_nodes: int = 0
-    removed_per_hour: float = 0
-    filled: Mapping[str, float] = {}  # by node, until when the pods that it moved there keep it from being emptied
 
 
 class Account(Struct, frozen=True, kw_only=True):

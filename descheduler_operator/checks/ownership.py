@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import is_built_in, workload_key
+from descheduler_operator.ledger.history import Intent
 from descheduler_operator.owners.base import Due, Harm, Succession
-from descheduler_operator.planning.case import Case, Charge
-from descheduler_operator.planning.history import Intent
+from descheduler_operator.planning.candidate import Candidate, Charge
 from descheduler_operator.planning.protections import asks_for_eviction
 from descheduler_operator.planning.reasons import Reason, Refusal
 
@@ -18,39 +18,43 @@ _REASONS = {
 }
 
 
-def unknown_owner(case: Case) -> Iterator[Refusal]:
-    owner = case.pod.owner
-    if owner is None or is_built_in(owner) or owner.kind in case.view.safeguards.extra_owner_kinds:
+def unknown_owner(candidate: Candidate) -> Iterator[Refusal]:
+    owner = candidate.pod.owner
+    if owner is None or is_built_in(owner) or owner.kind in candidate.view.safeguards.extra_owner_kinds:
         return
-    if not asks_for_eviction(case.pod.template):
+    if not asks_for_eviction(candidate.pod.template):
         yield Refusal(Reason.UNKNOWN_OWNER, owner.kind)
 
 
-def cost_to_owner(case: Case) -> Iterator[Refusal]:
+def cost_to_owner(candidate: Candidate) -> Iterator[Refusal]:
     """Machines carry the evict annotation only to be migrated, so it does not allow their shutdown."""
-    for harm, why in case.succession.costs:
-        if harm is Harm.STOPS_MACHINE or not asks_for_eviction(case.pod.template):
+    for harm, why in candidate.succession.costs:
+        if harm is Harm.STOPS_MACHINE or not asks_for_eviction(candidate.pod.template):
             yield Refusal(_REASONS[harm], why)
 
 
-def replacement(case: Case) -> Iterator[Refusal]:
+def replacement(candidate: Candidate) -> Iterator[Refusal]:
     """A lifetime or restart rule may end a pod that nobody wants again. A move needs a replacement."""
-    succession = case.succession
+    succession = candidate.succession
     if succession.due is Due.HELD_UP:
-        waits_for_our_move = succession.in_order and case.workload.key in case.view.in_flight.open_workloads
+        waits_for_our_move = succession.in_order and candidate.workload.key in candidate.view.in_flight.open_workloads
         if not waits_for_our_move:  # which `turns` then refuses, as mere pacing
             yield Refusal(Reason.NO_REPLACEMENT, succession.outlook.why)
-    elif succession.due is Due.NO and case.proposal.intent is Intent.MOVE and not asks_for_eviction(case.pod.template):
+    elif (
+        succession.due is Due.NO
+        and candidate.proposal.intent is Intent.MOVE
+        and not asks_for_eviction(candidate.pod.template)
+    ):
         yield Refusal(Reason.NO_REPLACEMENT, succession.outlook.why)
 
 
-def turns(case: Case) -> Iterator[Charge]:
+def turns(candidate: Candidate) -> Iterator[Charge]:
     """The model answers for one eviction. These keep several of one owner's pods from adding up to something else."""
-    succession = case.succession
+    succession = candidate.succession
     if succession.in_order:
-        yield in_order(case.workload.key)
-    if not asks_for_eviction(case.pod.template):
-        yield from draws(case.pod, succession)
+        yield in_order(candidate.workload.key)
+    if not asks_for_eviction(candidate.pod.template):
+        yield from draws(candidate.pod, succession)
 
 
 def in_order(workload: str) -> Charge:

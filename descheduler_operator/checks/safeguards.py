@@ -7,47 +7,46 @@ from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.storage import inline_disks
 from descheduler_operator.cluster.workloads import Workload
-from descheduler_operator.planning.case import Case
-from descheduler_operator.planning.history import Intent
+from descheduler_operator.ledger.history import DENIED, Intent
+from descheduler_operator.planning.candidate import Candidate
 from descheduler_operator.planning.protections import asks_for_eviction
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.planning.view import View
 from descheduler_operator.policy.status import timestamp
 
-DENIED = "Denied"
 # A container that waits for any other reason, or has restarted this often, has plainly failed to start.
 _ORDINARY_WAITS = frozenset({"", "ContainerCreating", "PodInitializing", "ErrImagePull"})
 _RESTARTS_OF_A_FAILED_START = 3
 
 
-def may_be_last(case: Case) -> bool:
+def may_be_last(candidate: Candidate) -> bool:
     """Batch work serves nobody, so a lifetime or restart rule may end its only pod."""
-    ends_batch_work = case.pod.template.is_batch and case.proposal.intent is not Intent.MOVE
-    return case.view.safeguards.single_replica == "Evict" or ends_batch_work
+    ends_batch_work = candidate.pod.template.is_batch and candidate.proposal.intent is not Intent.MOVE
+    return candidate.view.safeguards.single_replica == "Evict" or ends_batch_work
 
 
-def backoff(case: Case) -> Iterator[Refusal]:
-    entry = case.view.history.backoffs.get(case.workload.key)
-    if entry and entry.until > case.view.now:
+def backoff(candidate: Candidate) -> Iterator[Refusal]:
+    entry = candidate.view.history.backoffs.get(candidate.workload.key)
+    if entry and entry.until > candidate.view.now:
         reason = Reason.ADMISSION_DENIED if entry.cause == DENIED else Reason.BACKED_OFF
         yield Refusal(reason, f"{entry.cause}; left alone until {timestamp(entry.until)}")
 
 
-def backoff_from_denial(case: Case) -> Iterator[Refusal]:
+def backoff_from_denial(candidate: Candidate) -> Iterator[Refusal]:
     """With safeguards off, only a webhook's denial is backed off from."""
-    return (refusal for refusal in backoff(case) if refusal.reason is Reason.ADMISSION_DENIED)
+    return (refusal for refusal in backoff(candidate) if refusal.reason is Reason.ADMISSION_DENIED)
 
 
-def batch_work(case: Case) -> Iterator[Refusal]:
-    template = case.pod.template
-    loses_progress = template.is_batch and case.proposal.intent is Intent.MOVE and not case.migrates
-    if loses_progress and not case.view.safeguards.move_batch_pods and not asks_for_eviction(template):
+def batch_work(candidate: Candidate) -> Iterator[Refusal]:
+    template = candidate.pod.template
+    loses_progress = template.is_batch and candidate.proposal.intent is Intent.MOVE and not candidate.migrates
+    if loses_progress and not candidate.view.safeguards.move_batch_pods and not asks_for_eviction(template):
         yield Refusal(Reason.BATCH_WORK)
 
 
-def visibility(case: Case) -> Iterator[Refusal]:
+def visibility(candidate: Candidate) -> Iterator[Refusal]:
     """A ReplicaSet can be judged by its pods. What follows for these depends on what we cannot read."""
-    forbidden, pod = case.view.options.forbidden, case.pod
+    forbidden, pod = candidate.view.options.forbidden, candidate.pod
     if not forbidden:
         return
     if pod.owner and pod.owner.kind in forbidden & {"StatefulSet", "Job"}:
@@ -57,58 +56,60 @@ def visibility(case: Case) -> Iterator[Refusal]:
         yield Refusal(Reason.CANNOT_SEE, "its volumes")
 
 
-def rollout(case: Case) -> Iterator[Refusal]:
-    if case.workload.in_rollout and not case.view.safeguards.move_during_rollouts:
+def rollout(candidate: Candidate) -> Iterator[Refusal]:
+    if candidate.workload.in_rollout and not candidate.view.safeguards.move_during_rollouts:
         yield Refusal(Reason.ROLLOUT)
 
 
-def still_starting(case: Case) -> Iterator[Refusal]:
-    """A pod that breaks a hard rule has to go in any case, and loses the least by going now."""
-    pod, proposal = case.pod, case.proposal
+def still_starting(candidate: Candidate) -> Iterator[Refusal]:
+    """A pod that breaks a hard rule has to go in any candidate, and loses the least by going now."""
+    pod, proposal = candidate.pod, candidate.proposal
     if pod.ready or proposal.intent is not Intent.MOVE or proposal.breaks_hard_rule:
         return
-    deadline = (pod.started or pod.created) + seconds(case.view.safeguards.ready_timeout)
+    deadline = (pod.started or pod.created) + seconds(candidate.view.safeguards.ready_timeout)
     failed = any(
         group.waiting - _ORDINARY_WAITS or group.restarts >= _RESTARTS_OF_A_FAILED_START
         for group in (pod.containers, pod.init_containers)
     )
-    if case.view.now < deadline and not failed:
+    if candidate.view.now < deadline and not failed:
         yield Refusal(Reason.STARTING, f"it has until {timestamp(deadline)}")
 
 
-def last_ready_pod(case: Case) -> Iterator[Refusal]:
+def last_ready_pod(candidate: Candidate) -> Iterator[Refusal]:
     """A workload's only pod stays, or goes by a surge."""
-    workload = case.workload
-    if workload.desired > 1 or not case.pod.available or may_be_last(case) or case.migrates:
+    workload = candidate.workload
+    if workload.desired > 1 or not candidate.pod.available or may_be_last(candidate) or candidate.migrates:
         return
-    if case.view.safeguards.single_replica == "Surge":
-        case.surge = True
-        yield from (Refusal(Reason.SURGE_UNSAFE, why) for why in _against_surging(case.view, case.pod, workload))
+    if candidate.view.safeguards.single_replica == "Surge":
+        candidate.surge = True
+        yield from (
+            Refusal(Reason.SURGE_UNSAFE, why) for why in _against_surging(candidate.view, candidate.pod, workload)
+        )
     elif workload.available <= 1:
         yield Refusal(Reason.LAST_READY_POD)
 
 
-def unhealthy_nodes(case: Case) -> Iterator[Refusal]:
-    if case.view.nodes_unsettled and (case.pod.ready or case.proposal.intent is Intent.MOVE):
+def unhealthy_nodes(candidate: Candidate) -> Iterator[Refusal]:
+    if candidate.view.nodes_unsettled and (candidate.pod.ready or candidate.proposal.intent is Intent.MOVE):
         yield Refusal(Reason.NODES_UNHEALTHY)
 
 
-def halt(case: Case) -> Iterator[Refusal]:
-    trial = case.view.history.next_trial
-    if case.pod.ready and trial is not None and case.view.now < trial:
+def halt(candidate: Candidate) -> Iterator[Refusal]:
+    trial = candidate.view.history.next_trial
+    if candidate.pod.ready and trial is not None and candidate.view.now < trial:
         yield Refusal(Reason.HALTED, f"the next trial move is at {timestamp(trial)}")
 
 
-def starting_replacement(case: Case) -> Iterator[Refusal]:
-    if case.pod.uid in case.view.in_flight.starting_uids:
+def starting_replacement(candidate: Candidate) -> Iterator[Refusal]:
+    if candidate.pod.uid in candidate.view.in_flight.starting_uids:
         yield Refusal(Reason.ONE_AT_A_TIME, "it is itself a replacement that is starting")
 
 
-def recurrence(case: Case) -> Iterator[Refusal]:
-    if case.intent is not Intent.MOVE:
+def recurrence(candidate: Candidate) -> Iterator[Refusal]:
+    if candidate.intent is not Intent.MOVE:
         return
-    view, workload, most = case.view, case.workload, case.view.safeguards.max_recurrences
-    for key, severity in case.problems.items():
+    view, workload, most = candidate.view, candidate.workload, candidate.view.safeguards.max_recurrences
+    for key, severity in candidate.problems.items():
         known = view.history.problems.get(key)
         if known and known.expires > view.now and known.recurrences >= most and severity >= known.severity:
             yield Refusal(Reason.MOVES_UNDONE, f"back {known.recurrences + 1} times; until {timestamp(known.expires)}")

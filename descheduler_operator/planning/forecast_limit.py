@@ -19,7 +19,7 @@ _VAIN_IN_FULL, _VAIN_AFTER_A_GLANCE, _EARNED_PER_MOVE = 300, 300, 3
 INTERVALS_TO_EXAMINE_ALL = 3
 
 
-class Ration:
+class ForecastLimit:
     def __init__(self, view: View) -> None:
         self._view = view
         self._left_in_full, self._left_after_a_glance = _VAIN_IN_FULL, _VAIN_AFTER_A_GLANCE

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from descheduler_operator.planning.plan import NodeClass, NodeReport, Plan, Trace
-from descheduler_operator.planning.reports import cycle_summary
+from descheduler_operator.reporting.summaries import cycle_summary
 
 
 def combine(plans: Sequence[Plan]) -> Plan:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from descheduler_operator.cluster.nodes import Figures, Indices
-from descheduler_operator.planning.packing import Packing, holds
+from descheduler_operator.packing.bookings import Packing, holds
 
 # The search's bounds, in the units of `Packing.effort`: in all, and since its last gain for each node.
 _MOST_EFFORT, _PATIENCE = 12_000, 25

@@ -1,7 +1,7 @@
 """The one sentence that `kubectl get -o wide` shows."""
 
+from descheduler_operator.controller.conditions import Standing
 from descheduler_operator.controller.report import CycleReport
-from descheduler_operator.controller.standing import Standing
 from descheduler_operator.engine import news
 from descheduler_operator.sandbox.objects import node
 from tests.support.shapes import TAINTS, taint

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from descheduler_operator.planning.history import Attempt, ByEviction, ByMigration, BySurge, History, Means
+from descheduler_operator.ledger.history import Attempt, ByEviction, ByMigration, BySurge, History, Means
 
 VERSION = "1"
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from descheduler_operator.cluster.nodes import Figures, Indices
 from descheduler_operator.cluster.records import Pod
+from descheduler_operator.packing.sizing import Sizing
 from descheduler_operator.planning.protections import eviction_order
-from descheduler_operator.planning.sizing import Sizing
 from descheduler_operator.planning.view import View
 
 _MOST_COMBINED, _MOST_COMBINATIONS = 16, 2000

@@ -9,12 +9,12 @@ import numpy as np
 from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.planning.clearing import Clearing, Task
-from descheduler_operator.planning.packing import holds
+from descheduler_operator.packing.bookings import holds
+from descheduler_operator.packing.clearing import Clearing, Task
+from descheduler_operator.packing.fewest_pods import Vacancies, fewest
+from descheduler_operator.packing.sizing import Sizing
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Obstacle
-from descheduler_operator.planning.sizing import Sizing
-from descheduler_operator.planning.vacancies import Vacancies, fewest
 
 # The nodes tried in vain for pods of one size: so many until a cycle has had its share of those, and then a few.
 # So the search is bounded, and yet no pod can use it up for another.

@@ -11,7 +11,7 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.requests import Amounts
 from descheduler_operator.cluster.templates import Template
 from descheduler_operator.owners.model import to_be_placed
-from descheduler_operator.planning.packing import Devices, Item, Packing
+from descheduler_operator.packing.bookings import Devices, Item, Packing
 from descheduler_operator.planning.view import View
 from descheduler_operator.scheduler import filters
 

@@ -7,27 +7,26 @@ from functools import lru_cache
 
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.snapshot import Snapshot
-from descheduler_operator.planning import tallies
-from descheduler_operator.planning.case import Case, Charge
-from descheduler_operator.planning.history import Intent, is_disruptive
+from descheduler_operator.ledger import tallies
+from descheduler_operator.ledger.history import Intent, is_disruptive
+from descheduler_operator.ledger.tallies import Tally
+from descheduler_operator.planning.allowances import OVER_TIME
+from descheduler_operator.planning.candidate import Candidate, Charge
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.reasons import Reason, Refusal
-from descheduler_operator.planning.tallies import Tally
 from descheduler_operator.policy.budgets import EvictionBudget
 from descheduler_operator.policy.status import timestamp
 
-OVER_TIME = "over time"  # the kind of these charges. The next cycle does not renew them
 
-
-def eviction_budgets(case: Case) -> Iterator[Charge]:
-    view = case.view
+def eviction_budgets(candidate: Candidate) -> Iterator[Charge]:
+    view = candidate.view
     # Its intent takes a look at its owner, which a Ready pod does without.
-    if not view.spec.budgets or not (case.pod.available or is_disruptive(case.intent, was_ready=False)):
+    if not view.spec.budgets or not (candidate.pod.available or is_disruptive(candidate.intent, was_ready=False)):
         return
     for number, budget in enumerate(view.spec.budgets):
         tally = view.account.tally_for(budget.per, budget.period)
-        key = tallies.subject(budget.per, case.pod.namespace, case.workload.key)
-        allowed, spent = _allowed(case, budget), tallies.spent(tally, key, view.now)
+        key = tallies.subject(budget.per, candidate.pod.namespace, candidate.workload.key)
+        allowed, spent = _allowed(candidate, budget), tallies.spent(tally, key, view.now)
         refusal = _once_spent(budget, tally, key, allowed, spent, view.now)
         yield Charge((OVER_TIME, f"{number} {key}"), allowed - spent, refusal)
         if key not in tally.slices:
@@ -41,13 +40,13 @@ _NO_ROOM = Refusal(
 )
 
 
-def _allowed(case: Case, budget: EvictionBudget) -> int:
+def _allowed(candidate: Candidate, budget: EvictionBudget) -> int:
     if isinstance(budget.max, int):
         return budget.max
     if budget.per == "Workload":
-        return budget.allowed(case.workload.desired)
-    replicas = case.view.snapshot.derived(replicas_of)
-    return budget.allowed(replicas[case.pod.namespace if budget.per == "Namespace" else None])
+        return budget.allowed(candidate.workload.desired)
+    replicas = candidate.view.snapshot.derived(replicas_of)
+    return budget.allowed(replicas[candidate.pod.namespace if budget.per == "Namespace" else None])
 
 
 def replicas_of(snapshot: Snapshot) -> Counter[str | None]:
@@ -72,10 +71,10 @@ def _refusal(per: str, every: str, allowed: int, frees: float) -> Refusal:
     return Refusal(Reason.BUDGET_SPENT, f"{terms}; the next at {timestamp(frees)}", frees)
 
 
-def restarted_already(case: Case) -> Iterator[Refusal]:
+def restarted_already(candidate: Candidate) -> Iterator[Refusal]:
     """Replacements are told by their age, since the history keeps only the latest attempts."""
-    view, pod, counters = case.view, case.pod, case.view.account.counters
-    if counters is None or not counters.by_namespace.get(pod.namespace) or case.intent is not Intent.RESTART:
+    view, pod, counters = candidate.view, candidate.pod, candidate.view.account.counters
+    if counters is None or not counters.by_namespace.get(pod.namespace) or candidate.intent is not Intent.RESTART:
         return
     # The API keeps whole seconds, and its clock may be behind ours.
     is_new = pod.created >= math.floor(counters.started)

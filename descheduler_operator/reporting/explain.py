@@ -6,9 +6,9 @@ from typing import NamedTuple
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.ledger.history import Intent
 from descheduler_operator.owners.base import Due, Harm, Succession, When
 from descheduler_operator.owners.model import succession_in
-from descheduler_operator.planning.history import Intent
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import Move, Plan, StrategyResult, Trace, WaitingPod
 from descheduler_operator.policy.faults import nearest

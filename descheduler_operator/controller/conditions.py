@@ -10,18 +10,18 @@ from descheduler_operator.controller.driver import Driver
 from descheduler_operator.controller.report import CycleReport, clipped
 from descheduler_operator.engine.state import Policy, Timer
 from descheduler_operator.kube.pause import Pause
-from descheduler_operator.planning.history import Account, History
+from descheduler_operator.ledger.history import Account, History
 from descheduler_operator.planning.phrases import listing
 from descheduler_operator.policy.status import timestamp
 
 
-class Verdict(NamedTuple):
+class ConditionState(NamedTuple):
     holds: bool
     reason: str
     message: str
 
 
-_FINE = Verdict(False, "AsExpected", "")
+_FINE = ConditionState(False, "AsExpected", "")
 
 
 @dataclass(frozen=True)
@@ -72,11 +72,11 @@ class Standing:
         return self.report.last_cycle.summary if self.report else "Waiting for its first cycle."
 
     @property
-    def conditions(self) -> dict[str, Verdict]:
+    def conditions(self) -> dict[str, ConditionState]:
         fault = self.timer.fault
         return {
             "Ready": self._ready,
-            "Stalled": Verdict(True, "InvalidPolicy", clipped(fault, 4000)) if fault else _FINE,
+            "Stalled": ConditionState(True, "InvalidPolicy", clipped(fault, 4000)) if fault else _FINE,
             "Degraded": self._degraded,
             "Halted": self._halted,
             "Paused": self._paused,
@@ -84,42 +84,42 @@ class Standing:
         }
 
     @property
-    def _ready(self) -> Verdict:
+    def _ready(self) -> ConditionState:
         if self.timer.fault or self.timer.blocked:
-            return Verdict(False, "InvalidPolicy" if self.timer.fault else "CannotRun", self.summary)
-        return Verdict(True, self.mode, self.summary)
+            return ConditionState(False, "InvalidPolicy" if self.timer.fault else "CannotRun", self.summary)
+        return ConditionState(True, self.mode, self.summary)
 
     @property
-    def _degraded(self) -> Verdict:
+    def _degraded(self) -> ConditionState:
         faults = [("CannotRun", self.timer.blocked), ("RequestRefused", self.timer.trouble)]
         faults += [(note.reason, note.message) for note in (self.report.notes if self.report else ()) if note.degraded]
         faults = [(reason, text) for reason, text in faults if text]
         message = " ".join(dict.fromkeys(text for _, text in faults))
-        return Verdict(True, faults[0][0], clipped(message, 2000)) if faults else _FINE
+        return ConditionState(True, faults[0][0], clipped(message, 2000)) if faults else _FINE
 
     @property
-    def _halted(self) -> Verdict:
+    def _halted(self) -> ConditionState:
         if self.history.next_trial is None:
             return _FINE
         message = (
             f"Replacements did not start for {listing(list(self.history.failures)) or 'several workloads'}. No Ready "
             f"pod is evicted until one trial move succeeds, at {timestamp(self.history.next_trial)} at the earliest."
         )
-        return Verdict(True, "PodsDoNotStart", message)
+        return ConditionState(True, "PodsDoNotStart", message)
 
     @property
-    def _churning(self) -> Verdict:
+    def _churning(self) -> ConditionState:
         account, now = self.history.accounts.get(self.timer.policy.name, Account()), time.time()
         workloads = sorted(workload for workload, until in account.churning.items() if until > now)
         message = (
             f"Within an hour, evictions have passed twice the replicas of {listing(workloads, 10)}. "
             "Check the policy's thresholds and lifetimes, and cap it with spec.budgets."
         )
-        return Verdict(True, "WorkloadsChurn", message) if workloads else _FINE
+        return ConditionState(True, "WorkloadsChurn", message) if workloads else _FINE
 
     @property
-    def _paused(self) -> Verdict:
-        return Verdict(True, "EmergencyStop", f"Every policy is paused {self.pause}.") if self.pause else _FINE
+    def _paused(self) -> ConditionState:
+        return ConditionState(True, "EmergencyStop", f"Every policy is paused {self.pause}.") if self.pause else _FINE
 
 
 def standings(driver: Driver, reports: Mapping[str, CycleReport]) -> list[Standing]:

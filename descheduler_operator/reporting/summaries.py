@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from descheduler_operator.cluster.nodes import Figures, Mask
-from descheduler_operator.planning.bands import Bands
+from descheduler_operator.objectives.node_classes import Bands
 from descheduler_operator.planning.load import Load, MeasuredLoad
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import NodeClass, NodeReport, Note, Plan, Spared

@@ -5,8 +5,8 @@ import random
 import numpy as np
 import pytest
 
-from descheduler_operator.planning import ration
-from descheduler_operator.planning.history import Account, Counters, History
+from descheduler_operator.ledger.history import Account, Counters, History
+from descheduler_operator.planning import forecast_limit
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.sandbox import objects
 from descheduler_operator.scheduler.forecast import Forecast, Forecaster, Glance
@@ -27,8 +27,8 @@ def test_any_cycle_finds_the_needles_and_scores_few_of_the_others(now, monkeypat
 
 @pytest.mark.parametrize("single_runs", [False, True])
 def test_with_no_forecasts_to_spare_every_pod_is_still_examined_within_three_cycles(single_runs, monkeypatch):
-    monkeypatch.setattr(ration, "_VAIN_IN_FULL", 0)
-    monkeypatch.setattr(ration, "_VAIN_AFTER_A_GLANCE", 0)
+    monkeypatch.setattr(forecast_limit, "_VAIN_IN_FULL", 0)
+    monkeypatch.setattr(forecast_limit, "_VAIN_AFTER_A_GLANCE", 0)
     world, plans = World(*haystack.haystack(100)), []
     for cycle in range(3):
         counters = Counters(started=NOW, generation=cycle if single_runs else 1)
@@ -48,11 +48,11 @@ def test_a_glance_rules_out_no_pod_that_a_whole_forecast_would_move(size, steeri
     for number in range(3 * size):
         cpu, memory = f"{rng.randint(100, 1200)}m", f"{rng.randint(100, 9000)}Mi"
         world.add(*paper.workload(f"app{number}", rng.sample(range(size), 2), cpu=cpu, memory=memory))
-    monkeypatch.setattr(ration.Ration, "verdict_on_a_replica", lambda *_: None)
-    monkeypatch.setattr(ration.Ration, "admits", lambda *_: True)
+    monkeypatch.setattr(forecast_limit.Ration, "verdict_on_a_replica", lambda *_: None)
+    monkeypatch.setattr(forecast_limit.Ration, "admits", lambda *_: True)
     plans = []
     for is_short in (False, True):
-        monkeypatch.setattr(ration.Ration, "is_short", is_short)
+        monkeypatch.setattr(forecast_limit.Ration, "is_short", is_short)
         plans.append(world.plan(shapes.low(15, 40), steering=steering))
     whole, glanced = plans
     assert evicted(whole) and evicted(glanced) == evicted(whole)

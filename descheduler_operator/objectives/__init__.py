@@ -1,0 +1,1 @@
+"""The one notion of "better": the concerns, a file each, ranked by their objectives."""

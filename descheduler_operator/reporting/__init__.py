@@ -1,0 +1,1 @@
+"""Puts a plan into words. Nothing here decides anything."""
