@@ -40,6 +40,7 @@ class _ControllerSpec(wire.Wire):
     strategy: DeploymentStrategy | None = None
     update_strategy: _UpdateStrategy | None = None
     paused: bool = False
+    min_ready_seconds: int = 0
 
 
 class _ControllerStatus(wire.Wire):
@@ -91,7 +92,6 @@ class _Ordinals(wire.Wire):
 
 class _StatefulSetSpec(_ControllerSpec):
     pod_management_policy: str = "OrderedReady"
-    min_ready_seconds: int = 0
     ordinals: _Ordinals = field(default_factory=_Ordinals)
 
 

@@ -43,6 +43,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
     owners: tuple[wire.OwnerReference, ...] = ()  # the controller first
     phase: str = "Running"
     ready: bool = False
+    ready_since: float = 0
     terminating: bool = False
     edited: bool = False  # its spec has changed since admission, as by a resize in place
     created: float = 0
@@ -59,6 +60,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
     def read(cls, pod: wire.Pod) -> Self:
         metadata, status = pod.metadata, pod.status
         conditions = [(c.type, c.status, c.reason, c.last_transition_time) for c in status.conditions]
+        ready = next((c for c in status.conditions if c.type == "Ready" and c.status == "True"), None)
         return cls(
             uid=metadata.uid or f"{metadata.namespace}/{metadata.name}",
             name=metadata.name,
@@ -66,7 +68,8 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
             template=template_of(pod),
             owners=_owners(metadata.owner_references),
             phase=sys.intern(status.phase),
-            ready=any(c.type == "Ready" and c.status == "True" for c in status.conditions),
+            ready=ready is not None,
+            ready_since=(ready and wire.epoch(ready.last_transition_time)) or 0,
             terminating=metadata.deletion_timestamp is not None,
             edited=metadata.generation > (2 if metadata.deletion_timestamp else 1),  # deletion counts as a change
             created=wire.epoch(metadata.creation_timestamp) or 0,
@@ -182,6 +185,7 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
     ready: bool
     cordoned: bool
     deleting: bool
+    created: float = 0
     images: tuple[tuple[str, int], ...]
     addresses: tuple[str, ...]
 
@@ -197,6 +201,7 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
             steered_until=next((taint.value for taint in taints if taint.key == names.STEERING_TAINT), None),
             ready=all(c.status == "True" for c in status.conditions if c.type == "Ready"),
             cordoned=node.spec.unschedulable,
+            created=wire.epoch(node.metadata.creation_timestamp) or 0,
             deleting=node.metadata.deletion_timestamp is not None,
             images=tuple(shared((name, image.size_bytes)) for image in status.images for name in image.names or ()),
             addresses=tuple(address.address for address in status.addresses),

@@ -4,13 +4,14 @@ Decoding skips everything else. That makes loading fast, and it is why a snapsho
 structs written out again, can hold no env value or argument.
 """
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 from msgspec import Struct, field
 
 from descheduler_operator.cluster import selectors
 
 Quantities = dict[str, str | float]
+LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()  # a later time stands for "never"
 
 
 class Wire(Struct, rename="camel", omit_defaults=True, gc=False):

@@ -1,7 +1,9 @@
 """Workloads: pods grouped by their top-level owner."""
 
+import math
+from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from descheduler_operator.cluster import names
@@ -22,6 +24,7 @@ class Workload:
     controller: Controller | None
     pods: list[Pod]
     desired: int
+    records: Records = field(repr=False)
 
     @property
     def key(self) -> str:
@@ -30,6 +33,18 @@ class Workload:
     @cached_property
     def available(self) -> int:
         return sum(pod.available for pod in self.pods)
+
+    def available_at(self, now: float) -> int:
+        """As its owner counts them: Ready without a break for its minReadySeconds."""
+        return bisect_right(self._available_from, now)
+
+    def next_available(self, now: float) -> float | None:
+        """When time alone next raises that count."""
+        return next(iter(self._available_from[self.available_at(now) :]), None)
+
+    @cached_property
+    def _available_from(self) -> list[float]:
+        return sorted(available_from(self.records, pod) for pod in self.pods if pod.available)
 
     @cached_property
     def in_rollout(self) -> bool:
@@ -73,6 +88,23 @@ def top_owner(records: Records, pod: Pod) -> OwnerReference:
     return owner
 
 
+def min_ready_seconds(records: Records, pod: Pod) -> int:
+    """A Deployment adds up what its ReplicaSets count, so its own figure only stands in for one that we lack."""
+    if pod.owner is None:
+        return 0
+    controller = controller_of(records, pod.namespace, pod.owner)
+    controller = controller or controller_of(records, pod.namespace, top_owner(records, pod))
+    return controller.spec.min_ready_seconds if controller else 0
+
+
+def available_from(records: Records, pod: Pod) -> float:
+    """When its owner counts the pod, if it stays Ready. With no wait that is -inf, whatever its node's clock says."""
+    if not pod.available:
+        return math.inf
+    wait = min_ready_seconds(records, pod)
+    return pod.ready_since + wait if wait > 0 else -math.inf
+
+
 class Workloads:
     def __init__(self, records: Records, pods: PodTable) -> None:
         self._records, self._pods = records, pods
@@ -102,7 +134,7 @@ class Workloads:
             if desired is None:
                 desired = sum(map(self._size, families))
             pods = [member for family in families for member in family]
-            self._known[key] = Workload(pod.namespace, owner, controller, pods, desired)
+            self._known[key] = Workload(pod.namespace, owner, controller, pods, desired, self._records)
         return self._known[key]
 
     def _size(self, family: list[Pod]) -> int:

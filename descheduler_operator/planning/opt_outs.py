@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from descheduler_operator.cluster import names, wire
+from descheduler_operator.cluster.autoscaler_opt_outs import autoscaler_opt_outs
 from descheduler_operator.cluster.kinds import Records
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.templates import Template
@@ -21,6 +22,12 @@ class Written(NamedTuple):
     key: str
     value: str
     on: str  # such as "its Deployment"
+
+
+def _opted_out(by: str, until: float) -> Refusal:
+    if until == math.inf:
+        return Refusal(Reason.OPTED_OUT, by)
+    return Refusal(Reason.OPTED_OUT, f"{by}, until {timestamp(until)}", until)
 
 
 class Annotations:
@@ -57,9 +64,11 @@ class Annotations:
 
     def protection(self, pod: Pod) -> Refusal | None:
         """Of those that hold the pod now, the one that lasts longest."""
-        if not (written := self.of(pod)):
+        written, for_autoscalers = self.of(pod), autoscaler_opt_outs(pod, self._now)
+        if not written and not for_autoscalers:
             return None
-        holding = (refusal for refusal in map(self._protection, written) if refusal is not None)
+        holding = [refusal for refusal in map(self._protection, written) if refusal is not None]
+        holding += (_opted_out(opt_out.key, opt_out.until) for opt_out in for_autoscalers)
         return max(holding, key=lambda refusal: refusal.until or math.inf, default=None)
 
     def _protection_by(self, written: Written) -> Refusal | None:
@@ -68,10 +77,8 @@ class Annotations:
             until = do_not_evict(value)
             if isinstance(until, Unreadable):
                 return Refusal(Reason.OPTED_OUT, f"on {on}, {until.message}")
-            if until == math.inf:
-                return Refusal(Reason.OPTED_OUT, f"{key} on {on}")
             if until > self._now:
-                return Refusal(Reason.OPTED_OUT, f"{key} on {on}, until {timestamp(until)}", until)
+                return _opted_out(f"{key} on {on}", until)
         elif key == names.PROTECT_DURING:
             hours = protect_during(value)
             if isinstance(hours, Unreadable):

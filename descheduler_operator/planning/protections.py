@@ -17,7 +17,6 @@ from descheduler_operator.policy.evictor import SYSTEM_PRIORITY
 from descheduler_operator.policy.spec import Step
 
 _QOS_ORDER = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
-_OPT_OUTS = {names.DO_NOT_DISRUPT: "true", names.SAFE_TO_EVICT: "false"}
 
 
 def asks_for_eviction(template: Template) -> bool:
@@ -89,10 +88,6 @@ class Protections:
 
     def _refusals_of(self, template: Template) -> Iterator[Refusal]:
         namespace = self._snapshot.namespaces.get(template.namespace)
-        for key, value in _OPT_OUTS.items():
-            written = template.annotations.get(key, "").lower()
-            if written == value or (key in template.annotations and value == "true" and written != "false"):
-                yield Refusal(Reason.OPTED_OUT, key)
         if template.namespace in self._unreadable_budgets:
             yield Refusal(Reason.UNREADABLE, "a disruption budget in its namespace")
         wanted = self._evictor.namespace_label_selector.selector

@@ -15,6 +15,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim
 
 from descheduler_operator.cluster import names
+from descheduler_operator.cluster.wire import LAST_MOMENT
 from descheduler_operator.policy.windows import five_fields, known_zone
 
 Value = TypeVar("Value")
@@ -26,7 +27,6 @@ _DAYS = re.compile(rf"([A-Za-z]+)(?: ?{_DASH} ?([A-Za-z]+))?")
 _CLOCK = "([0-9]{1,2}):([0-5][0-9])"
 _HOURS = re.compile(rf"(?P<days>[^0-9]+) {_CLOCK} ?{_DASH} ?{_CLOCK}(?: (?P<zone>\S+))?")
 _RFC_3339 = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?(Z|[-+][0-9:]{5})")
-_LAST_MOMENT = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 
 
 class Unreadable(NamedTuple):
@@ -60,7 +60,7 @@ def do_not_evict(text: str) -> float:
     if not _RFC_3339.fullmatch(text.upper()):
         raise ValueError("that is neither true nor a time with its offset")
     until = datetime.fromisoformat(text.upper()).timestamp()
-    return until if until < _LAST_MOMENT else math.inf
+    return until if until < LAST_MOMENT else math.inf
 
 
 def _zone(name: str) -> ZoneInfo:

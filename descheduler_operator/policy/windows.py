@@ -1,5 +1,6 @@
 """The times at which a policy may evict."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Annotated
@@ -20,6 +21,8 @@ _MACROS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+# ZoneInfo takes a name for a path, and imports each of its folders as a package.
+_ZONE_NAME = re.compile(r"[-+\w]{1,30}(/[-+\w]{1,30}){0,3}", re.ASCII)
 # Searching from well before a clock change keeps the repeated hour from being read as the wrong one.
 _CLOCK_CHANGE = 3 * 3600
 
@@ -42,8 +45,10 @@ def five_fields(schedule: str) -> str:
 
 def known_zone(zone: str) -> str:
     try:
+        if not _ZONE_NAME.fullmatch(zone):
+            raise KeyError(zone)
         ZoneInfo(zone)
-    except (KeyError, ValueError, OSError) as error:
+    except (KeyError, ValueError, OSError, TypeError) as error:
         raise ValueError("is not a time zone such as Europe/Paris") from error
     return zone
 

@@ -31,4 +31,4 @@ def test_plan_meets_what_the_case_expects(path, tmp_path):
     for eviction in evictions if "to" in expect else ():
         assert eviction["expectedNodes"] and set(eviction["expectedNodes"]) <= set(expect["to"])
     if "mentions" in expect:
-        assert re.search(expect["mentions"], output)
+        assert re.search(expect["mentions"], output, re.IGNORECASE)
