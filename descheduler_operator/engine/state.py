@@ -91,6 +91,7 @@ class Timer:
     error: str = ""  # why its last cycle could not run
     stale: str = ""  # why no cycle can run now
     trouble: str = ""  # what the API server last refused it
+    waiting_for: str = ""  # what its planned moves wait for
     next_window: float | None = None
 
     # For its triggers.

@@ -36,6 +36,29 @@ class MarkTemplate:
     value: str | None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Detach:
+    """A patch that takes a pod out of its ReplicaSet's count. The pod runs on, and carries all that Attach needs."""
+
+    namespace: str
+    name: str
+    uid: str
+    replica_set_uid: str  # of the owner reference that ceases to be the controller
+    template_hash: str
+    until: float  # after this, anyone may attach it again
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attach:
+    """The patch that takes a Detach back. It changes nothing on a pod that is attached."""
+
+    namespace: str
+    name: str
+    uid: str
+    replica_set_uid: str  # empty when that reference is gone, or the pod has found another controller
+    template_hash: str
+
+
 Request = Evict | MarkTemplate
 
 
@@ -44,6 +67,7 @@ class Answer(Enum):
     BACKGROUND = auto()  # a webhook has taken the eviction over
     BUDGET = auto()
     DENIED = auto()
+    WEBHOOK_FAILED = auto()  # the API server could not get a webhook's answer, so nothing happened
     GONE = auto()
     BUSY = auto()  # nothing happened, and a later try may work
     REFUSED = auto()

@@ -126,6 +126,11 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return f"{self.namespace}/{self.name}"
 
     @property
+    def method(self) -> str:
+        """As records name it."""
+        return "Eviction" if isinstance(self.means, ByEviction) else "Migration" if self.background else "Surge"
+
+    @property
     def background(self) -> bool:
         """A webhook is finishing it, and the pod runs until then."""
         return isinstance(self.means, ByMigration)
