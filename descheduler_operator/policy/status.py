@@ -148,6 +148,15 @@ class SavingsStatus(Part):
     """False only when spec.costs.nodes gives an exact price for every node that the policy sees."""
 
 
+class FindingStatus(Part):
+    kind: str
+    """As advise names it, such as AllOnOneNode."""
+    count: int
+    """How many cases."""
+    examples: list[str] = []
+    """The worst few."""
+
+
 class Totals(Part):
     evicted: int = 0
     """All evictions since the policy was created. Dry runs do not count."""
@@ -170,6 +179,8 @@ class Status(Part):
     """When the next window opens, while all are closed."""
     last_cycle: LastCycle | None = None
     """The latest cycle."""
+    findings: list[FindingStatus] = []
+    """What was wrong with the cluster at the start of that cycle, the most important first. Needs objectives."""
     nodes: list[NodeStatus] = []
     """The most extreme nodes at the start of that cycle."""
     freed_nodes: list[str] = []

@@ -52,17 +52,19 @@ class Census:
         return [node for node in self.nodes.values() if wanted <= node["metadata"]["labels"].items()]
 
     def all_in_one(self, key):
-        return sum(len(pods) > 1 and len({self.label(pod, key) for pod in pods}) == 1 for pods in self.apps.values())
+        places = {app: {self.label(pod, key) for pod in pods} for app, pods in self.apps.items() if len(pods) > 1}
+        return {app for app, its in places.items() if len(its) == 1}
 
     def skewed(self, *, among_selected_nodes=True):
         """Kubernetes counts only the zones in which the pod's nodeSelector picks a node."""
-        found = 0
-        for pods in self.apps.values():
+        found = set()
+        for app, pods in self.apps.items():
             if "topologySpreadConstraints" in pods[0]["spec"]:
                 nodes = self.selected_by(pods[0]) if among_selected_nodes else self.nodes.values()
                 in_zone = Counter(self.label(pod, ZONE) for pod in pods)
                 sizes = [in_zone[node["metadata"]["labels"][ZONE]] for node in nodes]
-                found += max(sizes) - min(sizes) > 1
+                if max(sizes) - min(sizes) > 1:
+                    found.add(app)
         return found
 
     def off_spot(self):
@@ -91,11 +93,16 @@ class Census:
 
     def counts(self):
         pods, budgets = self.pods.values(), [budget["status"] for budget in self.of["PodDisruptionBudget"]]
+        on_one_node, in_one_zone = self.all_in_one("kubernetes.io/hostname"), self.all_in_one(ZONE)
+        pending = [self.needs_only_room(pod) for pod in pods if pod["status"]["phase"] == "Pending"]
+        services = [pods for pods in self.apps.values() if owner_kind(pods[0]) != "Job"]
         counts = {
-            "AllOnOneNode": self.all_in_one("kubernetes.io/hostname"),
-            "AllInOneZone": self.all_in_one(ZONE),
-            "PendingForRoom": sum(pod["status"]["phase"] == "Pending" and self.needs_only_room(pod) for pod in pods),
-            "SpreadSkewed": self.skewed(),
+            "AllOnOneNode": len(on_one_node),
+            "AllInOneZone": len(in_one_zone - on_one_node),
+            "PendingForRoom": pending.count(True),
+            "PendingBeyondHelp": pending.count(False),
+            "SpreadSkewed": len(self.skewed() - in_one_zone),
+            "AllOnSpot": sum(all(self.label(pod, CAPACITY) == "spot" for pod in pods) for pods in services),
             "HotByRequests": sum(
                 max(self.share(name, "cpu"), self.share(name, "memory")) > 0.85 for name in self.nodes
             ),

@@ -7,12 +7,9 @@ from functools import cached_property, reduce
 import numpy as np
 
 from descheduler_operator.cluster import names
-from descheduler_operator.cluster.kinds import key_of
 from descheduler_operator.cluster.nodes import Figures, Mask
-from descheduler_operator.cluster.objects import Budget
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
-from descheduler_operator.cluster.templates import Template
 from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.engine import cycle
 from descheduler_operator.ledger.history import History
@@ -22,17 +19,16 @@ from descheduler_operator.planning.draft import Draft
 from descheduler_operator.planning.findings import (
     HOT_PERCENT,
     LIGHT_PERCENT,
-    WIDE_GAP_POINTS,
     Case,
     Kind,
     Survey,
 )
 from descheduler_operator.planning.in_flight import InFlight
 from descheduler_operator.planning.load import Load, MeasuredLoad
-from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.planning.view import View
 from descheduler_operator.policy.spec import Spec
+from descheduler_operator.reporting import survey as whole
 from descheduler_operator.scheduler import filters
 from descheduler_operator.simulation.advice.parts import RULES
 from descheduler_operator.simulation.advice.pools import pool_of
@@ -43,7 +39,6 @@ _BROKEN_RULES = (Kind.WRONG_NODE, Kind.TAINTED_NODE, Kind.NEAR_A_RIVAL, Kind.FAR
 # The strategies know best who breaks their rules. With every pod protected they name them all, and forecast nothing.
 _PROTECT_ALL = {"namespaceLabelSelector": {"matchLabels": {f"{names.GROUP}/no-such-label": "true"}}}
 _ONLY_LOOK = Spec.model_validate({"profiles": [profile(kind, _PROTECT_ALL, [RULES[kind]]) for kind in _BROKEN_RULES]})
-_DRAIN_STOPPERS = {names.DO_NOT_DISRUPT: "true", names.SAFE_TO_EVICT: "false"}
 
 
 def survey(snapshot: Snapshot, now: float) -> Survey:
@@ -67,7 +62,6 @@ class _Surveyor:
 
     def run(self) -> Survey:
         pods = self._snapshot.pods.records
-        crashing = (pod for pod in pods if pod.live and "CrashLoopBackOff" in pod.containers.waiting)
         failed = (pod for pod in pods if pod.phase == "Failed" and not pod.terminating)
         found = self._broken_rules() | {
             Kind.ONE_NODE: _worst_first(self._all_in_one({name: name for name in self._nodes.names})),
@@ -77,13 +71,9 @@ class _Surveyor:
             Kind.HOT_BY_USAGE: _worst_first(self._hot(self._usage)),
             Kind.HOT_BY_REQUESTS: _worst_first(self._hot(self._requests)),
             Kind.FREEABLE: _worst_first(self._freeable()),
-            Kind.MISLEADING_REQUESTS: _worst_first(self._misleading()),
             Kind.FAILED: sorted(_case_of(pod, pod.status_reason) for pod in failed),
-            Kind.CRASHING: sorted(_case_of(pod, count(pod.containers.restarts, "restart")) for pod in crashing),
-            Kind.STRICT_BUDGET: sorted(self._strict_budgets()),
-            Kind.BLOCKS_DRAIN: sorted(_case_of(pod, why) for pod in self._tenants if (why := self._blocks_drain(pod))),
         }
-        return {kind: found[kind] for kind in Kind}
+        return whole.survey(self._view, ((kind, case) for kind, cases in found.items() for case in cases))
 
     # Workloads
 
@@ -115,19 +105,6 @@ class _Surveyor:
                 over = worst.constraint.topology_key.rpartition("/")[2]
                 yield worst.value, Case(workload.key, (workload.namespace,), f"skew {worst.value} by {over}")
 
-    def _strict_budgets(self) -> Iterator[Case]:
-        budgets: dict[str, Budget] = {}
-        covered: dict[str, set[Workload]] = defaultdict(set)
-        for workload, pods in self._workloads.items():
-            for template in {pod.template for pod in pods}:
-                for budget in self._snapshot.budgets_of(template):
-                    budgets[key_of(budget.metadata)] = budget
-                    covered[key_of(budget.metadata)].add(workload)
-        for key, budget in budgets.items():
-            needed, replicas = budget.status.desired_healthy, sum(workload.desired for workload in covered[key])
-            if needed >= replicas and not budget.status.disruptions_allowed:
-                yield Case(key, (budget.metadata.namespace,), f"needs {needed} of {replicas}")
-
     # Pods
 
     def _broken_rules(self) -> dict[Kind, list[Case]]:
@@ -149,14 +126,6 @@ class _Surveyor:
         suitable: Mask = reduce(np.logical_and, (*rules, *large), self._nodes.ready)
         return bool(suitable.any()) and not (filters.fit(moment) & suitable).any()
 
-    def _blocks_drain(self, pod: Pod) -> str:
-        return self._why_undrainable(pod.template) if pod.owners else "no owner would replace it"
-
-    def _why_undrainable(self, template: Template) -> str:
-        if len(self._snapshot.budgets_of(template)) > 1:
-            return "two disruption budgets select it"
-        return next((key for key, value in _DRAIN_STOPPERS.items() if template.annotations.get(key) == value), "")
-
     # Nodes
 
     def _node_case(self, node: int, detail: str) -> Case:
@@ -168,16 +137,6 @@ class _Surveyor:
         for node in np.flatnonzero(load.known & (percents > HOT_PERCENT).any(axis=0)).tolist():
             worst = int(percents[:, node].argmax())
             yield percents[worst, node], self._node_case(node, f"{percents[worst, node]:.0f}% {_RESOURCES[worst]}")
-
-    def _misleading(self) -> Iterator[tuple[float, Case]]:
-        gaps: dict[int, tuple[float, Case]] = {}
-        for resource in _RESOURCES:
-            requested, used = self._requests.percent(resource), self._usage.percent(resource)
-            gap, is_hot = np.abs(requested - used), np.maximum(requested, used) > HOT_PERCENT
-            for node in np.flatnonzero(self._usage.known & is_hot & (gap >= WIDE_GAP_POINTS)).tolist():
-                detail = f"{resource} {requested[node]:.0f}% requested, {used[node]:.0f}% used"
-                gaps.setdefault(node, (gap[node], self._node_case(node, detail)))
-        yield from gaps.values()
 
     def _freeable(self) -> Iterator[tuple[float, Case]]:
         """The lightest nodes of each pool and zone, while the others there could take their load and not be hot."""

@@ -56,15 +56,14 @@ def test_a_taint_that_comes_and_goes_is_no_finding():
     assert found(world.run("web", {"a": 1, "b": 1})) == {"TaintNotTolerated": ["default/web-0"]}
 
 
-def test_hot_nodes_are_found_by_requests_and_by_usage_and_where_the_two_disagree():
+def test_hot_nodes_are_found_by_requests_and_by_usage():
     world = World("idle", "hidden", "both", "unread").run("web", {"idle": 1, "both": 1, "unread": 1}, cpu="3600m")
     used = {"idle": 400, "hidden": 3900, "both": 3700}
     samples = {name: (Sample(NOW, NOW, {"cpu": cpu, "memory": 0}),) for name, cpu in used.items()}
     world.usage = Usage(kubernetes=Readings(nodes=samples))
     assert found(world) == {
         "HotByUsage": ["hidden", "both"],
-        "HotByRequests": ["both", "idle", "unread"],
-        "RequestsDisagreeWithUsage": ["hidden", "idle"],
+        "HotByRequests": ["idle", "unread"],
     }
 
 

@@ -1529,6 +1529,27 @@ spec:
                 - durationSeconds
                 - evicted
                 description: The latest cycle.
+              findings:
+                description: What was wrong with the cluster at the start of that cycle, the most important first.
+                  Needs objectives.
+                items:
+                  type: object
+                  properties:
+                    kind:
+                      description: As advise names it, such as AllOnOneNode.
+                      type: string
+                    count:
+                      description: How many cases.
+                      type: integer
+                    examples:
+                      description: The worst few.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - kind
+                  - count
+                type: array
               nodes:
                 description: The most extreme nodes at the start of that cycle.
                 items:
