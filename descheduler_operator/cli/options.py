@@ -2,6 +2,10 @@
 
 import re
 import sys
+from collections.abc import Iterable
+from dataclasses import replace
+from enum import StrEnum
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,19 +19,27 @@ if TYPE_CHECKING:
     from descheduler_operator.imports.loading import Loaded
 
 
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
 def _namespace(name: str | None) -> str | None:
     if name is not None and not re.fullmatch(NAMESPACE_PATTERN, name):
         raise BadInput(f"--namespace: {name!r} is not the name of a namespace")
     return name
 
 
-_FILE_HELP = "Our resource, or upstream's policy in any form that people keep it in. - is standard input."
+_FILE_HELP = "Our resources, or upstream's policy in any form that people keep it in. - is standard input. Repeatable."
 ChartVersion = Annotated[
     str | None, Option("--chart-version", help="The version of upstream's chart, for Helm values that name none.")
 ]
-File = Annotated[str, Option("--filename", "-f", help=_FILE_HELP)]
-OptionalFile = Annotated[str | None, Option("--filename", "-f", help=_FILE_HELP)]
-SnapshotFile = Annotated[str | None, Option("--snapshot", help="Read the cluster from this file. - is standard input.")]
+Files = Annotated[list[str], Option("--filename", "-f", help=_FILE_HELP)]
+OptionalFiles = Annotated[list[str] | None, Option("--filename", "-f", help=_FILE_HELP)]
+SnapshotFile = Annotated[
+    str | None, Option("--snapshot", help="Read the cluster from this file, or a dump's folder. - is standard input.")
+]
+Output = Annotated[Format, Option("--output", "-o", help="json lists everything.")]
 Now = Annotated[str | None, Option("--now", help="Plan as at this time, such as 2026-01-31T12:00:00Z.")]
 NoSafeguards = Annotated[bool, Option("--no-safeguards", help="Decide as upstream does, less its mistakes.")]
 Kubeconfig = Annotated[
@@ -52,16 +64,35 @@ def read(name: str, most: int = -1) -> tuple[bytes, str]:
         raise BadInput(f"{name}: {error.strerror}") from error
 
 
-def read_policies(name: str, chart_version: str | None = None) -> "list[Loaded]":
-    """Every policy in the file, in its order. There is at least one."""
+def check_policies(names: Iterable[str], chart_version: str | None) -> "tuple[list[Loaded], list[str]]":
+    """The policies of the files that are valid, in their order, and the errors of the others."""
     # Imported here, so that commands that read no policy start without pydantic.
     from descheduler_operator.imports import loading, located, releases
 
     chart = releases.minor_of(chart_version)
     if chart is None and chart_version is not None:
         raise BadInput(f"--chart-version: {chart_version!r} is not a version of upstream's chart, such as 0.29.0")
-    policies = loading.load_all(*read(name, located.MOST_BYTES + 1), chart=chart)
+    policies: list[Loaded] = []
+    errors: list[str] = []
+    for name in dict.fromkeys(names):
+        try:
+            policies += loading.load_all(*read(name, located.MOST_BYTES + 1), chart=chart)
+        except BadInput as error:
+            errors += error.args
     for loaded in policies:
         for warning in loaded.warnings:
             tell("warning", warning)
-    return policies
+    return policies, errors
+
+
+def read_policies(names: Iterable[str], chart_version: str | None) -> "list[Loaded]":
+    """Upstream's files carry no name, so a name that is taken gets a number."""
+    policies, errors = check_policies(names, chart_version)
+    if errors:
+        raise BadInput(*errors)
+    named: dict[str, Loaded] = {}
+    for loaded in policies:
+        choices = chain([loaded.name], (f"{loaded.name}-{number}" for number in count(2)))
+        name = next(name for name in choices if name not in named)
+        named[name] = replace(loaded, name=name)
+    return list(named.values())

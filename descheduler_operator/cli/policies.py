@@ -1,30 +1,49 @@
 """`validate` and `convert`."""
 
+import json
 import sys
 from typing import Annotated, Any
 
 import yaml
 from typer import Option
 
-from descheduler_operator.cli import options
+from descheduler_operator.cli import gate, options
 from descheduler_operator.cli.messages import printable, tell
 from descheduler_operator.cluster import names
+from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.imports.deprecated import in_current_form
 from descheduler_operator.imports.differences import differences
 from descheduler_operator.imports.loading import Loaded
 
 
-def validate(filename: options.File, chart_version: options.ChartVersion = None) -> None:
-    """Check the policies in a file."""
-    policies = options.read_policies(filename, chart_version)
-    for loaded in policies:
-        running = ", ".join(step.name for step in loaded.spec.steps()) or "no strategy"
-        subject = f"The policy {loaded.name}" if len(policies) > 1 else "The policy"
-        print(printable(f"{subject} is valid. It runs {running}."))
+def validate(
+    filename: options.Files,
+    output: options.Output = options.Format.TABLE,
+    fail_on: Annotated[list[str] | None, gate.option(["warnings"])] = None,
+    chart_version: options.ChartVersion = None,
+) -> None:
+    """Check the policies in each file."""
+    policies, errors = options.check_policies(filename, chart_version)
+    warnings = [warning for loaded in policies for warning in loaded.warnings]
+    if output is options.Format.JSON:
+        listed = [{"name": loaded.name, "file": loaded.source, "runs": _runs(loaded)} for loaded in policies]
+        print(json.dumps({"valid": not errors, "policies": listed, "warnings": warnings, "errors": errors}, indent=2))
+    else:
+        for loaded in policies:
+            where = f" in {loaded.source}" if len(set(filename)) > 1 else ""
+            subject = f"The policy {loaded.name}{where}" if len(policies) > 1 or where else "The policy"
+            print(printable(f"{subject} is valid. It runs {', '.join(_runs(loaded)) or 'no strategy'}."))
+    if errors:
+        raise BadInput(*errors)
+    gate.close_on(fail_on, {"warnings": len(warnings)})
+
+
+def _runs(loaded: Loaded) -> list[str]:
+    return [step.name for step in loaded.spec.steps()]
 
 
 def convert(
-    filename: options.File,
+    filename: options.Files,
     live: Annotated[bool, Option("--live", help="Evict for real, not as a dry run.")] = False,
     chart_version: options.ChartVersion = None,
 ) -> None:

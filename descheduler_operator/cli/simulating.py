@@ -11,12 +11,13 @@ from typing import Annotated, Any
 from rich.table import Table
 from typer import Option
 
-from descheduler_operator.cli import options, rendering
-from descheduler_operator.cli.planning import Files, Format, Inputs, PolicyNames
+from descheduler_operator.cli import gate, options, rendering
+from descheduler_operator.cli.inputs import Inputs, PolicyNames
 from descheduler_operator.cli.terminal import err, heading, indented, out, plain, print_json
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.ledger.history import Outcome
 from descheduler_operator.planning.phrases import count, duration, listing
+from descheduler_operator.reporting.input_notes import kinds_missing
 from descheduler_operator.simulation import run
 from descheduler_operator.simulation.result import NodeChange, Simulation
 
@@ -42,13 +43,14 @@ Html = Annotated[
 
 
 def simulate(
-    filename: Files = None,
+    filename: options.OptionalFiles = None,
     policy: PolicyNames = None,
     snapshot: options.SnapshotFile = None,
     now: options.Now = None,
     no_safeguards: options.NoSafeguards = False,
-    output: Annotated[Format, Option("--output", "-o", help="json lists everything.")] = Format.TABLE,
+    output: options.Output = options.Format.TABLE,
     html: Html = None,
+    fail_on: Annotated[list[str] | None, gate.option(["outages", "looping"])] = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
     namespace: options.Namespace = None,
@@ -63,14 +65,17 @@ def simulate(
     with showing_progress() as progress:
         what = listing([name for name, _ in gathered.policies], 3)
         simulation = run.simulate(*gathered, progress=partial(progress, what))
+    simulation.last_plan.notes += kinds_missing(gathered.snapshot)
     if html:
         from descheduler_operator.cli.report import page
 
         html.write_text(page.of_simulation(simulation, gathered.policies, gathered.now), encoding="utf-8")
-    if output is Format.JSON:
+    if output is options.Format.JSON:
         print_json(as_json(simulation))
     else:
         show(simulation)
+    looping = len(simulation.looping) or int(not simulation.settled)
+    gate.close_on(fail_on, {"outages": simulation.outages, "looping": looping})
 
 
 @contextmanager

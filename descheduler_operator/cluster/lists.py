@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 import yaml
 
-from descheduler_operator.cluster import names
 from descheduler_operator.cluster.documents import check_shape, describe_yaml_error
 from descheduler_operator.cluster.errors import BadInput
 
@@ -17,28 +16,42 @@ _MOST_ALIAS_GROWTH = 1_000_000
 _REMEMBERED_SCALARS = 4096
 _NOT_TEXT = frozenset(f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float"))
 _JSON_START = re.compile(rb'\s*(\[|\{\s*("|\}|$))')
+# gzip, zip, xz, bzip2, zstd and tar
+_PACKED = re.compile(rb"\x1f\x8b|PK\x03\x04|\xfd7zXZ|BZh\d|\x28\xb5\x2f\xfd|.{257}ustar[\0 ][0 ]", re.DOTALL)
+_START_OF_A_LOG = re.compile(rb"\n==== START (logs for [^\r\n]+ ====)")
+_END_OF_A_DUMP = re.compile(rb"\nCluster info dumped to standard output\s*$")  # an older kubectl's
 
 
-class Document(msgspec.Struct, rename="camel", gc=False):
-    """A list, or what says which kind an object is."""
+def as_text(data: bytes, source: str) -> bytes:
+    """In UTF-8."""
+    if _PACKED.match(data):
+        raise BadInput(f"{source}: this is an archive or a compressed file; unpack it, and give what comes out")
+    encoding = json.detect_encoding(data)
+    return data if encoding == "utf-8" else data.decode(encoding, "replace").encode()
 
-    kind: str | None = None
-    api_version: str | None = None
-    items: list[msgspec.Raw] | msgspec.UnsetType | None = msgspec.UNSET
-    capture: msgspec.Raw = msgspec.field(default=msgspec.Raw(), name=names.GROUP)
 
-
-def documents(data: bytes, source: str) -> list[msgspec.Raw]:
+def documents(text: bytes, source: str) -> list[msgspec.Raw]:
     """`kubectl get ... >> file` puts nothing between one document and the next."""
+    text = b"".join(_without_logs(text, source))
     try:
-        if (encoding := json.detect_encoding(data)) != "utf-8":
-            data = data.decode(encoding).encode()
-        is_json = _JSON_START.match(data) and b"\n---" not in data
-        return msgspec.json.Decoder(msgspec.Raw).decode_lines(data if is_json else _Yaml(data, source).as_json())
+        is_json = _JSON_START.match(text) and b"\n---" not in text
+        return msgspec.json.Decoder(msgspec.Raw).decode_lines(text if is_json else _Yaml(text, source).as_json())
     except msgspec.DecodeError as error:
         raise BadInput(f"{source}: not valid JSON: {error}") from error
     except yaml.YAMLError as error:
-        raise BadInput(describe_yaml_error(error, data, source)) from error
+        raise BadInput(describe_yaml_error(error, text, source)) from error
+
+
+def _without_logs(text: bytes, source: str) -> Iterator[bytes]:
+    """`kubectl cluster-info dump` prints each container's log between the lists. Lines keep their numbers."""
+    done = 0
+    while start := _START_OF_A_LOG.search(text, done):
+        last_line = b"==== END " + start[1]
+        if (end := text.find(last_line, start.end())) < 0:
+            raise BadInput(f"{source}: it is cut short, in the {start[1].decode(errors='replace').strip(' =')}")
+        yield text[done : start.start()] + b"\n" * text.count(b"\n", start.start(), end)
+        done = end + len(last_line)
+    yield _END_OF_A_DUMP.sub(b"", text[done:]) if done else text
 
 
 class _Yaml:

@@ -1,24 +1,41 @@
-"""Snapshots as files: Kubernetes Lists, as `kubectl get -o json` or `-o yaml` prints them."""
+"""Snapshots as files: Kubernetes objects as kubectl prints them, or the folder that a dump leaves."""
 
-import difflib
-from collections.abc import Iterable
-from functools import lru_cache
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import PurePath
+from typing import Any, NamedTuple
 
 import msgspec
 
-from descheduler_operator.cluster import lists, names
+from descheduler_operator.cluster import lists, names, saved_kinds, wire
 from descheduler_operator.cluster.documents import dig
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.kinds import KINDS, Kind, Records, Unreadable, key_of
+from descheduler_operator.cluster.objects import Budget
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.usage import NodeMetrics, PodMetrics, Readings, Sample, Usage
 
 FORMAT_VERSION = 1
-_DOCUMENT = msgspec.json.Decoder(lists.Document)
-_API_VERSIONS = {name: kind.api_version for name, kind in KINDS.items()}
-_API_VERSIONS |= dict.fromkeys(("NodeMetrics", "PodMetrics"), "metrics.k8s.io/v1beta1")
+
+
+class _Document(msgspec.Struct, rename="camel", gc=False):
+    """A list, or what says which kind an object is."""
+
+    kind: str | None = None
+    api_version: str | None = None
+    items: list[msgspec.Raw] | msgspec.UnsetType | None = msgspec.UNSET
+    metadata: msgspec.Raw = msgspec.Raw()
+    status: msgspec.Raw = msgspec.Raw()
+    capture: msgspec.Raw = msgspec.field(default=msgspec.Raw(), name=names.GROUP)
+
+
+class _Versioned(msgspec.Struct, rename="camel", gc=False):
+    resource_version: Any = None
+
+
+_DOCUMENT, _VERSIONED = msgspec.json.Decoder(_Document), msgspec.json.Decoder(_Versioned)
+_EMPTY = wire.LabelSelector()
 
 
 class Capture(msgspec.Struct, omit_defaults=True):
@@ -49,55 +66,112 @@ def dump(items: list[msgspec.Raw], kinds: list[str], usage: Usage, now: float, m
 
 def load(data: bytes, source: str) -> tuple[Snapshot, float | None]:
     """The snapshot, and when it was taken if it says."""
-    contents = _Contents()
-    try:
-        contents.add_all(lists.documents(data, source), "document")
-        if "Node" not in contents.records:
-            raise ValueError("it holds no nodes; take it with `snapshot`, or `kubectl get nodes,pods -A -o json`")
-    except (ValueError, TypeError, RecursionError) as error:
-        raise BadInput(f"{source}: not a snapshot: {error}") from error
-    if capture := contents.capture:
-        return Snapshot(contents.records, capture.usage, capture.minor), capture.time
-    error_of_load = "" if contents.node_load else "the snapshot holds no NodeMetrics"
-    readings = Readings(nodes=contents.node_load, pods=contents.pod_load, error=error_of_load)
-    return Snapshot(contents.records, Usage(kubernetes=readings)), None
+    contents = _Contents(is_a_folder=False)
+    contents.add_file(data, source)
+    return contents.finish(source, "take it with `snapshot`, or `kubectl get nodes,pods -A -o json`")
+
+
+def load_folder(
+    files: Iterable[tuple[str, bytes]], source: str, warn: Callable[[str], None]
+) -> tuple[Snapshot, float | None]:
+    """Most of a dump's files are about other things. Only one that is named for a kind of ours has to be sound."""
+    contents = _Contents(is_a_folder=True)
+    for name, data in files:
+        try:
+            contents.add_file(data, name)
+        except BadInput as error:
+            if saved_kinds.named_by(PurePath(name)):
+                raise
+            warn(f"passed over {error}")
+    return contents.finish(source, "its JSON and YAML files are read, so unpack any archive in it")
+
+
+class _Type(NamedTuple):
+    """What an object is, unless it says otherwise. The API's own lists say it only once, as in PodList."""
+
+    kind: str | None = None
+    api_version: str | None = None
 
 
 class _Contents:
-    def __init__(self) -> None:
+    def __init__(self, *, is_a_folder: bool) -> None:
+        self._is_a_folder = is_a_folder
         self.records: Records = {}
         self.capture: Capture | None = None
         self.node_load: dict[str, tuple[Sample, ...]] = {}
         self.pod_load: dict[str, dict[str, float]] = {}
+        self._versions: dict[str, dict[str, int]] = defaultdict(dict)  # by kind and key
 
-    def add_all(self, entries: Iterable[msgspec.Raw], noun: str, listed_kind: str | None = None) -> None:
-        """The API's own lists name their items' kind only once, as in PodList."""
+    def add_file(self, data: bytes, source: str) -> None:
+        text, named = lists.as_text(data, source), saved_kinds.named_by(PurePath(source))
+        if self._is_a_folder and not (named or saved_kinds.is_mentioned_in(text)):
+            return
+        try:
+            self._add_all(lists.documents(text, source), "document", _Type(), named)
+        except (ValueError, TypeError, RecursionError) as error:
+            raise BadInput(f"{source}: not a snapshot: {error}") from error
+
+    def finish(self, source: str, remedy: str) -> tuple[Snapshot, float | None]:
+        if not (self.records.get("Node") or self.capture):
+            raise BadInput(f"{source}: not a snapshot: it holds no nodes; {remedy}")
+        if capture := self.capture:
+            return Snapshot(self.records, capture.usage, capture.minor), capture.time
+        error_of_load = "" if self.node_load else "the snapshot holds no NodeMetrics"
+        readings = Readings(nodes=self.node_load, pods=self.pod_load, error=error_of_load)
+        return Snapshot(self.records, Usage(kubernetes=readings)), None
+
+    def _add_all(self, entries: Iterable[msgspec.Raw], noun: str, listed: _Type, named: str | None = None) -> None:
         for number, raw in enumerate(entries, 1):
             try:
-                self._add(raw, listed_kind)
+                self._add(raw, listed, named)
             except ValueError as error:
                 raise ValueError(f"{noun} {number}{_name_of(raw)}: {error}") from error
 
-    def _add(self, raw: msgspec.Raw, listed_kind: str | None) -> None:
+    def _add(self, raw: msgspec.Raw, listed: _Type, named: str | None) -> None:
+        """`named` is the kind that the file is named for, which stands in where a whole list names none."""
+        opening = bytes(memoryview(raw)[:1])
+        if opening == b"[":
+            self._add_all(msgspec.json.decode(raw, type=list[msgspec.Raw]), "item", _Type(named))
+            return
+        if opening != b"{" and self._is_a_folder:
+            return
         document = _DOCUMENT.decode(raw)
-        name = document.kind or listed_kind
-        if name is None:
-            raise ValueError("it has no kind; either it is cut short, or it is not what `kubectl get -o json` prints")
+        name, api_version = document.kind or listed.kind, document.api_version or listed.api_version
         if document.capture and not self.capture:
             self._take_capture(document.capture)
-        if document.items is not msgspec.UNSET:
-            self.add_all(document.items or (), "item", name.removesuffix("List") or None)
-        elif (kind := KINDS.get(name)) and document.api_version in (None, kind.api_version):
-            key, record = _read(kind, raw)
-            self.records.setdefault(name, {})[key] = record
-        elif name == "NodeMetrics":
+        if document.items is not msgspec.UNSET and (name or (named and self._is_a_folder)):
+            self._add_list(document.items or (), _Type(name.removesuffix("List") if name else named, api_version))
+        elif self._is_a_folder and not (name and document.metadata):
+            return
+        elif name is None:
+            raise ValueError("it has no kind; either it is cut short, or it is not what `kubectl get -o json` prints")
+        elif key := saved_kinds.key_for(name, api_version):
+            self._add_object(key, raw, document, api_version)
+        elif not self._is_a_folder and (meant := saved_kinds.meant_by(name, api_version)):
+            raise ValueError(f"its kind is mistyped; write {meant}")
+
+    def _add_list(self, items: Iterable[msgspec.Raw], listed: _Type) -> None:
+        if listed.kind and (key := saved_kinds.key_for(listed.kind, listed.api_version)) in KINDS:
+            self.records.setdefault(key, {})  # it was listed, even if there were none
+        self._add_all(items, "item", listed if listed.kind else _Type())
+
+    def _add_object(self, kind: str, raw: msgspec.Raw, document: _Document, api_version: str | None) -> None:
+        if kind == "NodeMetrics":
             node = msgspec.json.decode(_without_nulls(raw), type=NodeMetrics)
             self.node_load[node.metadata.name] = (node.sample(),)
-        elif name == "PodMetrics":
+            return
+        if kind == "PodMetrics":
             pod = msgspec.json.decode(_without_nulls(raw), type=PodMetrics)
             self.pod_load[key_of(pod.metadata)] = pod.total()
-        elif meant := _meant_by(name, document.api_version):
-            raise ValueError(f"its kind is mistyped; write {meant}")
+            return
+        key, record = _read(KINDS[kind], raw)
+        if isinstance(record, Budget) and api_version == "policy/v1beta1" and record.spec.selector == _EMPTY:
+            record.spec.selector = None  # there it selected no pod, and in policy/v1 it selects all
+        version = _resource_version(document.metadata)
+        if isinstance(record, Pod) and self._is_a_folder and not (version or document.status or record.node):
+            return  # a manifest, such as a static pod's
+        if version >= self._versions[kind].get(key, 0):  # of two copies, the newer counts
+            self._versions[kind][key], self.records.setdefault(kind, {})[key] = version, record
 
     def _take_capture(self, raw: msgspec.Raw) -> None:
         if msgspec.json.decode(raw, type=dict[str, msgspec.Raw]).get("version") != msgspec.Raw(str(FORMAT_VERSION)):
@@ -107,16 +181,9 @@ class _Contents:
             self.records.setdefault(name, {})
 
 
-@lru_cache(maxsize=256)
-def _meant_by(written: str, api_version: str | None) -> str | None:
-    """The kind that this is a slip for. Other real kinds are in other API groups, or differ more in length."""
-    spellings: dict[str, str] = {}
-    for name, version in _API_VERSIONS.items():
-        if api_version in (None, version):
-            plural = KINDS[name].plural if name in KINDS else name
-            spellings |= {word.lower(): name for word in (name, plural) if abs(len(word) - len(written)) <= 1}
-    close = difflib.get_close_matches(written.lower(), spellings, n=1, cutoff=0.65)
-    return spellings[close[0]] if close else None
+def _resource_version(metadata: msgspec.Raw) -> int:
+    written = str(_VERSIONED.decode(metadata).resource_version)
+    return int(written) if written.isdecimal() else 0
 
 
 def _read(kind: Kind, raw: msgspec.Raw) -> tuple[str, Any]:

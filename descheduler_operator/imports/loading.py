@@ -35,6 +35,7 @@ class Loaded:
     written: dict[str, Any]  # the spec without our defaults
     warnings: list[str]
     from_upstream: bool
+    source: str  # its file
 
 
 def load(data: bytes, source: str, *, chart: int | None = None) -> Loaded:
@@ -77,7 +78,7 @@ def _checked(name: str, body: Any, report: Report, *, from_upstream: bool = True
     if spec is None:
         return None
     _warn_of_the_unused(spec, body, report)
-    return Loaded(name, spec, written, report.warnings, from_upstream)
+    return Loaded(name, spec, written, report.warnings, from_upstream, report.source)
 
 
 def _name(policy: dict[str, Any]) -> str:

@@ -11,6 +11,7 @@ from descheduler_operator.owners.base import Due, Harm, Succession, When
 from descheduler_operator.owners.model import succession_in
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import Move, Plan, StrategyResult, Trace, WaitingPod
+from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy.faults import nearest
 
 _WHEN = {
@@ -46,6 +47,10 @@ def find_pod(snapshot: Snapshot, key: str) -> Pod:
 
 def pod(snapshot: Snapshot, plan: Plan, subject: Pod) -> list[Section]:
     """The plan must have been made with the pod traced."""
+    if subject.unreadable:
+        return [
+            Section(f"Pod {subject.key}", [f"Verdict: stays; it {Reason.UNREADABLE.meaning} ({subject.unreadable})"])
+        ]
     workload = snapshot.workloads.of(subject)
     facts = [
         f"{subject.phase}, {'Ready' if subject.ready else 'not Ready'}, on {subject.node or 'no node'}",

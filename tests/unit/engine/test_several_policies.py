@@ -6,8 +6,8 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
+from descheduler_operator.cli.inputs import chosen_policies
 from descheduler_operator.cli.main import app
-from descheduler_operator.cli.planning import chosen_policies
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.engine import cycle
 from descheduler_operator.ledger.history import History

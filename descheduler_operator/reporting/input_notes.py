@@ -1,0 +1,55 @@
+"""Notes on what we were given: a cluster that lacks some kinds, and a policy whose selectors find nothing in it."""
+
+from collections.abc import Iterator
+
+from descheduler_operator.cluster import selectors
+from descheduler_operator.cluster.kinds import KINDS
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.planning.phrases import listing
+from descheduler_operator.planning.plan import Note
+from descheduler_operator.policy.base import LabelSelector
+from descheduler_operator.policy.evictor import EVICTOR
+from descheduler_operator.policy.spec import Spec, Step
+
+
+def kinds_missing(snapshot: Snapshot) -> list[Note]:
+    """For the commands. The operator says in its conditions what it may not read."""
+    missing = [kind.plural for name, kind in KINDS.items() if name not in snapshot.records and not kind.optional]
+    effect = "Without its owner, a workload's size is its number of pods."
+    return [Note("KindsMissing", f"The input has no {', '.join(missing)}. {effect}")] if missing else []
+
+
+def matching_nothing(snapshot: Snapshot, spec: Spec) -> list[Note]:
+    """A slip in a selector leaves a policy that is valid and does nothing, or one that spares less than it should."""
+    found = [*_for_no_node(snapshot, "spec.nodeSelector", spec.node_selector)]
+    found += [clause for step in spec.steps() for clause in _of_a_step(snapshot, step)]
+    return [Note("MatchesNothing", f"{listing(list(dict.fromkeys(found)), 3)}.")] if found else []
+
+
+def _of_a_step(snapshot: Snapshot, step: Step) -> Iterator[str]:
+    args, evictor = step.args, step.profile.evictor
+    for whose, part in ((step.name, args), (EVICTOR, evictor)):
+        yield from _for_no_node(snapshot, f"{whose}'s nodeSelector", part.node_selector)
+        yield from _for_no_pod(snapshot, f"{whose}'s labelSelector", part.label_selector)
+    wanted = evictor.namespace_label_selector.selector
+    if wanted and not any(selectors.matches(wanted, each.metadata.labels) for each in snapshot.namespaces.values()):
+        yield f"{EVICTOR}'s namespaceLabelSelector matches no namespace"
+    # One list of exclusions often serves a whole fleet, so a list is noted only when none of its names is here.
+    for field, names in (("include", args.namespaces.include), ("exclude", args.namespaces.exclude)):
+        if names and snapshot.derived(_namespaces).isdisjoint(names):
+            yield f"{step.name}'s namespaces.{field} matches no namespace: {listing(names, 3)}"
+
+
+def _for_no_node(snapshot: Snapshot, field: str, text: str) -> Iterator[str]:
+    if text.strip() and not snapshot.nodes.selected(selectors.parse(text)).any():
+        yield f"{field} matches no node: {text[:200]}"
+
+
+def _for_no_pod(snapshot: Snapshot, field: str, written: LabelSelector) -> Iterator[str]:
+    selector = written.selector
+    if selector and not any(selectors.matches(selector, template.labels) for template in snapshot.pods.by_template):
+        yield f"{field} matches no pod"
+
+
+def _namespaces(snapshot: Snapshot) -> set[str]:
+    return {*snapshot.namespaces, *(template.namespace for template in snapshot.pods.by_template)}
