@@ -5,6 +5,7 @@ This is arithmetic on requests. Whether the scheduler would really use a place i
 
 import heapq
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,9 @@ class Item(NamedTuple):
     size: Figures  # by resource
     allowed: Callable[[], Mask]  # the nodes that suit it, room aside
     group: int = 0  # no two of one group share a node; 0 is no group
+
+    def kept_off(self, nodes: Mask) -> "Item":
+        return self._replace(allowed=cache(lambda: self.allowed() & ~nodes))
 
 
 class Devices(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.templates import Template
-from descheduler_operator.packing.bookings import NOWHERE, holds
+from descheduler_operator.packing.bookings import NOWHERE, Item, holds
 from descheduler_operator.packing.sizing import Sizing
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Decision, Obstacle, Proposal
@@ -31,13 +31,14 @@ _ABOUT_THE_LANDING = (
 
 @dataclass(eq=False)
 class Task:
-    """The pods that are to leave one node."""
+    """The pods that are to move so that one node is clear."""
 
     node: int
     pods: list[Pod]
     proposal: Callable[[Pod], Proposal]  # where it is to land is filled in here
     worth: float = 0
     is_begun: bool = False
+    barred: Mapping[Pod, Mask] = field(default_factory=dict)  # where some of them would still be in the way
     items: list[int] = field(default_factory=list)
 
 
@@ -53,6 +54,7 @@ class Clearing:
         self.changed: set[int] = set()  # the nodes that its moves have left or landed on
         self._proven: set[Template] = set()
         self._owners: dict[int, tuple[Task, Pod]] = {}  # by item
+        self._task_of: dict[Pod, Task] = {}
 
     @property
     def held(self) -> Mask:
@@ -63,7 +65,7 @@ class Clearing:
     def bookings(self, task: Task) -> dict[str, str]:
         """Of the pods that this plan moves too, since a recheck may yet have to place them."""
         names, places = self._view.nodes.names, self.packing.place[task.items].tolist()
-        planned = {move.pod.uid: move.booked for move in self._view.moves if move.pod.node == names[task.node]}
+        planned = {move.pod.uid: move.booked for move in self._view.moves}
         return {
             pod.uid: planned.get(pod.uid, "") if place == NOWHERE else names[place]
             for pod, place in zip(task.pods, places, strict=True)
@@ -74,7 +76,7 @@ class Clearing:
     def take_on(self, tasks: Sequence[Task], bookings: Mapping[str, str]) -> None:
         """Keep the bookings that still hold, and make the others anew."""
         packing, index = self.packing, self._view.nodes.index
-        items = iter(packing.add(self._sizing.items(pod for task in tasks for pod in task.pods)))
+        items = iter(packing.add([item for task in tasks for item in self._items(task)]))
         homeless = []
         for task in tasks:
             self._enter(task, [next(items) for _ in task.pods])
@@ -93,16 +95,25 @@ class Clearing:
 
     def try_to_add(self, task: Task) -> bool:
         """Only if its pods have room beside those of the other tasks."""
-        items = self.packing.add(self._sizing.items(task.pods))
+        items = self.packing.add(self._items(task))
         if not self.tasks:
             self.packing.expect(self.packing.demand(items))
         if fits := self.packing.try_to_close(task.node, items):
             self._enter(task, items)
         return fits
 
+    def _items(self, task: Task) -> list[Item]:
+        items = zip(task.pods, self._sizing.items(task.pods), strict=True)
+        return [item.kept_off(task.barred[pod]) if pod in task.barred else item for pod, item in items]
+
+    def is_to_move(self, pod: Pod) -> bool:
+        task = self._task_of.get(pod)
+        return task is not None and self.tasks.get(task.node) is task
+
     def _enter(self, task: Task, items: list[int]) -> None:
         task.items, self.tasks[task.node] = items, task
         self._owners |= {item: (task, pod) for item, pod in zip(items, task.pods, strict=True)}
+        self._task_of |= dict.fromkeys(task.pods, task)
 
     def _rehouse(self, items: list[int]) -> None:
         homeless = self.packing.settle(items)
@@ -205,14 +216,19 @@ class Clearing:
             return Decision(self.given_up[task.node].refusal)
         item = task.items[task.pods.index(pod)]
         harmless, proposal = self.packing.harmless(item), replace(task.proposal(pod), hold=self.held)
-        staying = self.packing.is_open
+        allowed = ~task.barred.get(pod, self._view.nodes.nowhere)
+        staying = self.packing.is_open & allowed
         decision = self._planner.propose(replace(proposal, gain=harmless, must_fit=harmless), second_best=staying)
-        if decision.refused_for(*_ABOUT_THE_LANDING) and ((wider := self._tolerable(task, item)) & ~harmless).any():
-            decision = self._planner.propose(replace(proposal, gain=wider, must_fit=wider))
+        if decision.refused_for(*_ABOUT_THE_LANDING):
+            wider = self._tolerable(task, item) & allowed
+            if (wider & ~harmless).any():
+                decision = self._planner.propose(replace(proposal, gain=wider, must_fit=wider))
         if decision:
             self._land(item, pod, self._view.nodes.index.get(self._view.moves[-1].booked))
             template = pod.template
-            if self._view.steers and not (template.spreads or template.repelled_by or template.attracted_to):
+            minds_other_pods = template.spreads or template.repelled_by or template.attracted_to
+            # Only a move that is rehearsed in full spends the policy's budgets.
+            if self._view.steers and not (minds_other_pods or self._view.spec.budgets):
                 self._proven.add(template)
         return decision
 

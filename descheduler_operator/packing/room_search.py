@@ -12,7 +12,7 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.packing.bookings import holds
 from descheduler_operator.packing.clearing import Clearing, Task
 from descheduler_operator.packing.fewest_pods import Vacancies, fewest
-from descheduler_operator.packing.sizing import Sizing
+from descheduler_operator.packing.needs import Need, Needs
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Obstacle
 
@@ -26,8 +26,9 @@ _TOO_LITTLE_LEFT = "the free room that is left would not hold it, even if gather
 
 @dataclass
 class Search:
-    """For the waiting pods of one size that the same nodes suit."""
+    """For the waiting pods of one size and priority that the same nodes suit."""
 
+    need: Need
     lacking: Figures
     nodes: list[tuple[float, float, int, bool]]  # a heap: evictions, how much is lacking, node, only small pods
     misses: int = 0  # nodes whose pods had no room elsewhere
@@ -36,15 +37,15 @@ class Search:
 
 
 class PlaceFinder:
-    def __init__(self, planner: Planner, sizing: Sizing, clearing: Clearing, free: Figures) -> None:
+    def __init__(self, planner: Planner, needs: Needs, clearing: Clearing, free: Figures) -> None:
         """`free` is each node's room, less what other waiting pods are about to take."""
-        view = planner.view
+        view, sizing, self._needs = planner.view, needs.sizing, needs
         self._planner, self._view, self._sizing, self._clearing, self._free = planner, view, sizing, clearing, free
         self._vacancies = Vacancies(view, sizing)
         self.out_of_reach: dict[Pod, str] = {}  # the waiting pods without a place, and why
         self._searches: dict[Hashable, Search] = {}
         self._misses, self._movable = 0, set[Pod]()
-        ours = [flight for flight in view.in_flight.recent if flight.step == planner.step.key]
+        ours = [f for f in view.in_flight.recent if (f.policy, f.step) == (view.options.policy, planner.step.key)]
         # Neither a pod that this step has moved already, nor one that has turned out to be held, is chosen.
         self._staying = {flight.replacement_uid for flight in ours}
         since = view.now - seconds(view.safeguards.recurrence_window)
@@ -62,23 +63,29 @@ class PlaceFinder:
 
     def search_for(self, pod: Pod) -> Search | None:
         """None for a pod that can be ruled out without looking at any node's pods."""
-        size, allowed, _ = self._sizing.item(pod)
-        if (key := (size.tobytes(), id(allowed()))) not in self._searches:
-            suitable = self._suitable(size, allowed())
+        need = self._needs.of(pod)
+        kind = need.priority, need if need.has_rivals else None
+        if (key := (need.size.tobytes(), id(need.suitable), *kind)) not in self._searches:
+            suitable = self._suitable(need.size, need.suitable)
             if not suitable.any():
                 self.out_of_reach[pod] = "no node would suit it even when empty"
                 return None
-            if (self._clearing.packing.spare < size).any():
+            if (self._clearing.packing.spare < need.size).any():
                 self.out_of_reach.setdefault(pod, _TOO_LITTLE_LEFT)
                 return None
-            lacking = np.maximum(size[:, None] - self._free, 0) * (size[:, None] > 0)
-            least, shares = self._vacancies.at_least(lacking), (lacking / np.maximum(size, 1)[:, None]).sum(axis=0)
-            nodes = np.flatnonzero(suitable & (least > 0) & (least < np.inf))
-            entries = zip(least[nodes].tolist(), shares[nodes].tolist(), nodes.tolist(), strict=True)
+            search = self._new_search(need, suitable)
             # Sizes that differ only in what no node lacks share a search.
-            search = Search(lacking, sorted((*entry, False) for entry in entries))
-            self._searches[key] = self._searches.setdefault((lacking.tobytes(), suitable.tobytes()), search)
+            alike = search.lacking.tobytes(), suitable.tobytes(), *kind
+            self._searches[key] = self._searches.setdefault(alike, search)
         return self._searches[key]
+
+    def _new_search(self, need: Need, suitable: Mask) -> Search:
+        lacking = need.lacking(self._free)
+        least = np.maximum(self._vacancies.at_least(lacking), need.least_rivals())
+        shares = (lacking / np.maximum(need.size, 1)[:, None]).sum(axis=0)
+        nodes = np.flatnonzero(suitable & (least > 0) & (least < np.inf))
+        entries = zip(least[nodes].tolist(), shares[nodes].tolist(), nodes.tolist(), strict=True)
+        return Search(need, lacking, sorted((*entry, False) for entry in entries))
 
     def _suitable(self, size: Figures, allowed: Mask) -> Mask:
         usable = self._planner.scope.nodes & self._view.receivers & ~self._view.reserved
@@ -112,20 +119,45 @@ class PlaceFinder:
         return None
 
     def _to_move(self, node: int, search: Search, gaps: Figures) -> list[Pod] | None:
-        """The fewest pods that may move and that each fit one of the gaps."""
-        pods = [pod for pod in self._view.staying_on(node) if pod.uid not in self._staying]
+        """Its rivals, and the fewest other pods that may move and that each fit one of the gaps."""
+        rivals = search.need.rivals(node)
+        if rivals is None or not all(self._gives_way(rival, search) for rival in rivals):
+            return None
+        lacking = search.lacking[:, node] - self._sizing.held_on(node, rivals)
+        if (lacking <= 0).all():
+            return list(rivals) or None
+        present = [pod for pod in self._view.staying_on(node) if pod not in rivals and self._is_free_to_go(pod)]
+        pods = list(filter(search.need.outranks, present))
         largest = gaps.max(axis=1, initial=0)
         small = [pod for pod in pods if (self._sizing.item(pod).size <= largest).all()]
-        while chosen := fewest(self._sizing, small, search.lacking[:, node]):
-            ask = self._planner.may_move if self._view.in_flux else self._planner.could_have_a_turn
-            self._movable.update(self._planner.movable([pod for pod in chosen if pod not in self._movable], ask))
-            if not (held := set(chosen) - self._movable):
-                return chosen
-            self._staying |= {pod.uid for pod in held}
+        while chosen := fewest(self._sizing, small, lacking):
+            if not (held := self._held_among(chosen)):
+                return [*rivals, *chosen]
             small = [pod for pod in small if pod not in held]
-        if fewest(self._sizing, [pod for pod in pods if pod.uid not in self._staying], search.lacking[:, node]):
+        if fewest(self._sizing, list(filter(self._is_free_to_go, pods)), lacking):
             self._miss(search)
+        elif len(pods) < len(present) and search.why == Search.why:
+            search.why += ", since pods of a higher priority than its own stay"
         return None
+
+    def _is_free_to_go(self, pod: Pod) -> bool:
+        return pod.uid not in self._staying and not self._clearing.is_to_move(pod)
+
+    def _held_among(self, pods: list[Pod]) -> set[Pod]:
+        ask = self._planner.may_move if self._view.in_flux else self._planner.could_have_a_turn
+        self._movable.update(self._planner.movable([pod for pod in pods if pod not in self._movable], ask))
+        held = set(pods) - self._movable
+        self._staying |= {pod.uid for pod in held}
+        return held
+
+    def _gives_way(self, rival: Pod, search: Search) -> bool:
+        if not search.need.outranks(rival):
+            search.why = "a pod of a higher priority keeps it out, by anti-affinity or a host port"
+        elif self._is_free_to_go(rival) and not self._held_among([rival]):
+            return True
+        elif search.why == Search.why:
+            search.why = "a pod that cannot move keeps it out, by anti-affinity or a host port"
+        return False
 
     @property
     def _misses_allowed(self) -> int:

@@ -31,6 +31,11 @@ class Sizing:
     def vector(self, amounts: Amounts) -> Figures:
         return np.array([amounts.get(name, 0) for name in self.resources], np.float64)
 
+    def held_on(self, node: int, pods: Iterable[Pod]) -> Figures:
+        """What those of the pods that are on the node hold together."""
+        name = self._view.nodes.names[node]
+        return sum((self.vector(pod.template.holds) for pod in pods if pod.node == name), self.vector({}))
+
     @cached_property
     def capacity(self) -> Figures:
         return np.array([self._view.nodes.allocatable(name) for name in self.resources])
@@ -71,10 +76,10 @@ class Sizing:
     def _later(self, pod: Pod) -> Callable[[], Mask]:
         return cache(partial(self.suitable, pod))
 
-    def suitable(self, pod: Pod) -> Mask:
+    def suitable(self, pod: Pod, but_for: tuple[object, ...] = ()) -> Mask:
         """The nodes that pass every filter but that of room. Equal masks are one object."""
         moment = self._view.moment(pod)
-        rules = (masks for masks in filters.FILTERS.values() if masks is not filters.resources)
+        rules = (masks for masks in filters.FILTERS.values() if masks not in (filters.resources, *but_for))
         mask: Mask = reduce(np.logical_and, (m for masks in rules for m in masks(moment)), self._view.nodes.everywhere)
         if not moment.template.requests.keys() <= set(self.resources):
             mask = self._view.nodes.nowhere

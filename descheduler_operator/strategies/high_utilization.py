@@ -57,9 +57,12 @@ class HighNodeUtilization(Strategy[utilization.HighNodeUtilization]):
         self._emptying = self.nodes.named(self._goal.sources if self._goal else ()) & ~self._kept
         self._is_keeper = np.array([_keeps_its_node(pod) for pod in self.pods.records], np.bool_)
         self._prices, self._sizing = Prices(self.nodes, self.view.spec.costs), Sizing(self.view)
-        self._begun = self.nodes.named(f.source for f in self.view.in_flight.recent if f.step == planner.step.key)
+        ours = [
+            f for f in self.view.in_flight.recent if (f.policy, f.step) == (self.view.options.policy, planner.step.key)
+        ]
+        self._begun = self.nodes.named(f.source for f in ours)
         self._taking = self.nodes.nowhere  # the nodes on which the goal has booked room
-        self._going = self.nodes.named(f.source for f in self.view.in_flight.open if f.step == planner.step.key)
+        self._going = self.nodes.named(f.source for f in ours if f.is_open)
         self._held: set[int] = set()
         self._have_turns: set[Hashable] = set()
 

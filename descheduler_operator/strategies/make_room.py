@@ -1,23 +1,26 @@
 """MakeRoomForPendingPods. A place is on one node, and its pods are chosen once. Any waiting pod may take it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
+from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.cluster.nodes import Figures
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.ledger.goals import Goal
 from descheduler_operator.packing.bookings import holds
 from descheduler_operator.packing.clearing import Clearing, Task
 from descheduler_operator.packing.fewest_pods import fewest
+from descheduler_operator.packing.needs import Needs, is_tied_to, priority_of, taken_by
 from descheduler_operator.packing.room_search import PlaceFinder, Search
 from descheduler_operator.packing.sizing import Sizing
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.plan import WaitingPod
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Obstacle, Proposal
+from descheduler_operator.planning.protections import eviction_order
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy import arguments
 from descheduler_operator.strategies.base import Strategy
@@ -84,6 +87,10 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
         return Sizing(self.view)
 
     @cached_property
+    def _needs(self) -> Needs:
+        return Needs(self.view, self._sizing)
+
+    @cached_property
     def _free(self) -> Figures:
         return self._sizing.free()
 
@@ -92,6 +99,9 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
         open_to_pods = self.view.receivers & ~self.view.reserved
         clearing = Clearing(self.planner, self._sizing, open_to_pods, self.nodes.named(served.values()))
         unserved = [pod for pod in waiting if pod not in served]
+        new_nodes = autoscalers_in(self.view.snapshot).on_their_way(self.view.now)
+        self._passed_over |= dict.fromkeys(taken_by(new_nodes, unserved), "a node for it is on its way")
+        unserved = [pod for pod in unserved if pod not in self._passed_over]
         self._resume(clearing, unserved, list(goals.values()))
         if is_recheck:
             for place in self._in_order(clearing):
@@ -99,6 +109,10 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
         else:
             self._work(clearing, unserved)
         self._keep(clearing, served, goals)
+        if self.view.safeguards.assume_node_provisioning:
+            placed = {place.waiting for place in self._places.values()}
+            for pod in (pod for pod in unserved if pod not in placed and pod not in self._passed_over):
+                self._send_to_a_new_node(pod, goals.get(pod.uid))
 
     def _with_room(self, waiting: list[Pod]) -> Iterator[tuple[Pod, str]]:
         """The pods that room is free or coming free for. Each takes its share, so none is counted twice."""
@@ -119,37 +133,50 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
     def _resume(self, clearing: Clearing, waiting: list[Pod], goals: list[Goal]) -> None:
         """A place goes on for as long as it would serve some pod, which need not be the one that it was begun for."""
         unclaimed = {pod.uid: pod for pod in waiting}
-        begun = {flight.source for flight in self.view.in_flight.recent if flight.step == self.planner.step.key}
+        ours = self.view.options.policy, self.planner.step.key
+        begun = {flight.source for flight in self.view.in_flight.recent if (flight.policy, flight.step) == ours}
         for goal in sorted(goals, key=lambda goal: goal.waiting_uid not in unclaimed):
             pods = [pod for pod in self.view.find(goal.bookings) if pod.live and not self.view.is_evicted(pod)]
             node = self.nodes.index.get(goal.sources[0])
             if not pods or node is None or not (self.scope.nodes[node] and self.view.receivers[node]):
                 continue
-            room = self._free[:, node] + sum(self._sizing.vector(pod.template.holds) for pod in pods)
+            room = np.maximum(self._free[:, node] + self._sizing.held_on(node, pods), 0)
             own = [unclaimed[goal.waiting_uid]] if goal.waiting_uid in unclaimed else []
             for pod in (*own, *unclaimed.values()):
-                size, allowed, _ = self._sizing.item(pod)
-                if (size <= np.maximum(room, 0)).all() and allowed()[node]:
-                    # Pods that have ended meanwhile may have made some of the evictions needless.
-                    task = self._task(pod, node, fewest(self._sizing, pods, self._lacking(pod, node)) or pods)
+                if (self._sizing.item(pod).size <= room).all() and (going := self._still_to_move(pod, node, pods)):
+                    task = self._task(pod, node, going)
                     task.is_begun = goal.sources[0] in begun
                     self._places[node] = _Place(unclaimed.pop(pod.uid), task, goal)
                     break
         bookings = {uid: node for goal in goals for uid, node in goal.bookings.items()}
         clearing.take_on([place.task for place in self._places.values()], bookings)
 
+    def _still_to_move(self, waiting: Pod, node: int, chosen: list[Pod]) -> list[Pod]:
+        """Pods that have ended meanwhile may have made some evictions needless. None, if the place is of no use."""
+        need = self._needs.of(waiting)
+        rivals = need.rivals(node) if need.suitable[node] and all(map(need.outranks, chosen)) else None
+        if rivals is None or not rivals.keys() <= set(chosen):
+            return []
+        others = [pod for pod in chosen if pod not in rivals and self.view.node_of(pod) == node]
+        lacking = self._lacking(waiting, node) - self._sizing.held_on(node, rivals)
+        return [*rivals, *(fewest(self._sizing, others, lacking) or ())]
+
     def _lacking(self, waiting: Pod, node: int) -> Figures:
-        size = self._sizing.item(waiting).size
-        lacking: Figures = np.maximum(size - self._free[:, node], 0) * (size > 0)
-        return lacking
+        return self._needs.of(waiting).lacking(self._free[:, [node]])[:, 0]
 
     def _task(self, waiting: Pod, node: int, pods: list[Pod]) -> Task:
-        return Task(node, pods, partial(self._proposal, waiting), worth=waiting.template.priority or 0)
+        need = self._needs.of(waiting)
+        barred = need.rivals(node) or {}
+        return Task(node, pods, partial(self._proposal, waiting, node, barred), worth=need.priority, barred=barred)
 
-    def _proposal(self, waiting: Pod, pod: Pod) -> Proposal:
-        lacking = zip(self._sizing.resources, self._lacking(waiting, self.view.node_of(pod)).tolist(), strict=True)
-        who = waiting.key if waiting.namespace == pod.namespace else "a pending pod of another namespace"
+    def _proposal(self, waiting: Pod, node: int, rivals: Container[Pod], pod: Pod) -> Proposal:
+        lacking = zip(self._sizing.resources, self._lacking(waiting, node).tolist(), strict=True)
         figures = {f"{name}Lacking": amount for name, amount in lacking if amount}
+        who = waiting.key if waiting.namespace == pod.namespace else "a pending pod of another namespace"
+        if pod in rivals:
+            return Proposal(
+                pod, f"it keeps {who} off {self.nodes.names[node]}, by anti-affinity or a host port", figures
+            )
         return Proposal(pod, f"{who} needs its room on {pod.node}", figures)
 
     def _in_order(self, clearing: Clearing) -> list[_Place]:
@@ -158,7 +185,7 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
 
     def _work(self, clearing: Clearing, waiting: list[Pod]) -> None:
         """While a place is unfinished, another is begun only if this cycle can finish it."""
-        finder = PlaceFinder(self.planner, self._sizing, clearing, self._free)
+        finder = PlaceFinder(self.planner, self._needs, clearing, self._free)
         seen, at_work, unfinished = set[Task](), 0, 0
         for _ in range(_MOST_ROUNDS):
             self._find_places(clearing, finder, waiting)
@@ -174,6 +201,27 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
                     at_work += 1
             self._learn_from(clearing, finder)
         self._out_of_reach = finder.out_of_reach
+
+    def _send_to_a_new_node(self, waiting: Pod, goal: Goal | None) -> None:
+        """For a pod that no new node could take, one that a new node can take gives way.
+
+        Only one may, since the first of several would come back to the room that it had left.
+        """
+        need = self._needs.of(waiting)
+        usable = need.suitable & self.scope.nodes & self.view.receivers & ~self.view.reserved
+        node = int(usable.argmax())
+        if not (usable[node] and is_tied_to(self.view, waiting, node)) or need.rivals(node) != {}:
+            return
+        lacking, name = self._lacking(waiting, node), self.nodes.names[node]
+        for pod in sorted(filter(need.outranks, self.view.staying_on(node)), key=eviction_order):
+            if (self._sizing.held_on(node, [pod]) < lacking).any() or is_tied_to(self.view, pod, node):
+                continue
+            if self.planner.propose(replace(self._proposal(waiting, node, (), pod), new_node_would_do=True)):
+                self.planner.keep_goal([name], goal, waiting_uid=waiting.uid)
+                self.planner.reserve([name])
+                self._out_of_reach.pop(waiting, None)
+                self._report(waiting, "MakingRoom", name, "1 pod gives way, and waits for a new node")
+                return
 
     def _move_pods(self, place: _Place, clearing: Clearing, finder: PlaceFinder, *, at_once: bool) -> int | None:
         """Gives the number that have to wait, or None if the place is not begun."""
@@ -245,4 +293,4 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
 
 
 def _urgency(pod: Pod) -> tuple[int, float, str]:
-    return -(pod.template.priority or 0), pod.created, pod.key
+    return -priority_of(pod), pod.created, pod.key

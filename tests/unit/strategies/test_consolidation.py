@@ -1,5 +1,7 @@
 """Consolidating by worth, and saying what it bought."""
 
+from dataclasses import replace
+
 import pytest
 
 from descheduler_operator.controller.report import CycleReport
@@ -85,6 +87,23 @@ def test_the_nodes_that_save_the_most_for_each_eviction_go_first():
     assert sources(world.plan(ANY, costs=costs, maxNoOfPodsToEvictTotal=3, **AT_ONCE)) == ["c"]
     choosy = world.plan(high(100, minSavingsPerEviction=0.6), costs=costs, **AT_ONCE)
     assert (sources(choosy), reasons(choosy)) == (["c", "b"], {"SavesTooLittle": 22})
+
+
+@pytest.mark.parametrize(("most", "moves"), [(2, 0), (3, 1)])
+def test_a_node_is_not_begun_unless_the_budget_lasts_for_all_of_its_pods(most, moves):
+    """Only one of the three may go now, and the others are rehearsed."""
+    world = World("a", "b").run("web", {"a": 3, "b": 3}, cpu="250m").run("db", {"b": 1}, cpu="1")
+    budgets = [{"per": "Workload", "max": most, "every": "24h"}]
+    assert len(world.plan(ANY, steering=STEERING, budgets=budgets).moves) == moves
+
+
+def test_another_policys_moves_under_the_same_step_are_not_taken_for_its_own():
+    world = World("a", "b").run("web", {"a": 1, "b": 2}, cpu="500m")
+    first = world.plan(ANY, **AT_ONCE)
+    world.carry_out(first)
+    theirs = with_sent(replace(first.moves[0], policy="other"), landed="b")
+    world.history = History(attempts=theirs.attempts, accounts={"default": Account(freed_nodes=["a"])})
+    assert world.plan(ANY, **AT_ONCE).freed_nodes == ["a"]
 
 
 def test_a_node_that_waits_its_turn_to_be_emptied_is_not_filled():

@@ -4,13 +4,15 @@ from collections import Counter
 
 import pytest
 
+from descheduler_operator.cluster.names import HOSTNAME, ZONE
 from descheduler_operator.ledger.goals import Goal
 from descheduler_operator.ledger.history import Account, History
 from descheduler_operator.planning.context import Options
+from descheduler_operator.sandbox.objects import node
 from tests.bench import optimum
 from tests.bench.optimum_clusters import Size, crowded
 from tests.bench.optimum_programs import fewest_evictions
-from tests.support.shapes import STEERING
+from tests.support.shapes import STEERING, apart, on_nodes
 from tests.support.world import NOW, UNPACED, World, evicted
 
 ROOM = {"MakeRoomForPendingPods": {}}
@@ -78,6 +80,51 @@ def test_room_that_is_free_stays_steered_until_its_pod_takes_it():
 def test_of_equally_few_pods_the_smallest_go():
     world = World("a", "b").run("large", {"a": 1, "b": 1}, cpu="1500m").run("small", {"a": 1, "b": 1}, cpu="500m")
     assert evicted(world.run("big", {"": 1}, cpu="2500m").plan(ROOM, steering=STEERING)) == ["small-0"]
+
+
+def test_only_pods_of_no_higher_priority_give_way():
+    world = World("a", "b").run("vital", {"a": 1, "b": 1}, cpu="1", priority=9).run("big", {"": 1}, cpu="3500m")
+    plan = world.plan(ROOM, steering=STEERING)
+    assert not plan.moves and "higher priority" in plan.waiting_pods[0].message
+    world = World("a", "b").run("vital", {"a": 1, "b": 1}, cpu="1", priority=9).run("web", {"a": 2, "b": 2}, cpu="500m")
+    plan = world.run("big", {"": 1}, cpu="3").plan(ROOM, steering=STEERING, safeguards=UNPACED)
+    assert evicted(plan) == ["web-0", "web-1"]
+
+
+def test_a_place_is_not_finished_for_a_pod_of_a_lower_priority():
+    world = World("a", "b").run("web", {"a": 2, "b": 2}, cpu="1", priority=5)
+    world.run("big", {"": 1}, cpu="3", priority=9).run("filler", {"": 1}, cpu="3")
+    world.history = History(accounts={"default": Account(goals=world.plan(ROOM, steering=STEERING).goals)})
+    world.resources.remove(world.pod("big-0"))
+    assert not world.plan(ROOM, steering=STEERING).moves
+
+
+PORT = {"container": {"ports": [{"containerPort": 80, "hostPort": 80}]}}
+
+
+@pytest.mark.parametrize(
+    ("rival", "waiting"),
+    [({}, {"affinity": apart("cache")}), ({"affinity": apart("db")}, {}), (PORT, PORT)],
+    ids=["its own anti-affinity", "the other's anti-affinity", "a host port"],
+)
+def test_the_pod_that_keeps_it_out_moves_unless_it_may_not(rival, waiting):
+    def plan_with(**more):
+        world = World("a", "b", "c").run("cache", {"a": 1, "b": 1}, **rival, **more)
+        return world.run("db", {"": 1}, nodeSelector={HOSTNAME: "a"}, **waiting).plan(ROOM, steering=STEERING)
+
+    assert [(move.pod.name, move.booked) for move in plan_with().moves] == [("cache-0", "c")]
+    for held in (plan_with(priority=9), plan_with(annotations={"descheduler-operator.io/do-not-evict": "true"})):
+        assert not held.moves and "keeps it out" in held.waiting_pods[0].message
+
+
+def test_a_rival_leaves_the_whole_zone_and_room_is_made_too():
+    world = World(node("a", zone="x"), node("a2", "16", zone="x"), node("b", zone="y"))
+    world.run("cache", {"a2": 1, "b": 1}).run("web", {"a": 1, "b": 1}, cpu="1")
+    world.run("db", {"": 1}, cpu="3500m", affinity=apart("cache", ZONE) | on_nodes(HOSTNAME, "a"))
+    plan = world.plan(ROOM, steering=STEERING)
+    assert {move.pod.name: move.booked for move in plan.moves} == {"cache-0": "b", "web-0": "a2"}
+    world.history = History(accounts={"default": Account(goals=plan.goals)})
+    assert sorted(evicted(world.plan(ROOM, steering=STEERING))) == ["cache-0", "web-0"]
 
 
 def test_a_waiting_pod_is_not_named_in_another_namespace():
