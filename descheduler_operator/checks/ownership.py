@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from descheduler_operator.checks import quotas
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import is_built_in, workload_key
 from descheduler_operator.ledger.history import Intent
@@ -9,6 +10,7 @@ from descheduler_operator.owners.base import Due, Harm, Succession
 from descheduler_operator.planning.candidate import Candidate, Charge
 from descheduler_operator.planning.protections import asks_for_eviction
 from descheduler_operator.planning.reasons import Reason, Refusal
+from descheduler_operator.scheduler.filters import fit
 
 _REASONS = {
     Harm.FAILS_JOB: Reason.WOULD_FAIL_JOB,
@@ -46,15 +48,37 @@ def replacement(candidate: Candidate) -> Iterator[Refusal]:
         and not asks_for_eviction(candidate.pod.template)
     ):
         yield Refusal(Reason.NO_REPLACEMENT, succession.outlook.why)
+    if succession.due is not Due.NO:
+        yield from quotas.taken_by_another(candidate)
+        yield from _disk_held_by_another(candidate)
 
 
-def turns(candidate: Candidate) -> Iterator[Charge]:
+def _disk_held_by_another(candidate: Candidate) -> Iterator[Refusal]:
+    """The scheduler would place the replacement on any node that it fits, where it would then never start."""
+    pod, view = candidate.pod, candidate.view
+    if not pod.template.volumes or pod.phase == "Pending":
+        return
+    storage, pods = view.snapshot.storage, view.snapshot.pods
+    for claim in pod.template.claims:
+        if not storage.attaches_to_one_node(pod.template, claim):
+            continue
+        users = pods.slots_of(user for user, _ in storage.users[f"{pod.namespace}/{claim}"])
+        others = [other for other in pods.at(users.tolist()) if other.live and other.node and other.uid != pod.uid]
+        if not others or any(other.ready and other.node != pod.node for other in others):  # then it can be shared
+            continue
+        if (fit(view.moment(pod)) & ~view.nodes.named([pod.node])).any():
+            holder = others[0]
+            yield Refusal(Reason.NO_REPLACEMENT, f"{holder.name} keeps the ReadWriteOnce disk {claim} on {holder.node}")
+
+
+def turns(candidate: Candidate) -> Iterator[Refusal | Charge]:
     """The model answers for one eviction. These keep several of one owner's pods from adding up to something else."""
     succession = candidate.succession
     if succession.in_order:
         yield in_order(candidate.workload.key)
     if not asks_for_eviction(candidate.pod.template):
         yield from draws(candidate.pod, succession)
+    yield from quotas.shares(candidate)
 
 
 def in_order(workload: str) -> Charge:

@@ -171,8 +171,17 @@ class CronJob(wire.Object):
     pass
 
 
+class _Processor(wire.Wire):
+    model: str = "host-model"
+
+
+class _Domain(wire.Wire):
+    cpu: _Processor = field(default_factory=_Processor)
+
+
 class _MachineSpec(wire.Wire):
     eviction_strategy: str = ""
+    domain: _Domain = field(default_factory=_Domain)
 
 
 class _Migration(wire.Wire):
@@ -201,3 +210,34 @@ class PodGroup(wire.Object):
     """Volcano's."""
 
     spec: _PodGroupSpec = field(default_factory=_PodGroupSpec)
+
+
+class _Gang(wire.Wire):
+    min_count: int = 0
+
+
+class _SchedulingPolicy(wire.Wire):
+    gang: _Gang | None = None
+
+
+class _DisruptionMode(wire.Wire):
+    all: wire.Named | None = None
+
+
+class _NativeGroupSpec(wire.Wire):
+    scheduling_policy: _SchedulingPolicy = field(default_factory=_SchedulingPolicy)
+    disruption_mode: _DisruptionMode | str = ""  # a word in v1alpha2
+
+
+class NativePodGroup(wire.Object):
+    spec: _NativeGroupSpec = field(default_factory=_NativeGroupSpec)
+
+    @property
+    def least(self) -> int:
+        gang = self.spec.scheduling_policy.gang
+        return gang.min_count if gang else 0
+
+    @property
+    def is_disrupted_whole(self) -> bool:
+        mode = self.spec.disruption_mode
+        return mode == "PodGroup" if isinstance(mode, str) else mode.all is not None

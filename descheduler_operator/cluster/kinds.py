@@ -1,12 +1,12 @@
 """Every kind that planning reads: where the API serves it, and how an object becomes a record."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import msgspec
 
-from descheduler_operator.cluster import controllers, names, objects, wire
+from descheduler_operator.cluster import autoscaling, controllers, device_kinds, names, objects, wire
 from descheduler_operator.cluster.records import Node, Pod, WireNode
 from descheduler_operator.cluster.templates import Template
 
@@ -32,15 +32,25 @@ class _Binding(wire.Wire):
     node_name: str = ""
 
 
+class _Bound(wire.Wire):
+    spec: _Binding
+
+
 class Identity(wire.Wire):
     """What can be read of any object, however odd the rest."""
 
     metadata: _Name
-    spec: _Binding | None = None
 
 
 def key_of(metadata: wire.Metadata | _Name) -> str:
     return f"{metadata.namespace}/{metadata.name}" if metadata.namespace else metadata.name
+
+
+def _node_of(raw: bytes | msgspec.Raw) -> str:
+    try:
+        return msgspec.json.decode(raw, type=_Bound).spec.node_name
+    except ValueError:
+        return ""
 
 
 def _keep_known_annotations(metadata: wire.Metadata) -> None:
@@ -52,16 +62,35 @@ def _keep_known_annotations(metadata: wire.Metadata) -> None:
 
 @dataclass(frozen=True)
 class Kind:
-    name: str
+    name: str  # followed by its API group where two kinds share one
     api_version: str
     plural: str
     shape: type[wire.Object]
     compact: Callable[[Any], Any] = lambda decoded: decoded
     optional: bool = False  # a cluster may lack it, or an upgraded operator the right to read it
+    older_versions: tuple[str, ...] = ()  # those that have the same shape
+    only: tuple[str, str] | None = None  # the namespace and name of the one object that we read
+
+    @property
+    def served_as(self) -> str:
+        """What its objects give as their `kind`."""
+        return self.name.partition(".")[0]
+
+    @property
+    def paths(self) -> list[str]:
+        """To be tried in turn, for as long as the answer is 404."""
+        within = f"namespaces/{self.only[0]}/" if self.only else ""
+        versions = (self.api_version, *self.older_versions)
+        return [f"/{'api' if version == 'v1' else 'apis'}/{version}/{within}{self.plural}" for version in versions]
 
     @property
     def path(self) -> str:
-        return f"/{'api' if self.api_version == 'v1' else 'apis'}/{self.api_version}/{self.plural}"
+        return self.paths[0]
+
+    @property
+    def query(self) -> dict[str, str]:
+        """For each list and watch."""
+        return {"fieldSelector": f"metadata.name={self.only[1]}"} if self.only else {}
 
     def decode(self, raw: bytes | msgspec.Raw) -> wire.Object:
         decoded = msgspec.json.decode(raw, type=self.shape)
@@ -77,24 +106,24 @@ class Kind:
         try:
             decoded = self.decode(raw)
             return key_of(decoded.metadata), self.compact(decoded)
-        except ValueError as error:
-            identity = msgspec.json.decode(raw, type=Identity)
-            return key_of(identity.metadata), self._unreadable(identity, str(error)[:200])
+        except Exception as error:
+            metadata = msgspec.json.decode(raw, type=Identity).metadata  # the API server has validated this much
+            return key_of(metadata), self._unreadable(metadata, raw, str(error)[:200] or type(error).__name__)
 
-    def _unreadable(self, identity: Identity, why: str) -> Pod | Unreadable:
-        metadata = identity.metadata
+    def _unreadable(self, metadata: _Name, raw: bytes | msgspec.Raw, why: str) -> Pod | Unreadable:
         if self.shape is not wire.Pod:
             return Unreadable(self.name, metadata.namespace, metadata.name, why)
         return Pod(
             uid=metadata.uid or key_of(metadata),
             name=metadata.name,
-            node=identity.spec.node_name if identity.spec else "",
+            node=_node_of(raw),
             template=Template(namespace=metadata.namespace),
             unreadable=why,
         )
 
 
-_STORAGE = "storage.k8s.io/v1"
+_STORAGE, _DEVICES = "storage.k8s.io/v1", "resource.k8s.io/v1"
+_AUTOSCALER_STATUS = autoscaling.STATUS_NAMESPACE, autoscaling.STATUS_NAME
 CONTROLLERS = (
     Kind("Deployment", "apps/v1", "deployments", controllers.Controller, controllers.compact),
     Kind("ReplicaSet", "apps/v1", "replicasets", controllers.Controller, controllers.compact),
@@ -103,12 +132,28 @@ CONTROLLERS = (
     Kind("ReplicationController", "v1", "replicationcontrollers", controllers.Controller, controllers.compact),
     Kind("Job", "batch/v1", "jobs", controllers.Job, controllers.compact),
 )
+NATIVE_POD_GROUP = "PodGroup.scheduling.k8s.io"
 OPTIONAL_KINDS = tuple(
-    Kind(name, api_version, f"{name.lower()}s", shape, optional=True)
-    for name, api_version, shape in (
-        ("CronJob", "batch/v1", controllers.CronJob),
-        ("PodGroup", "scheduling.volcano.sh/v1beta1", controllers.PodGroup),
-        ("VirtualMachineInstance", "kubevirt.io/v1", controllers.VirtualMachineInstance),
+    replace(kind, optional=True)
+    for kind in (
+        Kind("CronJob", "batch/v1", "cronjobs", controllers.CronJob, older_versions=("batch/v1beta1",)),
+        Kind("ResourceQuota", "v1", "resourcequotas", objects.Quota),
+        Kind("NetworkPolicy", "networking.k8s.io/v1", "networkpolicies", objects.NetworkPolicy),
+        Kind("DeviceClass", _DEVICES, "deviceclasses", device_kinds.DeviceClass),
+        Kind("ResourceClaim", _DEVICES, "resourceclaims", device_kinds.ResourceClaim),
+        Kind("ResourceSlice", _DEVICES, "resourceslices", device_kinds.WireSlice, device_kinds.compact_slice),
+        Kind("PodGroup", "scheduling.volcano.sh/v1beta1", "podgroups", controllers.PodGroup),
+        Kind(
+            NATIVE_POD_GROUP,
+            "scheduling.k8s.io/v1beta1",
+            "podgroups",
+            controllers.NativePodGroup,
+            older_versions=("scheduling.k8s.io/v1alpha3", "scheduling.k8s.io/v1alpha2"),
+        ),
+        Kind("VirtualMachineInstance", "kubevirt.io/v1", "virtualmachineinstances", controllers.VirtualMachineInstance),
+        Kind("NodePool", "karpenter.sh/v1", "nodepools", autoscaling.NodePool),
+        Kind("NodeClaim", "karpenter.sh/v1", "nodeclaims", autoscaling.NodeClaim),
+        Kind("ConfigMap", "v1", "configmaps", autoscaling.StatusMap, only=_AUTOSCALER_STATUS),
     )
 )
 KINDS = {

@@ -14,6 +14,8 @@ RESTART_SCHEDULE = f"{GROUP}/restart-schedule"
 TEAM_ANNOTATIONS = (DO_NOT_EVICT, PROTECT_DURING, RESTART_SCHEDULE)
 MOST_ANNOTATION_CHARACTERS = 1000
 MOVED_AT = f"{GROUP}/moved-at"
+DETACHED = f"{GROUP}/detached"  # a label, which keeps the pod's former template hash
+DETACHED_UNTIL = f"{GROUP}/detached-until"  # an annotation, in Unix seconds
 
 EVICT = "descheduler.alpha.kubernetes.io/evict"
 PREFER_NO_EVICTION = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
@@ -34,12 +36,17 @@ KUEUE_GROUP_SIZE = "kueue.x-k8s.io/pod-group-total-count"
 POD_GROUP = "scheduling.k8s.io/group-name"
 VOLCANO_GROUP = "scheduling.volcano.sh/group-name"
 VOLCANO_GROUP_SIZE = "scheduling.volcano.sh/group-min-member"
+SIZED_BY_VPA = ("vpaUpdates", "vpaInPlaceUpdated")
+EXTENDED_RESOURCE_CLAIM = "resource.kubernetes.io/extended-resource-claim"
 
 # All other annotations are dropped on arrival, so they reach neither memory nor a snapshot.
 KEPT_ANNOTATIONS = frozenset(
     {
         *TEAM_ANNOTATIONS,
         MOVED_AT,
+        DETACHED_UNTIL,
+        *SIZED_BY_VPA,
+        EXTENDED_RESOURCE_CLAIM,
         EVICT,
         PREFER_NO_EVICTION,
         REQUEST_EVICT_ONLY,
@@ -74,6 +81,7 @@ JOB_SET_JOBS = "jobset.sigs.k8s.io/global-replicas"
 KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 KUEUE_POD_SET = "kueue.x-k8s.io/podset"
 KUEUE_GROUP = "kueue.x-k8s.io/pod-group-name"
+RAY_NODE_TYPE = "ray.io/node-type"
 COSCHEDULING_GROUP = "scheduling.x-k8s.io/pod-group"
 
 UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable"

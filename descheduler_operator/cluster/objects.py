@@ -22,6 +22,36 @@ class Service(wire.Object):
     spec: _ServiceSpec = field(default_factory=_ServiceSpec)
 
 
+class _Peer(wire.Wire):
+    pod_selector: wire.LabelSelector | None = None
+    namespace_selector: wire.LabelSelector | None = None
+
+
+class _Traffic(wire.Wire):
+    sources: list[_Peer] = field(default=[], name="from")
+    to: list[_Peer] = []
+
+
+class _NetworkPolicySpec(wire.Wire):
+    pod_selector: wire.LabelSelector | None = None
+    ingress: list[_Traffic] = []
+    egress: list[_Traffic] = []
+
+
+class NetworkPolicy(wire.Object):
+    spec: _NetworkPolicySpec = field(default_factory=_NetworkPolicySpec)
+
+    def __post_init__(self) -> None:
+        for peer in self.peers:
+            wire.check_selector(peer.pod_selector)
+
+    @property
+    def peers(self) -> list[_Peer]:
+        """The pods that it applies to, and those that it lets them talk with."""
+        rules = self.spec.ingress + self.spec.egress
+        return [_Peer(self.spec.pod_selector), *(peer for rule in rules for peer in rule.sources + rule.to)]
+
+
 class _BudgetSpec(wire.Wire):
     selector: wire.LabelSelector | None = None
     unhealthy_pod_eviction_policy: str = ""
@@ -46,6 +76,33 @@ class Budget(wire.Object):
         return is_ready or not (is_lenient or self.status.current_healthy >= self.status.desired_healthy > 0)
 
 
+class ScopeRule(wire.Wire):
+    scope_name: str
+    operator: str = "Exists"
+    values: list[str] = []
+
+
+class _ScopeSelector(wire.Wire):
+    match_expressions: list[ScopeRule] = []
+
+
+class _QuotaSpec(wire.Wire):
+    scopes: list[str] = []
+    scope_selector: _ScopeSelector = field(default_factory=_ScopeSelector)
+
+
+class _QuotaStatus(wire.Wire):
+    hard: wire.Quantities = {}
+    used: wire.Quantities = {}
+
+
+class Quota(wire.Object):
+    """Admission goes by the figures in its status."""
+
+    spec: _QuotaSpec = field(default_factory=_QuotaSpec)
+    status: _QuotaStatus = field(default_factory=_QuotaStatus)
+
+
 class Claim(wire.Object):
     spec: wire.ClaimSpec = field(default_factory=wire.ClaimSpec)
 
@@ -65,6 +122,7 @@ class _Csi(wire.Wire):
 class _VolumeSpec(wire.InTreeDisk):
     node_affinity: _VolumeAffinity = field(default_factory=_VolumeAffinity)
     csi: _Csi | None = None
+    nfs: wire.Named | None = None
     claim_ref: wire.Named | None = None
     storage_class_name: str = ""
     access_modes: list[str] = []
@@ -105,6 +163,7 @@ class StorageCapacity(wire.Object):
 
 class _DriverSpec(wire.Wire):
     storage_capacity: bool = False
+    attach_required: bool = True
 
 
 class CsiDriver(wire.Object):

@@ -83,7 +83,7 @@ class PodTable:
         return np.array([figure(template) for template in self.by_template], np.float64)[self._template_number]
 
     @cached_property
-    def _by_namespace(self) -> dict[str, list[Template]]:
+    def by_namespace(self) -> dict[str, list[Template]]:
         by_namespace = defaultdict(list)
         for template in self.by_template:
             by_namespace[template.namespace].append(template)
@@ -91,7 +91,7 @@ class PodTable:
 
     def _index_labels(self, namespace: str, key: str) -> dict[str | None, list[Template]]:
         by_value = defaultdict(list)
-        for template in self._by_namespace.get(namespace, ()):
+        for template in self.by_namespace.get(namespace, ()):
             by_value[template.labels.get(key)].append(template)
         return dict(by_value)
 
@@ -100,7 +100,7 @@ class PodTable:
         return self.slots_of(template for template in fewest if matches(selector, template.labels))
 
     def _candidates(self, namespace: str, selector: Selector) -> Iterable[list[Template]]:
-        yield self._by_namespace.get(namespace, [])
+        yield self.by_namespace.get(namespace, [])
         for rule in selector:
             if rule.operator == "In" and len(rule.values) == 1:
                 yield self._by_label(namespace, rule.key).get(min(rule.values), [])
@@ -114,7 +114,7 @@ class PodTable:
         return self.covers(term, template.namespace) and matches(term.selector, template.labels)
 
     def _selected_by(self, term: PodTerm) -> Indices:
-        namespaces = term.namespaces if term.namespace_selector is None else self._by_namespace
+        namespaces = term.namespaces if term.namespace_selector is None else self.by_namespace
         found = [self.matching(name, term.selector) for name in namespaces if self.covers(term, name)]
         return np.concatenate(found) if found else np.empty(0, np.intp)
 

@@ -71,7 +71,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
             ready=ready is not None,
             ready_since=(ready and wire.epoch(ready.last_transition_time)) or 0,
             terminating=metadata.deletion_timestamp is not None,
-            edited=metadata.generation > (2 if metadata.deletion_timestamp else 1),  # deletion counts as a change
+            edited=metadata.generation > 1 + _changes_that_are_no_resize(pod),
             created=wire.epoch(metadata.creation_timestamp) or 0,
             started=wire.epoch(status.start_time),
             nominated_node=status.nominated_node_name,
@@ -125,9 +125,25 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
         return bool(self.node) and self.live and not (self.is_daemon or self.is_static)
 
     @property
+    def detached(self) -> bool:
+        """Its ReplicaSet no longer counts it, though it still serves."""
+        return names.DETACHED in self.template.labels
+
+    @property
+    def detached_until(self) -> float:
+        until = self.template.annotations.get(names.DETACHED_UNTIL, "")
+        return float(until) if re.fullmatch(r"[0-9]{1,11}(\.[0-9]+)?", until) else 0
+
+    @property
     def deletion_cost(self) -> int:
         cost = self.template.annotations.get(names.DELETION_COST)
         return int(cost) if cost and re.fullmatch(r"-?[0-9]{1,10}", cost) else 0
+
+
+def _changes_that_are_no_resize(pod: wire.Pod) -> int:
+    """Its deletion raises a pod's generation, and so does each debug container."""
+    debuggers = max(len(pod.spec.ephemeral_containers), len(pod.status.ephemeral_container_statuses))
+    return debuggers + (pod.metadata.deletion_timestamp is not None)
 
 
 def _owners(owners: tuple[wire.OwnerReference, ...]) -> tuple[wire.OwnerReference, ...]:

@@ -23,7 +23,8 @@ def resized_back(template: Template, owner_spec: bytes) -> Template:
     if asks == template.asks:
         return template
     scored_as = pod_requests(msgspec.structs.replace(sizes, resources=None), {})
-    return replace(template, asks=asks, holds=asks, scored_as=scored_as, qos=qos_class(sizes))
+    packed = msgspec.msgpack.encode(sizes)
+    return replace(template, asks=asks, holds=asks, scored_as=scored_as, packed_sizes=packed, qos=qos_class(sizes))
 
 
 @lru_cache(maxsize=1024)
@@ -42,6 +43,7 @@ def revised(template: Template, owner_spec: bytes) -> Template:
         tolerations=spec.tolerations + admitted,
         volumes=list(template.volumes),
         priority=template.priority,
+        priority_class_name=spec.priority_class_name or template.priority_class,
     )
     metadata = wire.Metadata(namespace=template.namespace, labels=template.labels, annotations=template.annotations)
     return build_template(metadata, spec, {})

@@ -12,6 +12,7 @@ from descheduler_operator.cluster.kinds import Records, Unreadable
 from descheduler_operator.cluster.nodes import NodeTable
 from descheduler_operator.cluster.objects import Budget, Namespace
 from descheduler_operator.cluster.pods import Label, PodTable, TermIndex
+from descheduler_operator.cluster.quotas import Quotas
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.storage import Storage
 from descheduler_operator.cluster.templates import Template
@@ -36,6 +37,7 @@ class Snapshot:
         self.pods = PodTable(self.of_kind("Pod").values(), self.nodes, labels)
         self.workloads = Workloads(self.records, self.pods)
         self.storage = Storage(self.records, self.nodes, self.pods)
+        self.quotas = Quotas(self.records)
         self.budgets_of = cache(self._budgets_of)
         self._derived: dict[object, Any] = {}
 

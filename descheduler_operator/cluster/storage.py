@@ -66,6 +66,16 @@ class Storage:
         claim = self._records.get("PersistentVolumeClaim", {}).get(f"{template.namespace}/{name}")
         return claim.spec if claim else None
 
+    def attaches_to_one_node(self, template: Template, name: str) -> bool:
+        """Whether a pod on a second node would wait for the claim's disk. The scheduler does not look at this."""
+        claim = self.claim(template, name)
+        if claim is None:
+            return False
+        spec = volume.spec if (volume := self._volumes.get(claim.volume_name)) else None
+        driver = self._records.get("CSIDriver", {}).get(spec.csi.driver) if spec and spec.csi else None
+        is_attached = not (spec and spec.nfs) and (driver is None or driver.spec.attach_required)
+        return is_attached and not {"ReadWriteMany", "ReadOnlyMany"} & set((spec or claim).access_modes)
+
     @cached_property
     def _default_class(self) -> str:
         """Of several, admission takes the newest, then the first by name."""

@@ -42,12 +42,15 @@ class PodStore(Store):
         super().__init__(KINDS["Pod"])
         self._by_owner: dict[str, dict[str, Pod]] = defaultdict(dict)
         self.unschedulable_since: dict[str, float] = {}  # by key
+        self.detached: dict[str, Pod] = {}  # by key, less those that are terminating
 
     def put(self, key: str, record: Pod) -> None:
         self._unindex(key)
         self.records[key] = record
         if record.owner:
             self._by_owner[record.owner.uid][key] = record
+        if record.detached and not record.terminating:
+            self.detached[key] = record
         for condition in record.conditions if record.live and not record.node else ():
             if condition.type == "PodScheduled" and condition.reason == "Unschedulable":
                 self.unschedulable_since[key] = condition.changed.timestamp() if condition.changed else record.created
@@ -58,6 +61,7 @@ class PodStore(Store):
 
     def _unindex(self, key: str) -> None:
         self.unschedulable_since.pop(key, None)
+        self.detached.pop(key, None)
         if (pod := self.records.get(key)) and pod.owner:
             del self._by_owner[pod.owner.uid][key]
             if not self._by_owner[pod.owner.uid]:

@@ -55,6 +55,7 @@ class Template:
     listed_requests: frozenset[str] = frozenset()  # explicit zeros included
     qos: str = "BestEffort"
     priority: int | None = None
+    priority_class: str = ""
     images: tuple[str, ...] = ()
     init_images: tuple[str, ...] = ()
     tolerations: tuple[wire.Toleration, ...] = ()
@@ -66,7 +67,9 @@ class Template:
     spreads: tuple[Spread, ...] = ()
     host_ports: tuple[wire.Port, ...] = ()
     volumes: tuple[wire.Volume, ...] = ()
-    has_resource_claims: bool = False
+    resource_claims: tuple[wire.PodClaim, ...] = ()
+    pod_group: str = ""  # its native PodGroup, or in Kubernetes 1.35 its Workload
+    has_deadline: bool = False
     scheduler_name: str = "default-scheduler"
     is_batch: bool = False
     grace_seconds: int = 30
@@ -74,6 +77,10 @@ class Template:
     @property
     def requests(self) -> Amounts:
         return {name: amount for name, amount in self.asks.items() if name not in SCORED.values()}
+
+    @property
+    def has_resource_claims(self) -> bool:
+        return bool(self.resource_claims)
 
     @property
     def claims(self) -> list[str]:
@@ -131,7 +138,7 @@ def _shared_amounts(items: tuple[tuple[str, int], ...]) -> Amounts:
 def template_of(pod: wire.Pod) -> Template:
     # Token volumes have a random name in each replica. Only the volumes that bear on placement are kept.
     volumes = [volume for volume in pod.spec.volumes if volume != wire.Volume(volume.name)]
-    spec = msgspec.structs.replace(pod.spec, node_name="", volumes=volumes)
+    spec = msgspec.structs.replace(pod.spec, node_name="", volumes=volumes, ephemeral_containers=[])
     metadata, resized = pod.metadata, resized_containers(pod)
     key = _encode((metadata.namespace, metadata.labels, metadata.annotations, spec, resized))
     template = _templates.get(key)
@@ -155,6 +162,7 @@ def build_template(metadata: wire.Metadata, spec: wire.PodSpec, resized: dict[st
         packed_sizes=shared(_encode(_sizes(spec))),
         qos=qos_class(spec),
         priority=spec.priority,
+        priority_class=sys.intern(spec.priority_class_name),
         images=shared(tuple(sorted(container.image for container in spec.containers))),
         init_images=shared(tuple(container.image for container in spec.init_containers)),
         tolerations=shared(spec.tolerations),
@@ -163,11 +171,19 @@ def build_template(metadata: wire.Metadata, spec: wire.PodSpec, resized: dict[st
         spreads=tuple(_spread(constraint, metadata.labels) for constraint in spec.topology_spread_constraints),
         host_ports=tuple(port for container in long_running for port in container.ports if port.host_port),
         volumes=tuple(spec.volumes),
-        has_resource_claims=bool(spec.resource_claims),
+        resource_claims=spec.resource_claims,
+        pod_group=_pod_group(spec),
+        has_deadline=spec.active_deadline_seconds is not None,
         scheduler_name=sys.intern(spec.scheduler_name),
         is_batch=spec.restart_policy != "Always",
         grace_seconds=spec.termination_grace_period_seconds,
     )
+
+
+def _pod_group(spec: wire.PodSpec) -> str:
+    if spec.scheduling_group:
+        return spec.scheduling_group.pod_group_name
+    return spec.workload_ref.name if spec.workload_ref else ""
 
 
 def _node_rule(spec: wire.PodSpec) -> NodeRule:

@@ -225,6 +225,15 @@ class Named(Wire):
     name: str = ""
 
 
+class PodClaim(Value, frozen=True):
+    name: str = ""
+    resource_claim_name: str = ""  # without one, each pod gets a claim of its own from a template
+
+
+class SchedulingGroup(Wire):
+    pod_group_name: str = ""
+
+
 class PodSpec(Wire):
     node_name: str = ""
     containers: list[Container] = []
@@ -236,7 +245,12 @@ class PodSpec(Wire):
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: list[SpreadConstraint] = []
     volumes: list[Volume] = []
-    resource_claims: list[Named] = []
+    resource_claims: tuple[PodClaim, ...] = ()
+    ephemeral_containers: list[Named] = []
+    scheduling_group: SchedulingGroup | None = None
+    workload_ref: Named | None = None  # how Kubernetes 1.35 named the group
+    active_deadline_seconds: int | None = None
+    priority_class_name: str = ""
     priority: int | None = None
     scheduler_name: str = "default-scheduler"
     restart_policy: str = "Always"

@@ -62,7 +62,8 @@ def workload_key(namespace: str, owner: OwnerReference) -> str:
 
 def is_built_in(owner: OwnerReference) -> bool:
     """Other API groups reuse these kinds' names, for controllers that behave differently."""
-    return owner.kind in _GROUPS and owner.api_version.partition("/")[0] in ("", _GROUPS[owner.kind])
+    group = owner.api_version.partition("/")[0]
+    return owner.kind in _GROUPS and group in ("", "extensions", _GROUPS[owner.kind])  # `extensions` in old dumps
 
 
 def controller_of(records: Records, namespace: str, owner: OwnerReference) -> Controller | None:
@@ -82,7 +83,8 @@ def top_owner(records: Records, pod: Pod) -> OwnerReference:
             if above.controller:
                 return above
         return owner
-    suffix = f"-{pod.template.labels.get(names.TEMPLATE_HASH)}"
+    labels = pod.template.labels
+    suffix = f"-{labels.get(names.TEMPLATE_HASH) or labels.get(names.DETACHED)}"
     if owner.name.endswith(suffix):
         return OwnerReference("Deployment", owner.name.removesuffix(suffix), "", "apps/v1")
     return owner
@@ -142,4 +144,4 @@ class Workloads:
         controller = controller_of(self._records, first.namespace, first.owner) if first.owner else None
         if controller and controller.desired is not None:
             return controller.desired
-        return sum(not pod.finished for pod in family)
+        return sum(not (pod.finished or pod.detached) for pod in family)

@@ -6,12 +6,15 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
-from descheduler_operator.cluster import replacements, wire
+from descheduler_operator.cluster import names, replacements, wire
 from descheduler_operator.cluster.controllers import Controller
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.templates import Template
+from descheduler_operator.cluster.workloads import is_built_in
 
 Record = TypeVar("Record", bound=wire.Object, covariant=True)
+
+_KEEP_NAMES = (("core.strimzi.io", "StrimziPodSet"), ("postgresql.cnpg.io", "Cluster"))
 
 
 class Due(Enum):
@@ -63,6 +66,13 @@ class Succession:
         return self.outlook.due
 
 
+def keeps_names(owner: wire.OwnerReference | None) -> bool:
+    """Whether a replacement is known to take the old pod's name, and so to wait until that pod has gone."""
+    if owner is None:
+        return False
+    return owner.kind == "StatefulSet" or (owner.api_version.partition("/")[0], owner.kind) in _KEEP_NAMES
+
+
 class Owner:
     """One owner and its present pods. This base class stands for an owner that we cannot look into."""
 
@@ -74,9 +84,11 @@ class Owner:
         return self._outlook
 
     def succession(self, pod: Pod) -> Succession:
-        waits = self.kind in ("", "StatefulSet", "DaemonSet")
-        when = When.AFTER_EXIT if waits else When.AT_ONCE
-        return Succession(self.outlook(pod.name), pod.template, when, keeps_name=self.kind == "StatefulSet")
+        outlook, owner = self.outlook(pod.name), pod.owner
+        if owner is None or owner.kind == "DaemonSet" or keeps_names(owner):
+            return Succession(outlook, pod.template, When.AFTER_EXIT, keeps_name=keeps_names(owner))
+        # Any other operator may act at once, or wait until the pod has gone. A move must work either way.
+        return Succession(outlook, pod.template, delay=0 if is_built_in(owner) else pod.template.grace_seconds)
 
 
 class KnownOwner(Owner, Generic[Record]):
@@ -86,7 +98,7 @@ class KnownOwner(Owner, Generic[Record]):
 
     @cached_property
     def _live(self) -> set[str]:
-        return {pod.name for pod in self.pods if pod.live}
+        return {pod.name for pod in self.pods if pod.live and not pod.detached}
 
     def live_besides(self, name: str) -> int:
         return len(self._live) - (name in self._live)
@@ -96,4 +108,7 @@ def template_from(controller: Controller, pod: Pod, *, revised: bool = False) ->
     """A pod that was never edited shows what admission makes of its owner's template, which we cannot work out."""
     if revised:
         return replacements.revised(pod.template, controller.packed_pod_spec)
-    return replacements.resized_back(pod.template, controller.packed_pod_spec) if pod.edited else pod.template
+    # The Vertical Pod Autoscaler gives a new pod the size that it now recommends, as it gave this one.
+    if not pod.edited or any(key in pod.template.annotations for key in names.SIZED_BY_VPA):
+        return pod.template
+    return replacements.resized_back(pod.template, controller.packed_pod_spec)

@@ -1,8 +1,8 @@
 """Groups of pods that work only together, whatever owns each member."""
 
 from descheduler_operator.cluster import names
-from descheduler_operator.cluster.controllers import Job, PodGroup
-from descheduler_operator.cluster.kinds import Records
+from descheduler_operator.cluster.controllers import Job, NativePodGroup, PodGroup
+from descheduler_operator.cluster.kinds import NATIVE_POD_GROUP, Records
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import controller_of
 
@@ -19,7 +19,20 @@ def gang_of(records: Records, pod: Pod) -> str | None:
         return f"Kueue's pod group {labels[names.KUEUE_GROUP]}"
     if names.COSCHEDULING_GROUP in labels:
         return f"the pod group {labels[names.COSCHEDULING_GROUP]}"
-    return _volcano_gang(records, pod) or _gang_of_jobs(records, pod)
+    if labels.get(names.RAY_NODE_TYPE) == "head":
+        return "a Ray cluster, whose head it is"
+    return _native_gang(records, pod) or _volcano_gang(records, pod) or _gang_of_jobs(records, pod)
+
+
+def _native_gang(records: Records, pod: Pod) -> str | None:
+    if not (name := pod.template.pod_group):
+        return None
+    group = records.get(NATIVE_POD_GROUP, {}).get(f"{pod.namespace}/{name}")
+    if not isinstance(group, NativePodGroup):
+        return f"the scheduling group {name}, which we cannot read"
+    if group.is_disrupted_whole:
+        return f"PodGroup {name}, which may only be disrupted whole"
+    return f"PodGroup {name}, which needs {group.least}" if group.least > 1 else None
 
 
 def _volcano_gang(records: Records, pod: Pod) -> str | None:

@@ -5,11 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from descheduler_operator.cluster.kinds import Records, Unreadable
+from descheduler_operator.cluster.quotas import Quotas
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.templates import Template
 from descheduler_operator.cluster.wire import OwnerReference
 from descheduler_operator.cluster.workloads import is_built_in
+from descheduler_operator.owners.admission import under_quotas
 from descheduler_operator.owners.base import Cost, Due, Harm, Outlook, Owner, Succession, When
 from descheduler_operator.owners.daemon_sets import DaemonSetOwner
 from descheduler_operator.owners.gangs import gang_of
@@ -24,14 +26,13 @@ _MODELS: dict[str, Callable[[str, Sequence[Pod], Any], Owner]] = {
     "StatefulSet": StatefulSetOwner,
     "DaemonSet": DaemonSetOwner,
     "Job": JobOwner,
-    "VirtualMachineInstance": MachineOwner,
 }
 
 
 def succession(records: Records, pod: Pod, siblings: Sequence[Pod]) -> Succession:
     """What follows if the pod is evicted now. `siblings` are its owner's pods, with or without it."""
     pods = [pod, *(sibling for sibling in siblings if sibling.uid != pod.uid)]
-    return _succession(records, pod, _owner(records, pod.namespace, pod.owner, pods))
+    return _succession(records, Quotas(records), pod, _owner(records, pod.namespace, pod.owner, pods))
 
 
 def succession_in(snapshot: Snapshot, pod: Pod) -> Succession:
@@ -64,13 +65,18 @@ def _owner(records: Records, namespace: str, reference: OwnerReference | None, p
     is_another = record is not None and reference.uid and record.metadata.uid not in ("", reference.uid)
     if record is None or is_another or record.metadata.deletion_timestamp:
         return Owner(kind, pods, Outlook(Due.NO, f"its {kind} is gone, or being deleted"))
+    if is_machine:
+        return MachineOwner(kind, pods, record, records.get("Node", {}))
     return _MODELS[kind](kind, pods, record)
 
 
-def _succession(records: Records, pod: Pod, owner: Owner) -> Succession:
+def _succession(records: Records, quotas: Quotas, pod: Pod, owner: Owner) -> Succession:
+    if pod.unreadable:
+        return Succession(Outlook(Due.HELD_UP, f"it has a field that we cannot read ({pod.unreadable})"), pod.template)
     if pod.finished:
         return Succession(Outlook(Due.NO, "it has finished"), pod.template, When.AFTER_EXIT)
     found = owner.succession(pod)
+    found = under_quotas(found, pod, quotas.of(found.template))
     gang = None if found.when is When.BEFORE_EXIT else gang_of(records, pod)
     return replace(found, costs=(Cost(Harm.STOPS_GANG, gang), *found.costs)) if gang else found
 
@@ -78,13 +84,13 @@ def _succession(records: Records, pod: Pod, owner: Owner) -> Succession:
 class _Successions:
     def __init__(self, snapshot: Snapshot) -> None:
         # The snapshot's `records` leave unreadable objects out, but an owner that we cannot read is not gone.
-        self._records, self._pods = snapshot.given, snapshot.pods
+        self._records, self._pods, self._quotas = snapshot.given, snapshot.pods, snapshot.quotas
         self._owners: dict[tuple[str, OwnerReference | None], Owner] = {}
         self._known: dict[str, Succession] = {}
 
     def of(self, pod: Pod) -> Succession:
         if pod.uid not in self._known:
-            self._known[pod.uid] = _succession(self._records, pod, self._owner_of(pod))
+            self._known[pod.uid] = _succession(self._records, self._quotas, pod, self._owner_of(pod))
         return self._known[pod.uid]
 
     def _owner_of(self, pod: Pod) -> Owner:

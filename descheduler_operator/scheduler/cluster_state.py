@@ -10,8 +10,10 @@ import numpy as np
 from descheduler_operator.cluster.nodes import Figures, Indices, NodeTable
 from descheduler_operator.cluster.overlay import Layer, Overlay
 from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.selectors import Selector, matches
 from descheduler_operator.cluster.snapshot import Snapshot
-from descheduler_operator.cluster.templates import Template
+from descheduler_operator.cluster.template_hash import names_the_hash, without_hash
+from descheduler_operator.cluster.templates import PodTerm, Template
 
 _SETTLED, _ALL_LAYERS = (Layer.STAYING, Layer.ARRIVING), (Layer.STAYING, Layer.ARRIVING, Layer.LEAVING)
 
@@ -31,6 +33,7 @@ class Moment:
     own_room_held: bool = False  # the old pod is still shutting down
     others_held: bool = False  # so are all other terminating pods
     overlaps: bool = False  # the old pod is not even terminating, as in a surge or a live migration
+    detaches: bool = False  # the old pod has lost its template hash, as in a surge
 
     def __post_init__(self) -> None:
         self.snapshot: Snapshot = self.overlay.snapshot
@@ -62,6 +65,23 @@ class Moment:
             own = np.array([self.nodes.index[self.pod.node]])
             figures[own] = on(own, self.pod.template.holds)
         return figures
+
+    def matching(self, selector: Selector) -> Indices:
+        """The slots that it selects in the pod's namespace."""
+        return self._relabelled(self.snapshot.pods.matching(self.template.namespace, selector), selector)
+
+    def selected_by(self, term: PodTerm) -> Indices:
+        pods = self.snapshot.pods
+        slots = pods.selected_by(term)
+        return (
+            self._relabelled(slots, term.selector) if self.detaches and pods.covers(term, self.pod.namespace) else slots
+        )
+
+    def _relabelled(self, slots: Indices, selector: Selector) -> Indices:
+        if not (self.detaches and names_the_hash(selector)):
+            return slots
+        others: Indices = slots[slots != self.slot]
+        return np.append(others, self.slot) if matches(selector, without_hash(self.pod.template.labels)) else others
 
     def occupants(self, slots: Indices) -> Indices:
         """The nodes on which these pods hold room, a port, a volume or an affinity term."""

@@ -88,7 +88,7 @@ def volume_placement(moment: Moment) -> Masks:
 
 def pod_anti_affinity(moment: Moment) -> Masks:
     snapshot = moment.snapshot
-    own = [(term, snapshot.pods.selected_by(term)) for term in moment.template.repelled_by]
+    own = [(term, moment.selected_by(term)) for term in moment.template.repelled_by]
     for term, slots in own + snapshot.repelling.selecting(moment.template):
         yield moment.nodes.domains(term.topology_key).totals(moment.claimants(slots)) == 0
 
@@ -97,7 +97,7 @@ def pod_affinity(moment: Moment) -> Masks:
     terms, pods = moment.template.attracted_to, moment.snapshot.pods
     if not terms:
         return
-    partners = moment.occupants(reduce(np.intersect1d, map(pods.selected_by, terms)))
+    partners = moment.occupants(reduce(np.intersect1d, map(moment.selected_by, terms)))
     domains = [moment.nodes.domains(term.topology_key) for term in terms]
     near = [domain.totals(partners) > 0 for domain in domains]
     first_of_its_kind = not np.any(near) and all(pods.selects(term, moment.template) for term in terms)
@@ -109,7 +109,7 @@ def topology_spread(moment: Moment) -> Masks:
     for constraint in template.spreads:
         if constraint.hard:
             topology = spread.topology(moment.nodes, template, constraint)
-            slots = moment.snapshot.pods.matching(template.namespace, constraint.selector)
+            slots = moment.matching(constraint.selector)
             counts = topology.counts(moment.counted(slots))
             least = counts[topology.present].min() if topology.present.size >= constraint.min_domains else 0
             counts += topology.counts(moment.nominated(slots))

@@ -108,7 +108,6 @@ class Forecaster:
         self, overlay: Overlay, pod: Pod, *, packing: bool = False, grace: int | None = None, surge: bool = False
     ) -> None:
         succession = succession_in(overlay.snapshot, pod)
-        template = succession.template.next_revision() if surge else succession.template
         grace = pod.template.grace_seconds if grace is None else grace
         overlaps = surge or succession.when is When.BEFORE_EXIT
         may_be_held = overlaps or succession.when is When.AT_ONCE
@@ -117,7 +116,7 @@ class Forecaster:
         moments = dict.fromkeys([(may_be_held, others_leaving), (is_held, False)])
         self.placements: list[Placement] = []
         for own, others in moments:
-            moment = Moment(overlay, pod, template, own, others, overlaps=overlaps)
+            moment = Moment(overlay, pod, succession.template, own, others, overlaps=overlaps, detaches=surge)
             self.placements.append(Placement(moment, packing=packing, other=next(iter(self.placements), None)))
         self.feasible: Mask = self.placements[0].feasible & self.placements[-1].feasible
 

@@ -126,7 +126,7 @@ class Scores:
     @cached_property
     def _attraction(self) -> Figures | None:
         moment, snapshot = self._moment, self._moment.snapshot
-        terms = [(term, snapshot.pods.selected_by(term)) for term in moment.template.pod_preferences]
+        terms = [(term, moment.selected_by(term)) for term in moment.template.pod_preferences]
         terms += snapshot.preferring.selecting(moment.template) + snapshot.attracted.selecting(moment.template)
         if not terms:
             return None

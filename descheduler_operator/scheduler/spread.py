@@ -61,9 +61,9 @@ def _members(nodes: NodeTable, key: str) -> Mask:
 
 def soft_constraints(moment: Moment) -> list[tuple[Spread, Indices]]:
     """Each with the slots that it counts. A pod with no constraints of its own gets the scheduler's two."""
-    template, pods = moment.template, moment.snapshot.pods
+    template = moment.template
     if template.spreads:
-        return [(s, pods.matching(template.namespace, s.selector)) for s in template.spreads if not s.hard]
+        return [(s, moment.matching(s.selector)) for s in template.spreads if not s.hard]
     peers = _default_peers(moment)
     return [] if peers is None else [(Spread(names.HOSTNAME, (), 3), peers), (Spread(names.ZONE, (), 5), peers)]
 
@@ -72,10 +72,9 @@ def _default_peers(moment: Moment) -> Indices | None:
     snapshot, template, owner = moment.snapshot, moment.template, moment.pod.owner
     selector = selectors.equal_to(snapshot.service_labels(template))
     if owner is None or owner.kind not in _SPREAD_BY_DEFAULT:
-        return snapshot.pods.matching(template.namespace, selector) if selector else None
-    if moment.overlaps:
-        return np.empty(0, np.intp)  # the first pod of a new ReplicaSet
+        return moment.matching(selector) if selector else None
     controller = snapshot.controller_of(moment.pod)
     if controller and (owned := wire.selector_of(controller.spec.selector)) not in ((), selectors.NOTHING):
-        return snapshot.pods.matching(template.namespace, selector + owned)
-    return np.array(snapshot.pods.by_owner[owner.uid], np.intp)
+        return moment.matching(selector + owned)
+    siblings = np.array(snapshot.pods.by_owner[owner.uid], np.intp)
+    return siblings[siblings != moment.slot] if moment.detaches else siblings
