@@ -1,22 +1,42 @@
 """Work that takes more than a cycle, and what it has bought."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 
-class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Work that takes more than a cycle: nodes being relieved or emptied, or room being made for a pod."""
+class Goal(Struct, frozen=True, kw_only=True):
+    """Work that takes more than a cycle. The planner fills in the first three fields when it keeps one."""
 
-    step: str
+    step: str = ""
+    expires: float = 0
+    patience: float = 0  # each eviction for the goal puts its expiry this far ahead
     sources: Sequence[str]
-    expires: float
-    patience: float  # each eviction for the goal puts its expiry this far ahead
-    destinations: Sequence[str] = ()
     steered: Sequence[str] = ()
     remaining: int = 0  # evictions that the steering is still held for
+    destinations: Sequence[str] = ()
     waiting_uid: str = ""
     bookings: Mapping[str, str] = {}  # by the UID of a pod that is still to move, the node that has room for it
+
+
+class Relief(Goal, frozen=True, kw_only=True):
+    """The sources are overloaded."""
+
+
+class Emptying(Goal, frozen=True, kw_only=True):
+    """The sources are to be emptied, in this order."""
+
+
+class MakingRoom(Goal, frozen=True, kw_only=True):
+    """The one source is to take a waiting pod."""
+
+
+def read_goal(fields: Mapping[str, Any]) -> Goal:
+    """A stored goal does not name its type, but its fields tell."""
+    if fields.get("waiting_uid"):
+        return convert(fields, MakingRoom)
+    return convert(fields, Relief) if fields.get("destinations") else convert(fields, Emptying)
 
 
 class Savings(Struct, frozen=True, kw_only=True, omit_defaults=True):

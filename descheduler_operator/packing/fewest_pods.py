@@ -1,11 +1,12 @@
-"""The fewest pods whose leaving opens a place of a given size."""
+"""The fewest pods whose leaving frees a given amount."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from descheduler_operator.cluster.nodes import Figures, Indices
 from descheduler_operator.cluster.records import Pod
@@ -16,7 +17,9 @@ from descheduler_operator.planning.view import View
 _MOST_COMBINED, _MOST_COMBINATIONS = 16, 2000
 
 
-class Vacancies:
+class LowerBound:
+    """Tells cheaply which nodes are worth a closer look."""
+
     def __init__(self, view: View, sizing: Sizing) -> None:
         self._view, self._sizing = view, sizing
         self._largest_first = cache(self._sum_by_node)
@@ -39,20 +42,23 @@ class Vacancies:
         return np.concatenate([[0], np.cumsum(held[order])]), starts
 
 
-def fewest(sizing: Sizing, pods: list[Pod], lacking: Figures) -> list[Pod] | None:
-    """Of equally few, those of the lowest priority and then the smallest. They come largest first."""
+def fewest(pods: Sequence[Pod], size: Callable[[Pod], ArrayLike], lacking: Figures) -> list[Pod] | None:
+    """The fewest whose sizes add up to what is lacking, resource by resource. None when all of them are too few.
+
+    Of equally few, those of the lowest priority and then the smallest. They come largest first.
+    """
     short = lacking > 0
-    held = np.array([sizing.vector(pod.template.holds) for pod in pods]).reshape(len(pods), lacking.size)
-    shares = held[:, short] / lacking[short]
+    sizes = np.array([size(pod) for pod in pods], np.float64).reshape(len(pods), lacking.size)
+    shares = sizes[:, short] / lacking[short]
     if not _suffice(shares):
         return None
     chosen = _greedy(shares)
     while smaller := next(_sets_of(len(chosen) - 1, shares), None):
         chosen = smaller
-    sizes = shares.sum(axis=1)
+    totals = shares.sum(axis=1)
     orders = [eviction_order(pod) for pod in pods]
-    chosen = _exchanged(chosen, shares, lambda n: (*orders[n][:-1], sizes[n], orders[n][-1]))
-    return [pods[n] for n in sorted(chosen, key=lambda n: (-sizes[n], orders[n]))]
+    chosen = _exchanged(chosen, shares, lambda n: (*orders[n][:-1], totals[n], orders[n][-1]))
+    return [pods[n] for n in sorted(chosen, key=lambda n: (-totals[n], orders[n]))]
 
 
 def _suffice(shares: Figures) -> bool:

@@ -11,7 +11,7 @@ from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.packing.bookings import holds
 from descheduler_operator.packing.clearing import Clearing, Task
-from descheduler_operator.packing.fewest_pods import Vacancies, fewest
+from descheduler_operator.packing.fewest_pods import LowerBound, fewest
 from descheduler_operator.packing.needs import Need, Needs
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Obstacle
@@ -41,7 +41,7 @@ class PlaceFinder:
         """`free` is each node's room, less what other waiting pods are about to take."""
         view, sizing, self._needs = planner.view, needs.sizing, needs
         self._planner, self._view, self._sizing, self._clearing, self._free = planner, view, sizing, clearing, free
-        self._vacancies = Vacancies(view, sizing)
+        self._bound = LowerBound(view, sizing)
         self.out_of_reach: dict[Pod, str] = {}  # the waiting pods without a place, and why
         self._searches: dict[Hashable, Search] = {}
         self._misses, self._movable = 0, set[Pod]()
@@ -81,7 +81,7 @@ class PlaceFinder:
 
     def _new_search(self, need: Need, suitable: Mask) -> Search:
         lacking = need.lacking(self._free)
-        least = np.maximum(self._vacancies.at_least(lacking), need.least_rivals())
+        least = np.maximum(self._bound.at_least(lacking), need.least_rivals())
         shares = (lacking / np.maximum(need.size, 1)[:, None]).sum(axis=0)
         nodes = np.flatnonzero(suitable & (least > 0) & (least < np.inf))
         entries = zip(least[nodes].tolist(), shares[nodes].tolist(), nodes.tolist(), strict=True)
@@ -130,11 +130,11 @@ class PlaceFinder:
         pods = list(filter(search.need.outranks, present))
         largest = gaps.max(axis=1, initial=0)
         small = [pod for pod in pods if (self._sizing.item(pod).size <= largest).all()]
-        while chosen := fewest(self._sizing, small, lacking):
+        while chosen := fewest(small, self._sizing.held, lacking):
             if not (held := self._held_among(chosen)):
                 return [*rivals, *chosen]
             small = [pod for pod in small if pod not in held]
-        if fewest(self._sizing, list(filter(self._is_free_to_go, pods)), lacking):
+        if fewest(list(filter(self._is_free_to_go, pods)), self._sizing.held, lacking):
             self._miss(search)
         elif len(pods) < len(present) and search.why == Search.why:
             search.why += ", since pods of a higher priority than its own stay"

@@ -31,10 +31,13 @@ class Sizing:
     def vector(self, amounts: Amounts) -> Figures:
         return np.array([amounts.get(name, 0) for name in self.resources], np.float64)
 
+    def held(self, pod: Pod) -> Figures:
+        return self.vector(pod.template.holds)
+
     def held_on(self, node: int, pods: Iterable[Pod]) -> Figures:
         """What those of the pods that are on the node hold together."""
         name = self._view.nodes.names[node]
-        return sum((self.vector(pod.template.holds) for pod in pods if pod.node == name), self.vector({}))
+        return sum((self.held(pod) for pod in pods if pod.node == name), self.vector({}))
 
     @cached_property
     def capacity(self) -> Figures:

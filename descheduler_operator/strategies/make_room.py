@@ -159,7 +159,7 @@ class MakeRoomForPendingPods(Strategy[arguments.MakeRoomForPendingPods]):
             return []
         others = [pod for pod in chosen if pod not in rivals and self.view.node_of(pod) == node]
         lacking = self._lacking(waiting, node) - self._sizing.held_on(node, rivals)
-        return [*rivals, *(fewest(self._sizing, others, lacking) or ())]
+        return [*rivals, *(fewest(others, self._sizing.held, lacking) or ())]
 
     def _lacking(self, waiting: Pod, node: int) -> Figures:
         return self._needs.of(waiting).lacking(self._free[:, [node]])[:, 0]
