@@ -56,7 +56,7 @@ def dump_item(kind: Kind, raw: bytes | msgspec.Raw) -> msgspec.Raw:
         # Only its name is safe to keep. A spec of the wrong type makes it unreadable in a replay too.
         metadata = msgspec.json.decode(raw)["metadata"]
         fields = {"metadata": {key: metadata.get(key, "") for key in ("name", "namespace", "uid")} | {"labels": []}}
-    return msgspec.Raw(msgspec.json.encode({"apiVersion": kind.api_version, "kind": kind.name, **fields}))
+    return msgspec.Raw(msgspec.json.encode({"apiVersion": kind.api_version, "kind": kind.served_as, **fields}))
 
 
 def dump(items: list[msgspec.Raw], kinds: list[str], usage: Usage, now: float, minor: int | None = None) -> bytes:
@@ -165,6 +165,8 @@ class _Contents:
             self.pod_load[key_of(pod.metadata)] = pod.total()
             return
         key, record = _read(KINDS[kind], raw)
+        if (only := KINDS[kind].only) and key != "/".join(only):
+            return
         if isinstance(record, Budget) and api_version == "policy/v1beta1" and record.spec.selector == _EMPTY:
             record.spec.selector = None  # there it selected no pod, and in policy/v1 it selects all
         version = _resource_version(document.metadata)

@@ -115,13 +115,15 @@ def test_an_item_of_a_mistyped_kind_is_named(written, api_version, meant):
 
 def test_kinds_that_we_do_not_use_are_passed_over():
     others = {
-        "v1": "Secret ServiceAccount ConfigMap Endpoints Event Binding LimitRange PodTemplate ResourceQuota Status",
+        "v1": "Secret ServiceAccount Endpoints Event Binding LimitRange PodTemplate Status",
         "apps/v1": "ControllerRevision",
+        "resource.k8s.io/v1beta1": "ResourceSlice",
         "storage.k8s.io/v1": "VolumeAttributesClass",
         "kubevirt.io/v1": "VirtualMachine VirtualMachineInstancePreset VirtualMachineInstanceMigration",
         "example.test/v1": "Node Nodes Pods JobSet",
     }
     items = [{"apiVersion": version, "kind": kind} for version, kinds in others.items() for kind in kinds.split()]
+    items.append({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings", "namespace": "shop"}})
     assert list(load(as_yaml(listed([*NODES, *items]))).records) == ["Node"]
 
 
