@@ -11,6 +11,7 @@ from descheduler_operator.cli import options
 from descheduler_operator.cli.upstream_flags import parse
 from descheduler_operator.cluster.errors import BadInput, Failure
 from descheduler_operator.controller import standalone, traces
+from descheduler_operator.controller.trace_settings import TraceSettings
 from descheduler_operator.imports import loading
 from descheduler_operator.imports.located import MOST_BYTES
 from descheduler_operator.kube import logs, tls
@@ -61,16 +62,15 @@ def _run(words: Sequence[str]) -> None:
         burst=flags.client_connection_burst if flags.client_connection_burst > 0 else None,
         send_token_to=flags.send_token_to,
         lease=_lease(flags),
+        elects=flags.leader_elect,
         server=_server(flags),
     )
     with traces.listeners(_tracing(flags)) as listeners:
         asyncio.run(standalone.run(settings, listeners))
 
 
-def _lease(flags: argparse.Namespace) -> Timing | None:
-    if not flags.leader_elect:
-        return None
-    if not flags.descheduling_interval:
+def _lease(flags: argparse.Namespace) -> Timing:
+    if flags.leader_elect and not flags.descheduling_interval:
         raise BadInput("--leader-elect needs --descheduling-interval")
     terms = Timing(
         name=flags.leader_elect_resource_name,
@@ -79,7 +79,7 @@ def _lease(flags: argparse.Namespace) -> Timing | None:
         renew_deadline=flags.leader_elect_renew_deadline,
         retry_period=flags.leader_elect_retry_period,
     )
-    if not terms.duration > terms.renew_deadline > terms.retry_period > 0:
+    if flags.leader_elect and not terms.duration > terms.renew_deadline > terms.retry_period > 0:
         raise BadInput("--leader-elect-lease-duration must exceed the renew deadline, and that the retry period")
     return terms
 
@@ -100,8 +100,8 @@ def _server(flags: argparse.Namespace) -> standalone.Server | None:
     )
 
 
-def _tracing(flags: argparse.Namespace) -> traces.Settings:
-    return traces.Settings(
+def _tracing(flags: argparse.Namespace) -> TraceSettings:
+    return TraceSettings(
         endpoint=flags.otel_collector_endpoint,
         authority=flags.otel_transport_ca_cert,
         service=flags.otel_service_name,

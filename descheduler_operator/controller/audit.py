@@ -12,7 +12,7 @@ from descheduler_operator.controller.report import CycleReport
 from descheduler_operator.engine import news, triggers
 from descheduler_operator.engine.steps import Answer
 from descheduler_operator.kube.events import Events, Notice
-from descheduler_operator.ledger.history import Attempt, BySurge
+from descheduler_operator.ledger.history import Attempt
 from descheduler_operator.planning.phrases import listing
 from descheduler_operator.planning.plan import Note, Plan, Spared
 from descheduler_operator.planning.reasons import Reason, Refusal
@@ -163,7 +163,7 @@ class Audit:
         message = f"pod eviction from {attempt.source} node by {names.PRODUCT}: {why}"
         self._events.post(Notice(_pod(attempt), attempt.namespace, attempt.strategy, message))
         if attempt.owner:
-            verb = "Replacing" if isinstance(attempt.means, BySurge) else "Evicted"
+            verb = "Replacing" if attempt.method == "Surge" else "Evicted"
             expected = f", expecting its replacement on {listing(attempt.expected, 3)}" if attempt.expected else ""
             message = f"{verb} {attempt.name} from {attempt.source}{expected}: {why}"
             self._events.post(Notice(attempt.top_owner, attempt.namespace, "Descheduled", message))

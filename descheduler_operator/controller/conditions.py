@@ -1,7 +1,6 @@
 """How a policy stands: its mode, its conditions, and all of that in one sentence. Status and metrics show this."""
 
 import math
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -30,6 +29,7 @@ class Standing:
     history: History
     pause: Pause | None
     report: CycleReport | None  # of its last cycle
+    now: float
 
     @property
     def mode(self) -> str:
@@ -69,7 +69,8 @@ class Standing:
             return "Outside its windows; none ever opens."
         if timer.next_window and timer.is_live:
             return f"Outside its windows; the next opens at {timestamp(timer.next_window)}."
-        return self.report.last_cycle.summary if self.report else "Waiting for its first cycle."
+        last_cycle = self.report.last_cycle.summary if self.report else "Waiting for its first cycle."
+        return f"{last_cycle} Waiting for {clipped(timer.waiting_for)}." if timer.waiting_for else last_cycle
 
     @property
     def conditions(self) -> dict[str, ConditionState]:
@@ -109,8 +110,8 @@ class Standing:
 
     @property
     def _churning(self) -> ConditionState:
-        account, now = self.history.accounts.get(self.timer.policy.name, Account()), time.time()
-        workloads = sorted(workload for workload, until in account.churning.items() if until > now)
+        account = self.history.accounts.get(self.timer.policy.name, Account())
+        workloads = sorted(workload for workload, until in account.churning.items() if until > self.now)
         message = (
             f"Within an hour, evictions have passed twice the replicas of {listing(workloads, 10)}. "
             "Check the policy's thresholds and lifetimes, and cap it with spec.budgets."
@@ -127,14 +128,15 @@ def standings(driver: Driver, reports: Mapping[str, CycleReport]) -> list[Standi
     state, policies, pause = driver.state, driver.policies.by_name, driver.emergency_stop.holding
     if not driver.leadership.held or not (state or driver.ledger_problem):
         return []
+    now = driver.now()
     if state:
         current = (timer for name, timer in state.timers.items() if timer.policy is policies.get(name))
-        return [Standing(timer, state.history, pause, reports.get(timer.policy.name)) for timer in current]
-    return [_without_a_ledger(policy, driver.ledger_problem, pause) for policy in policies.values()]
+        return [Standing(timer, state.history, pause, reports.get(timer.policy.name), now) for timer in current]
+    return [_without_a_ledger(policy, driver.ledger_problem, pause, now) for policy in policies.values()]
 
 
-def _without_a_ledger(policy: Policy, why: str, pause: Pause | None) -> Standing:
+def _without_a_ledger(policy: Policy, why: str, pause: Pause | None, now: float) -> Standing:
     """The core has not started, so the totals are those of the stored status."""
     timer = Timer(policy=policy, fault=policy.fault, error=why, observed_generation=policy.generation)
     history = History(accounts={policy.name: Account(evicted=policy.evicted, outcomes=policy.outcomes)})
-    return Standing(timer, history, pause, None)
+    return Standing(timer, history, pause, None, now)

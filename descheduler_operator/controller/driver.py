@@ -35,7 +35,7 @@ Result = TypeVar("Result")
 Listener = Callable[[News], None]
 
 _RETRY_SECONDS, _TAINT_SEEN_WITHIN_SECONDS = 2, 5
-# The wall clock may be set while we wait, and a window's closing wakes nobody.
+# A window's closing wakes nobody.
 _LONGEST_WAIT_SECONDS = 10
 # Changes come in bursts, and one decision serves for all of a burst.
 _BURST_SECONDS = 0.01
@@ -57,27 +57,32 @@ class Driver:
         self.state: State | None = None  # None while this replica does not lead
         self.ledger_problem = ""  # why a leader has no state yet
         self.decided = Changes()  # announced whenever the state has changed
-        self._stopping = False
+        self.stopping = False
         self._pause_published: Pause | None = None
         self._catching_up_to = -math.inf
         self._handed_in: list[tuple[Callable[[State], State], asyncio.Future[None]]] = []
 
     async def run(self) -> None:
         """Returns after `stop`, once the request in hand is answered, our taints are off and the ledger is written."""
-        while not self._stopping:
-            await self.changes.until(lambda: self._stopping or (self.leadership.held and not self.policies.problem))
+        while not self.stopping:
+            await self.changes.until(lambda: self.stopping or (self.leadership.held and not self.policies.problem))
             try:
-                if not self._stopping and (state := await self._open_the_ledger()):
+                if not self.stopping and (state := await self._open_the_ledger()):
                     log.info("Leading")
                     await self._lead(state)
             except LedgerLost:
                 log.warning("The ledger changed under us, and is read again")
+            except Exception as error:
+                self.ledger_problem = _in_few_words(error)  # until this task is started again
+                raise
             finally:
                 self._step_down()
-        self._stopping = False
+
+    def now(self) -> float:
+        return self.api.clock.now()
 
     def stop(self) -> None:
-        self._stopping = True
+        self.stopping = True
         self.changes.announce()
 
     async def hand_in(self, result: Callable[[State], State]) -> None:
@@ -96,9 +101,11 @@ class Driver:
             log.warning("Cannot open the ledger", extra={"error": str(error)})
             self.ledger_problem = f"cannot open the ledger: {error}"
             self.decided.announce()
-            await self.changes.until(lambda: self._stopping, _RETRY_SECONDS)
+            await self.changes.until(lambda: self.stopping, _RETRY_SECONDS)
             return None
         self.ledger_problem = ""
+        if step := self.api.clock.correct():
+            log.warning("The clock was set", extra={"seconds": round(step)})
         return State.from_ledger(history)
 
     async def _lead(self, state: State) -> None:
@@ -107,25 +114,27 @@ class Driver:
                 result, applied = self._handed_in.pop()
                 state = result(state)
                 applied.set_result(None)
-            state, step = decide.next_step(state, self._situation(), time.time())
+            state, step = decide.next_step(state, self._situation(), self.now())
             state = self._publish(state)
-            if isinstance(step, Wait) and self._stopping:
+            if isinstance(step, Wait) and self.stopping:
                 return
+            if isinstance(step, Wait) and self.api.clock.lag and _has_nothing_in_hand(state):
+                return  # to set the clock, and start afresh from the ledger
             state = await self._carry_out(step, state)
         log.warning("No longer leading")
 
     def _situation(self) -> Situation:
-        pause, to_wall_clock = self.emergency_stop.last_read, time.time() - time.monotonic()
+        pause, clock = self.emergency_stop.last_read, self.api.clock
         return Situation(
             cluster=self.caches.stores,
             policies=self.policies.by_name,
             leading=self.leadership.held,
-            stopping=self._stopping,
+            stopping=self.stopping,
             paused_until=pause.until if pause else 0,
             loading=bool(self.caches.loading),
             stale=self.caches.stale,
-            caught_up_to=self.caches.current_at + to_wall_clock,
-            catching_up_to=self._catching_up_to + to_wall_clock,
+            caught_up_to=clock.at(self.caches.current_at),
+            catching_up_to=clock.at(self._catching_up_to),
         )
 
     def _publish(self, state: State) -> State:
@@ -136,7 +145,10 @@ class Driver:
             self.decided.announce()
         for item in news:
             for listener in self.listeners:
-                listener(item)
+                try:
+                    listener(item)
+                except Exception:  # telling of a move must not keep us from finishing it
+                    log.exception("Cannot pass news on", extra={"news": type(item).__name__})
         return state
 
     def _step_down(self) -> None:
@@ -160,27 +172,27 @@ class Driver:
                 return await self._write(step, state)
             case Send():
                 replies = await asyncio.gather(*(evictions.send(self.api, each.request) for each in step.dispatches))
-                return results.answered(state, step, replies, time.time())
+                return results.answered(state, step, replies, self.now())
             case Undo():
-                return results.undone(state, step, await evictions.send(self.api, step.request), time.time())
+                return results.undone(state, step, await evictions.send(self.api, step.request), self.now())
 
     async def _wait(self, step: Wait, state: State) -> None:
         if self._pause_published and not state.history.taints:
             self.emergency_stop.has_taken_hold(self._pause_published)
-        await self.changes.next(min(step.until - time.time(), _LONGEST_WAIT_SECONDS))
+        await self.changes.next(min(step.until - self.now(), _LONGEST_WAIT_SECONDS))
         await asyncio.sleep(_BURST_SECONDS)
 
     async def _write(self, step: Save | Steer, state: State) -> State:
         try:
             if isinstance(step, Save):
                 await self.ledger.save(step.history)
-                return results.saved(state, step, time.time())
+                return results.saved(state, step, self.now())
             await self._steer(step)
-            return results.steered(state, step, time.time())
+            return results.steered(state, step, self.now())
         except ApiError as error:
             what = "Cannot write the ledger" if isinstance(step, Save) else "Cannot change a taint"
             log.warning(what, extra={"error": str(error)})
-            return results.failed(state, step, str(error), time.time())
+            return results.failed(state, step, str(error), self.now())
 
     async def _steer(self, step: Steer) -> None:
         changing = (set_steering(self.api, node, until) for node, until in step.changes.items())
@@ -201,21 +213,21 @@ class Driver:
             raise ApiError(0, "the watch of nodes does not show a change of our taint")
 
     async def _think(self, step: PlanCycle | Recheck, state: State) -> State:
-        name, started, openings = step.policy, time.time(), self.caches.stores.nodes.openings
+        name, started, openings = step.policy, self.now(), self.caches.stores.nodes.openings
         try:
             if isinstance(step, PlanCycle):
                 plan = await self._on_a_thread(step, lambda take: step.on(take(), started, time.perf_counter))
-                return results.planned(state, step, plan, started=started, now=time.time(), node_openings=openings)
+                return results.planned(state, step, plan, started=started, now=self.now(), node_openings=openings)
             moves = await self._on_a_thread(step, partial(step.on, now=started))
             await asyncio.gather(self.policies.refresh(name), self.emergency_stop.refresh())
-            return results.rechecked(state, step, moves, time.time())
+            return results.rechecked(state, step, moves, self.now())
         except BadInput as error:
-            return results.found_invalid(state, name, str(error), time.time())
+            return results.found_invalid(state, name, str(error), self.now())
         except ApiError as error:
             log.warning("Cycle interrupted", extra={"policy": name, "error": str(error)})
-            return results.interrupted(state, name, str(error), time.time())
+            return results.interrupted(state, name, str(error), self.now())
         except Exception as error:
-            return results.broke(state, name, report_bug(name, error), time.time())
+            return results.broke(state, name, report_bug(name, error), self.now())
 
     async def _on_a_thread(self, step: Think, think: Callable[[Callable[[], Snapshot]], Result]) -> Result:
         """So that probes, watches and the Lease go on meanwhile."""
@@ -230,7 +242,15 @@ class Driver:
         return await asyncio.to_thread(think, snapshot)
 
 
+def _has_nothing_in_hand(state: State) -> bool:
+    return not (state.runs or state.history.open_attempts) and state.history is state.saved
+
+
 def report_bug(policy: str, error: Exception) -> str:
     """Logs it in full, and gives what status may say of it."""
     log.error("Cycle failed", extra={"policy": policy}, exc_info=error)
+    return _in_few_words(error)
+
+
+def _in_few_words(error: Exception) -> str:
     return f"an internal error ({type(error).__name__}); see the operator's log"

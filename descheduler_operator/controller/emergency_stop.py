@@ -1,7 +1,6 @@
 """The operator's side of the pause: it keeps reading it, and says when it has taken hold."""
 
 import logging
-import time
 
 from descheduler_operator.kube import pause
 from descheduler_operator.kube.api import Api, ApiError
@@ -22,7 +21,7 @@ class EmergencyStop:
 
     @property
     def holding(self) -> Pause | None:
-        return self.last_read if self.last_read and self.last_read.holds(time.time()) else None
+        return None
 
     async def refresh(self) -> None:
         pass
@@ -40,6 +39,10 @@ class StoredEmergencyStop(EmergencyStop):
         self._api, self._changes, self._to_tell = api, changes, Changes()
         self._in_force: Pause | None = None
         self._acknowledged: Pause | None = None
+
+    @property
+    def holding(self) -> Pause | None:
+        return self.last_read if self.last_read and self.last_read.holds(self._api.clock.now()) else None
 
     async def refresh(self) -> None:
         if (found := await pause.read(self._api)) != self.last_read:

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import kopf
@@ -14,14 +15,15 @@ from aiohttp.web import AppRunner
 from descheduler_operator import __version__
 from descheduler_operator.cluster import names
 from descheduler_operator.controller import traces
-from descheduler_operator.controller.annotations import warn_of_annotations
+from descheduler_operator.controller.annotation_warnings import warn_of_annotations
 from descheduler_operator.controller.emergency_stop import StoredEmergencyStop
 from descheduler_operator.controller.ledger import StoredLedger
 from descheduler_operator.controller.operator import Operator, collect_garbage_seldom, new_identity
 from descheduler_operator.controller.policies import PolicyResources
 from descheduler_operator.controller.records import RecordWriter
-from descheduler_operator.controller.server import start_server
+from descheduler_operator.controller.routes import start_server
 from descheduler_operator.controller.status import StatusWriter
+from descheduler_operator.controller.trace_settings import TraceSettings
 from descheduler_operator.kube.api import Api, Target
 from descheduler_operator.kube.changes import Changes
 from descheduler_operator.kube.kopf_login import kopf_login
@@ -53,6 +55,7 @@ class Memo:
     policies: PolicyResources
     records: RecordWriter
     server: AppRunner | None = None
+    cannot_serve: OSError | None = None
     logins: int = 0
     stop_kopf: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -73,13 +76,15 @@ async def start_up(settings: kopf.OperatorSettings, memo: Memo, **_: Any) -> Non
             operator.metrics.registry, operator.problem, memo.settings.host, memo.settings.port
         )
     except OSError as error:
-        operator.crash.set_result(error)  # Kopf would try again for ever
+        memo.cannot_serve = error  # raised here, it would have Kopf try again for ever
+        memo.stop_kopf.set()
         return
     operator.start()
-    operator.spawn(policies.resync(after_each=operator.keep_a_timer_for_each_policy))
-    operator.spawn(StatusWriter(operator.driver, policies, operator.audit.reports, operator.events).run())
-    operator.spawn(memo.records.run())
-    operator.spawn(warn_of_annotations(operator.driver, operator.events))
+    driver, tasks = operator.driver, operator.tasks
+    tasks.start("policies", partial(policies.resync, after_each=operator.keep_a_timer_for_each_policy))
+    tasks.start("status", StatusWriter(driver, policies, operator.audit.reports, operator.events).run)
+    tasks.start("records", memo.records.run)
+    tasks.start("annotation warnings", partial(warn_of_annotations, driver, operator.events))
 
 
 @kopf.on.login(registry=registry)
@@ -121,14 +126,13 @@ async def run(settings: Settings) -> None:
     async with Api.connect(settings.target, namespace=settings.namespace, qps=settings.qps) as api:
         api.compress = False  # next to the API server, bandwidth is cheaper than CPU
         memo = _assemble(api, settings)
-        memo.operator.crash.add_done_callback(lambda _: memo.stop_kopf.set())
         log.info("Operator started", extra={"version": __version__, "cluster": api.cluster, "namespace": api.namespace})
-        with traces.listeners(traces.Settings()) as tracing:
+        with traces.listeners(TraceSettings()) as tracing:
             memo.operator.driver.listeners += tracing
             while not await _run_kopf(memo):
                 log.warning("The policy watch stopped, and starts again")
-        if memo.operator.crash.done():
-            raise memo.operator.crash.result()
+        if memo.cannot_serve:
+            raise memo.cannot_serve
     log.info("Operator stopped")
 
 
@@ -163,5 +167,5 @@ async def _run_kopf(memo: Memo) -> bool:
             stop_flag=memo.stop_kopf,
         )
     except Exception:
-        return memo.operator.crash.done()
+        return memo.cannot_serve is not None
     return True

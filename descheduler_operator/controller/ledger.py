@@ -1,6 +1,7 @@
 """The history, kept in a ConfigMap so that it survives a restart or a change of leader."""
 
 import base64
+import zlib
 from typing import Any
 
 from descheduler_operator.kube.api import Api, ApiError
@@ -17,13 +18,18 @@ class LedgerLost(Exception):
 
 
 def decode(config_map: dict[str, Any]) -> History:
-    version = config_map.get("data", {}).get("version")
+    version, written = config_map.get("data", {}).get("version"), config_map.get("binaryData", {}).get(_KEY, "")
+    return read(version, written, f"the ConfigMap {NAME}")
+
+
+def read(version: str | None, written: str, place: str) -> History:
+    """`written` is in base64."""
     try:
         if version != encoding.VERSION:
             raise ValueError(f"its format is {version}, and this release reads {encoding.VERSION}")
-        return encoding.decode(base64.b64decode(config_map["binaryData"][_KEY]))
-    except (ValueError, KeyError, OSError, EOFError) as error:
-        raise ApiError(0, f"the ConfigMap {NAME} is unreadable ({error}); delete it to start afresh") from error
+        return encoding.decode(base64.b64decode(written))
+    except (ValueError, TypeError, OSError, EOFError, RecursionError, zlib.error) as error:
+        raise ApiError(0, f"{place} is unreadable ({error}); delete it to start afresh") from error
 
 
 class Ledger:
@@ -45,9 +51,14 @@ class StoredLedger(Ledger):
         self._version, self._saved = "", b""
 
     async def open(self) -> History:
+        return await self._take_over(*await self._find())
+
+    async def _find(self) -> tuple[str, History]:
         found = await self._api.find(f"{self._collection}/{NAME}")
-        history = decode(found) if found else History()
-        self._version, self._saved = found["metadata"]["resourceVersion"] if found else "", b""
+        return (found["metadata"]["resourceVersion"], decode(found)) if found else ("", History())
+
+    async def _take_over(self, version: str, history: History) -> History:
+        self._version, self._saved = version, b""
         await self.save(history)  # proves that we may write, and turns away a former leader's next write
         return history
 

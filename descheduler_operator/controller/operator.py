@@ -5,18 +5,19 @@ import gc
 import logging
 import socket
 import uuid
-from collections.abc import Collection, Coroutine
+from collections.abc import Collection
 from contextlib import suppress
-from typing import Any
+from functools import partial
 
 from descheduler_operator.controller.audit import Audit
+from descheduler_operator.controller.cycle_inputs import read_inputs_when_due
 from descheduler_operator.controller.driver import Driver
 from descheduler_operator.controller.emergency_stop import EmergencyStop
 from descheduler_operator.controller.gauges import Gauges
 from descheduler_operator.controller.ledger import Ledger
 from descheduler_operator.controller.metrics import Metrics
 from descheduler_operator.controller.policies import Policies
-from descheduler_operator.controller.timer import run_timer
+from descheduler_operator.controller.tasks import Tasks
 from descheduler_operator.kube.api import Api, ApiError
 from descheduler_operator.kube.changes import Changes
 from descheduler_operator.kube.events import Events
@@ -76,9 +77,7 @@ class Operator:
             listeners=[self.audit.hear],
         )
         self.metrics.registry.register(Gauges(self.driver, self.audit.reports))
-        # Holds the error of a task that crashed. The process should then end, so that the kubelet restarts it.
-        self.crash: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self.tasks = Tasks()
         self._timers: dict[str, asyncio.Task[None]] = {}
         self._driving: asyncio.Task[None] | None = None
 
@@ -88,17 +87,15 @@ class Operator:
 
     def start(self) -> None:
         driver = self.driver
-        for work in (
-            self._keep_the_version(),
-            driver.caches.run(),
-            driver.leadership.run(),
-            driver.emergency_stop.run(),
-            self.usage.metrics_api.run(),
-            self.events.run(),
-            self._forget_reports_as_a_standby(),
-        ):
-            self.spawn(work)
-        self._driving = self.spawn(driver.run())
+        driver.stopping = False
+        self.tasks.start("version", self._keep_the_version)
+        self.tasks.start("caches", driver.caches.run)
+        self.tasks.start("lease", driver.leadership.run)
+        self.tasks.start("pause", driver.emergency_stop.run)
+        self.tasks.start("usage", self.usage.metrics_api.run)
+        self.tasks.start("events", self.events.run)
+        self.tasks.start("standby", self._forget_reports_as_a_standby)
+        self._driving = self.tasks.start("driver", driver.run)
         self.keep_a_timer_for_each_policy()
 
     def keep_a_timer_for_each_policy(self) -> None:
@@ -106,14 +103,8 @@ class Operator:
         for name in self._timers.keys() - policies.keys():
             self._timers.pop(name).cancel()
         for name in policies.keys() - self._timers.keys():
-            self._timers[name] = self.spawn(run_timer(self.driver, self.usage, name))
-
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """A task that runs until `stop`."""
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._task_ended)
-        return task
+            work = partial(read_inputs_when_due, self.driver, self.usage, name)
+            self._timers[name] = self.tasks.start(f"timer of {name}", work)
 
     async def stop(self) -> None:
         """No eviction ends half way: the request in hand is answered and written down, and our taints come off."""
@@ -122,17 +113,10 @@ class Operator:
             await asyncio.wait([self._driving], timeout=_WIND_DOWN_SECONDS)
         with suppress(TimeoutError):
             await asyncio.wait_for(self.events.flush(), _FLUSH_SECONDS)
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.tasks.cancel()
         self._timers.clear()
         with suppress(ApiError):
             await self.driver.leadership.release()
-
-    def _task_ended(self, task: asyncio.Task[None]) -> None:
-        self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()) and not self.crash.done():
-            self.crash.set_result(error)
 
     async def _forget_reports_as_a_standby(self) -> None:
         """Should it lead again, the last cycle will have been another's."""

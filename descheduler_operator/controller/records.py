@@ -18,7 +18,7 @@ from descheduler_operator.controller.report import clipped
 from descheduler_operator.engine import news
 from descheduler_operator.kube.api import MERGE_PATCH, ApiError
 from descheduler_operator.kube.changes import Changes
-from descheduler_operator.ledger.history import Attempt, ByEviction, ByMigration, BySurge
+from descheduler_operator.ledger.history import Attempt
 from descheduler_operator.planning.plan import Note
 from descheduler_operator.policy import records
 from descheduler_operator.policy.status import timestamp
@@ -29,7 +29,6 @@ KEPT_SECONDS, MOST_IN_A_NAMESPACE, MOST_IN_THE_CLUSTER = 7 * 86400, 1000, 10_000
 _MOST_WAITING, _MOST_TRIES, _MOST_TAKEN_OVER, _PAGE_SIZE = 5000, 5, 100, 500
 _RETRY_SECONDS, _LIST_EVERY_SECONDS = 5, 3600
 _NOT_WRITTEN = "RecordsNotWritten"
-_METHODS = {ByEviction: "Eviction", BySurge: "Surge", ByMigration: "Migration"}
 Key = tuple[str, str]  # a record's namespace and name
 
 
@@ -44,7 +43,7 @@ def record_of(attempt: Attempt) -> dict[str, Any]:
         "policy": policy,
         "strategy": attempt.strategy,
         "reason": clipped(attempt.reason),
-        "method": _METHODS[type(attempt.means)],
+        "method": attempt.method,
         "from": attempt.source,
     }
     status = records.RecordStatus(
@@ -120,7 +119,7 @@ class RecordWriter:
         """A leader that crashed may not have written its last records."""
         attempts = self._driver.state.history.attempts if self._driver.state else ()
         for attempt in attempts[-_MOST_TAKEN_OVER:]:
-            if attempt.confirmed and attempt.started > time.time() - KEPT_SECONDS:
+            if attempt.confirmed and attempt.started > self._driver.now() - KEPT_SECONDS:
                 self._waiting[_key_of(attempt)] = attempt
 
     async def flush(self) -> bool:
@@ -128,9 +127,9 @@ class RecordWriter:
         return all([await self._write(key) for key in list(self._waiting)])
 
     async def _write_and_prune(self) -> bool:
-        due = bool(self._waiting) or min(self._times.values(), default=math.inf) < time.time() - KEPT_SECONDS
+        due = bool(self._waiting) or min(self._times.values(), default=math.inf) < self._driver.now() - KEPT_SECONDS
         is_written = await self.flush()
-        too_many = surplus(self._times, time.time()) if due else []
+        too_many = surplus(self._times, self._driver.now()) if due else []
         is_pruned = all([await self._delete(key) for key in too_many])
         await asyncio.sleep(0.5)  # so that a stream of evictions is pruned for in batches
         return is_written and is_pruned
@@ -166,7 +165,7 @@ class RecordWriter:
             return True
         try:
             await self._put(key, record_of(attempt))
-        except ApiError as error:
+        except (ApiError, ValueError) as error:  # a record that our own model refuses must not hold up the rest
             if not self._tries:
                 self._listed_at = -math.inf  # the CRD or our rights may have gone
             self._tries[key] += 1

@@ -35,13 +35,14 @@ class Right(NamedTuple):
     subresource: str = ""
     namespace: str = ""
     name: str = ""
+    group: str = ""
 
     def __str__(self) -> str:
         return f"{self.verb} {'/'.join(filter(None, (self.resource, self.subresource, self.name)))}"
 
 
 async def _missing(api: Api, *rights: Right) -> str:
-    """Those that we lack, for a message. All are in the core API group."""
+    """Those that we lack, for a message."""
     allowed = await asyncio.gather(*(api.may(**right._asdict()) for right in rights))
     return ", ".join(str(right) for right, has_it in zip(rights, allowed, strict=True) if not has_it)
 
@@ -53,25 +54,29 @@ async def require_the_essentials(api: Api) -> None:
         raise Failure(f"nothing can be planned without the right to {missing}")
 
 
-async def may_keep_the_ledger(api: Api) -> bool:
+async def missing_for_the_config_map(api: Api) -> str:
     anywhere = Right("create", "configmaps", namespace=api.namespace)
     named = (anywhere._replace(verb=verb, name=LEDGER) for verb in ("get", "update"))
-    if missing := await _missing(api, anywhere, *named):
-        _warn(f"{missing} in {api.namespace}", "the ledger is kept in memory, so back-offs end with this process")
-    return not missing
+    return await _missing(api, anywhere, *named)
+
+
+async def missing_for_the_lease(api: Api, namespace: str, name: str) -> str:
+    anywhere = Right("create", "leases", namespace=namespace, group="coordination.k8s.io")
+    named = (anywhere._replace(verb=verb, name=name) for verb in ("get", "patch"))
+    return await _missing(api, anywhere, *named)
 
 
 async def may_read_the_pause(api: Api) -> bool:
     if missing := await _missing(api, Right("get", "configmaps", namespace=api.namespace, name=pause.NAME)):
-        _warn(f"{missing} in {api.namespace}", "`kubectl deschedule pause` does not stop this process")
+        warn(f"{missing} in {api.namespace}", "`kubectl deschedule pause` does not stop this process")
     return not missing
 
 
 def warn_of_forbidden(kinds: Collection[str]) -> None:
     for group, cost in _COSTS.items():
         if plurals := [KINDS[kind].plural for kind in group if kind in kinds]:
-            _warn(f"list and watch {', '.join(plurals)}", cost)
+            warn(f"list and watch {', '.join(plurals)}", cost)
 
 
-def _warn(rights: str, cost: str) -> None:
+def warn(rights: str, cost: str) -> None:
     log.warning("Rights are missing", extra={"rights": rights, "cost": cost})

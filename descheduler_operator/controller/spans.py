@@ -15,7 +15,7 @@ from opentelemetry.trace import Span, StatusCode, set_span_in_context
 
 from descheduler_operator import __version__
 from descheduler_operator.cluster import names
-from descheduler_operator.controller.traces import Settings
+from descheduler_operator.controller.trace_settings import TraceSettings
 from descheduler_operator.engine import news
 from descheduler_operator.engine.steps import Answer
 from descheduler_operator.ledger.history import Attempt
@@ -23,7 +23,7 @@ from descheduler_operator.ledger.history import Attempt
 _MAY_HAVE_BEGUN = (Answer.ACCEPTED, Answer.BACKGROUND, Answer.UNKNOWN)
 
 
-def provider(settings: Settings) -> TracerProvider:
+def provider(settings: TraceSettings) -> TracerProvider:
     service = settings.service or OTELResourceDetector().detect().attributes.get("service.name")
     about = {"service.name": service or settings.default_service, "service.version": __version__}
     about |= {"service.namespace": settings.namespace} if settings.namespace else {}
@@ -33,7 +33,7 @@ def provider(settings: Settings) -> TracerProvider:
     return made
 
 
-def _exporter(settings: Settings) -> SpanExporter:
+def _exporter(settings: TraceSettings) -> SpanExporter:
     if settings.authority:
         credentials = grpc.ssl_channel_credentials(Path(settings.authority).read_bytes())
         return GrpcExporter(settings.endpoint, insecure=False, credentials=credentials)

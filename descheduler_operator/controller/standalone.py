@@ -2,9 +2,7 @@
 
 import asyncio
 import logging
-import signal
 import ssl
-import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -13,15 +11,15 @@ from typing import Any
 
 from descheduler_operator import __version__
 from descheduler_operator.cluster.errors import BadInput, Failure
-from descheduler_operator.controller import rights
+from descheduler_operator.controller import command_ledger, driving, rights
 from descheduler_operator.controller.conditions import standings
 from descheduler_operator.controller.driver import Driver, Listener
 from descheduler_operator.controller.emergency_stop import EmergencyStop, StoredEmergencyStop
-from descheduler_operator.controller.ledger import Ledger, StoredLedger
+from descheduler_operator.controller.ledger import Ledger
 from descheduler_operator.controller.operator import Operator, collect_garbage_seldom, new_identity
 from descheduler_operator.controller.policies import Policies
-from descheduler_operator.controller.server import start_server
-from descheduler_operator.engine import decide, news, triggers
+from descheduler_operator.controller.routes import start_server
+from descheduler_operator.engine import news, triggers
 from descheduler_operator.engine.state import Policy
 from descheduler_operator.kube.api import Api, Target
 from descheduler_operator.kube.changes import Changes
@@ -31,7 +29,6 @@ from descheduler_operator.reporting.summaries import by_reason
 
 log = logging.getLogger(__name__)
 
-_NEVER = "999999h"
 _MOST_LOGGED = 1000
 
 
@@ -53,7 +50,8 @@ class Settings:
     qps: float
     burst: int | None
     send_token_to: Sequence[str]
-    lease: Timing | None
+    lease: Timing
+    elects: bool
     server: Server | None
 
     @property
@@ -62,16 +60,15 @@ class Settings:
 
 
 def policies_of(settings: Settings, now: float) -> list[Policy]:
-    """A single run is one endless interval, in which paced work goes on as each move ends."""
     policies = []
     for name, spec in settings.specs.items():
-        pace: dict[str, Any] = {"interval": _NEVER, "triggers": [triggers.MOVE_FINISHED]}
+        spec = spec.model_copy(update={"dry_run": settings.dry_run or spec.dry_run})
         if settings.interval:
             minutes, seconds = divmod(max(1, settings.interval), 60)  # a duration's numbers have at most six digits
-            pace = {"interval": f"{minutes:.0f}m{seconds:.3f}s"}
-        spec = spec.model_copy(update=pace | {"dry_run": settings.dry_run or spec.dry_run})
-        # The ledger would have a restart go on with the last run's limits. A new generation gets fresh ones.
-        policies.append(Policy(name=name, spec=spec, generation=1 if settings.interval else int(now * 1000)))
+            spec = spec.model_copy(update={"interval": f"{minutes:.0f}m{seconds:.3f}s"})
+            policies.append(Policy(name=name, spec=spec))
+        else:
+            policies.append(driving.single_run(name, spec, now))
     return policies
 
 
@@ -89,21 +86,19 @@ async def run(settings: Settings, listeners: Sequence[Listener]) -> None:
             registry = operator.metrics.registry if server.has_metrics else None
             runner = await start_server(registry, operator.problem, server.host, server.port, server.tls)
             stack.push_async_callback(runner.cleanup)
-        operator.start()
-        try:
-            ending = await _work(operator, settings)
+        async with driving.running(operator):
+            ending = await _work(operator.driver, settings)
             standing = {each.timer.policy.name: each for each in standings(operator.driver, operator.audit.reports)}
+            stopped_by = operator.problem() or operator.driver.ledger_problem
             under_way = len(operator.driver.state.history.open_attempts) if operator.driver.state else 0
-        finally:
-            await operator.stop()
     summaries = {name: each.summary for name, each in standing.items()}
     log.info(
         "Descheduler finished", extra={"ending": ending, **tally.fields, "open": under_way, "lastCycle": summaries}
     )
     if faults := [each.timer.fault for each in standing.values() if each.timer.fault]:
         raise BadInput(*faults)
-    if ending == "TimeLimit":
-        blocked = [operator.problem(), *(each.timer.blocked for each in standing.values())]
+    if ending == driving.Ending.TIME_LIMIT:
+        blocked = [stopped_by, *(each.timer.blocked for each in standing.values())]
         if why := next(filter(None, blocked), None):
             raise Failure(why)
 
@@ -111,54 +106,43 @@ async def run(settings: Settings, listeners: Sequence[Listener]) -> None:
 async def _assemble(api: Api, settings: Settings) -> Operator:
     """A dry run takes neither the ledger nor the Lease, so it can run beside an installation that evicts."""
     await rights.require_the_essentials(api)
-    changes, lease = Changes(), settings.lease if settings.evicts else None
-    has_ledger = settings.evicts and await rights.may_keep_the_ledger(api)
+    changes, elects = Changes(), settings.elects and settings.evicts
+    ledger = await command_ledger.best(api, settings.lease) if settings.evicts else Ledger()
     has_pause = settings.evicts and await rights.may_read_the_pause(api)
     return Operator(
         api,
         changes,
-        policies=Policies(*policies_of(settings, time.time())),
-        ledger=StoredLedger(api) if has_ledger else Ledger(),
+        policies=Policies(*policies_of(settings, api.clock.now())),
+        ledger=ledger,
         emergency_stop=StoredEmergencyStop(api, changes) if has_pause else EmergencyStop(),
-        leadership=Lease(api, new_identity(), changes, lease) if lease else Leadership(),
+        leadership=Lease(api, new_identity(), changes, settings.lease) if elects else Leadership(),
         send_token_to=settings.send_token_to,
         may_be_forbidden=rights.DISPENSABLE_KINDS,
     )
 
 
-async def _work(operator: Operator, settings: Settings) -> str:
+async def _work(driver: Driver, settings: Settings) -> str:
     """Why it ended."""
-    driver, signalled = operator.driver, asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+    warning = asyncio.create_task(_warn_of_forbidden_kinds(driver))
+    try:
+        ending = await driving.wait_until(
+            driver,
+            lambda: _has_a_fault(driver) or (not settings.interval and driving.is_at_rest(driver)),
+            None if settings.interval else settings.time_limit,
+        )
+    finally:
+        warning.cancel()
+    return "InvalidPolicy" if _has_a_fault(driver) else ending
 
-    async def go_on() -> None:
-        await driver.changes.until(lambda: not driver.caches.loading)
-        rights.warn_of_forbidden(driver.caches.forbidden)
-        await driver.decided.until(lambda: _has_a_fault(driver) or (not settings.interval and _is_done(driver)))
 
-    working, waiting = asyncio.create_task(go_on()), asyncio.create_task(signalled.wait())
-    endings: list[asyncio.Future[Any]] = [working, waiting, operator.crash]
-    limit = None if settings.interval else settings.time_limit
-    ended, _ = await asyncio.wait(endings, timeout=limit, return_when=asyncio.FIRST_COMPLETED)
-    working.cancel()
-    waiting.cancel()
-    if operator.crash.done():
-        raise operator.crash.result()
-    if working in ended:
-        working.result()
-        return "InvalidPolicy" if _has_a_fault(driver) else "Done"
-    return "Signal" if ended else "TimeLimit"
+async def _warn_of_forbidden_kinds(driver: Driver) -> None:
+    await driver.changes.until(lambda: not driver.caches.loading)
+    rights.warn_of_forbidden(driver.caches.forbidden)
 
 
 def _has_a_fault(driver: Driver) -> bool:
     """There is no status to show it in, so a policy that names what the cluster lacks ends the process."""
     return driver.state is not None and any(timer.fault for timer in driver.state.timers.values())
-
-
-def _is_done(driver: Driver) -> bool:
-    state = driver.state
-    return state is not None and decide.is_at_rest(state) and not any(timer.blocked for timer in state.timers.values())
 
 
 def _log_the_plan(item: news.News) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,7 +22,7 @@ _LEAST_GAP_SECONDS, _RETRY_SECONDS = 0.25, 2
 _ABOUT_THE_LAST_CYCLE = ("lastCycle", "nodes", "freedNodes", "heldNodes", "waitingPods", "savings", "omitted")
 
 
-def build(standing: Standing, stored: Mapping[str, Any], now: float) -> dict[str, Any]:
+def build(standing: Standing, stored: Mapping[str, Any]) -> dict[str, Any]:
     """The status that follows the `stored` one."""
     timer, history, report = standing.timer, standing.history, standing.report
     since = {(old["type"], old["status"]): old["lastTransitionTime"] for old in stored.get("conditions", ())}
@@ -39,7 +38,7 @@ def build(standing: Standing, stored: Mapping[str, Any], now: float) -> dict[str
                 status=str(holds),
                 reason=reason,
                 message=message,
-                last_transition_time=since.get((kind, str(holds)), timestamp(now)),
+                last_transition_time=since.get((kind, str(holds)), timestamp(standing.now)),
                 observed_generation=timer.observed_generation,
             )
             for kind, (holds, reason, message) in standing.conditions.items()
@@ -95,26 +94,24 @@ class StatusWriter:
 
     async def write_all(self) -> bool:
         """False when a write failed."""
-        now = time.time()
-        statuses = [
-            (standing, build(standing, self._policies.stored_status[standing.timer.policy.name], now))
-            for standing in standings(self._driver, self._reports)
-            if standing.timer.observed_generation  # between an edit and its first cycle, a status would mix the two
-        ]
-        return all([await self._write(standing, status) for standing, status in statuses])
+        # Between an edit and its first cycle, a status would mix the two.
+        current = [each for each in standings(self._driver, self._reports) if each.timer.observed_generation]
+        return all([await self._write(standing) for standing in current])
 
-    async def _write(self, standing: Standing, status: dict[str, Any]) -> bool:
+    async def _write(self, standing: Standing) -> bool:
         policy, stored = standing.timer.policy, self._policies.stored_status
         before, reference = stored.get(policy.name), self._policies.reference(policy.name)
-        if before is None or reference is None or status == before or not self._driver.leadership.held:
+        if before is None or reference is None or not self._driver.leadership.held:
             return True
-        patch = [
-            {"op": "test", "path": "/metadata/uid", "value": policy.uid},
-            {"op": "add", "path": "/status", "value": status},
-        ]
         try:
+            if (status := build(standing, before)) == before:
+                return True
+            patch = [
+                {"op": "test", "path": "/metadata/uid", "value": policy.uid},
+                {"op": "add", "path": "/status", "value": status},
+            ]
             await self._driver.api.call("PATCH", f"{PATH}/{policy.name}/status", patch, content_type=JSON_PATCH)
-        except ApiError as error:
+        except (ApiError, ValueError) as error:  # a status that our own model refuses must not hold up the others
             log.warning("Cannot write status", extra={"policy": policy.name, "error": str(error)})
             return False
         if self._policies.reference(policy.name) == reference:

@@ -4,32 +4,19 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.controller.driver import Listener
+from descheduler_operator.controller.trace_settings import TraceSettings
 
 log = logging.getLogger(__name__)
 
 _ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """What is not set here comes from the standard variables."""
-
-    endpoint: str | None = None
-    authority: str | None = None  # a file
-    service: str | None = None
-    default_service: str = names.PRODUCT
-    namespace: str | None = None
-    sample_rate: float | None = None
-    may_do_without: bool = False
-
-
 @contextmanager
-def listeners(settings: Settings) -> Iterator[list[Listener]]:
+def listeners(settings: TraceSettings) -> Iterator[list[Listener]]:
     """One for the driver if traces are asked for, else none. Leaving sends the last spans."""
     by_variables = any(map(os.environ.get, _ENDPOINT_VARIABLES)) and os.environ.get("OTEL_TRACES_EXPORTER") != "none"
     tracer = None

@@ -14,7 +14,9 @@ import aiohttp
 import msgspec
 from multidict import CIMultiDict
 
+from descheduler_operator.cluster import nesting
 from descheduler_operator.cluster.errors import BadInput, Failure
+from descheduler_operator.kube.clock import ClusterClock
 from descheduler_operator.kube.connection import Connection
 from descheduler_operator.kube.kubeconfig import Target as Target
 
@@ -73,6 +75,7 @@ class Api:
     def __init__(self, connection: Connection, namespace: str, qps: float, burst: int | None) -> None:
         self.connection, self.namespace = connection, namespace
         self._rate, self._background_rate = _Rate(qps, burst), _Rate(qps, burst)
+        self.clock = ClusterClock()
         self.compress = not connection.access.cluster.disable_compression
 
     @classmethod
@@ -128,6 +131,7 @@ class Api:
                 _request_timeout=timeout,
             )
             async with response:
+                self.clock.hear(response.headers.get("Date", ""))
                 if response.status >= 300:
                     raise await self._refusal(response)
                 yield response
@@ -167,7 +171,7 @@ class Api:
 
     async def call(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
         try:
-            return msgspec.json.decode(await self.raw(method, path, body=body, **options))
+            return nesting.decode(await self.raw(method, path, body=body, **options), object)
         except msgspec.DecodeError as error:
             raise ApiError(0, f"the reply to {method} {path} is not JSON") from error
 

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import socket
-import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
@@ -53,9 +52,10 @@ class Events:
             if len(self._series) > _MOST_SERIES:
                 del self._series[next(iter(self._series))]
         series.count += 1
-        due = series.count <= _PROMPT_REPEATS or time.time() > series.written + _REPEAT_SECONDS
+        now = self._api.clock.now()
+        due = series.count <= _PROMPT_REPEATS or now > series.written + _REPEAT_SECONDS
         if due or series.message != notice.message:
-            series.message, series.written = notice.message, time.time()
+            series.message, series.written = notice.message, now
             with suppress(asyncio.QueueFull):
                 self._queue.put_nowait((notice, series))
 

@@ -7,10 +7,13 @@ from descheduler_operator.cluster import names
 from descheduler_operator.engine.steps import Answer, Evict, MarkTemplate, Reply, Request
 from descheduler_operator.kube.api import MERGE_PATCH, Api, ApiError
 
-# The API server gives no cause for these three, so its words are all that there is to go by.
+# The API server gives no cause for these, so its words are all that there is to go by.
 _DENIAL = re.compile(r"admission webhook .* denied the request|ValidatingAdmissionPolicy .* denied request")
+_WEBHOOK_FAILED = "failed calling webhook"
 _MIGRATION = "Eviction triggered evacuation"
 _TWO_BUDGETS = "more than one PodDisruptionBudget"
+# KubeVirt takes any other requester for a drain, whose migrations go ahead of its users' own.
+_A_DESCHEDULER = "sigs.k8s.io/descheduler"
 
 
 async def send(api: Api, request: Request) -> Reply:
@@ -33,7 +36,7 @@ async def send(api: Api, request: Request) -> Reply:
 
 def eviction(request: Evict) -> dict[str, Any]:
     grace = {} if request.grace_seconds is None else {"gracePeriodSeconds": request.grace_seconds}
-    annotations = {"requested-by": names.PRODUCT, "reason": request.reason}
+    annotations = {"requested-by": _A_DESCHEDULER if request.may_migrate else names.PRODUCT, "reason": request.reason}
     return {
         "apiVersion": "policy/v1",
         "kind": "Eviction",
@@ -52,6 +55,8 @@ def _template_patch(request: MarkTemplate) -> dict[str, Any]:
 def _answer_to(error: ApiError) -> Answer:
     if _DENIAL.search(error.message):
         return Answer.DENIED
+    if _WEBHOOK_FAILED in error.message:
+        return Answer.WEBHOOK_FAILED
     if "DisruptionBudget" in error.causes or _TWO_BUDGETS in error.message:
         return Answer.BUDGET
     if error.status in (404, 409):

@@ -14,9 +14,9 @@ from typing import Any
 
 import msgspec
 
-from descheduler_operator.cluster.kinds import Identity
+from descheduler_operator.cluster import nesting
 from descheduler_operator.cluster.stores import Store, Stores
-from descheduler_operator.kube.api import Api, ApiError
+from descheduler_operator.kube.api import Api, ApiError, ListMetadata
 from descheduler_operator.kube.changes import Changes
 from descheduler_operator.kube.listing import Event, batches, events
 
@@ -29,6 +29,10 @@ SLOW_LIST_SECONDS = 10
 _DECISIVE_KINDS = ("Pod", "Node", "PodDisruptionBudget")
 
 Apply = Callable[[str, Any], None]  # takes a key and its record, or None when the object was deleted
+
+
+class _Versioned(msgspec.Struct):
+    metadata: ListMetadata
 
 
 class Informer:
@@ -65,15 +69,15 @@ class Informer:
                     await self._list()
                 await self._stay_current()
                 failures = 0
-            except (ApiError, msgspec.DecodeError) as error:
+            except Exception as error:
                 failures += 1
                 wait = self._fail(error, failures)
                 self._changes.announce()
                 await asyncio.sleep(wait)
 
-    def _fail(self, error: ApiError | msgspec.DecodeError, failures: int) -> float:
+    def _fail(self, error: Exception, failures: int) -> float:
         """How long to wait before the next try."""
-        refusal = error if isinstance(error, ApiError) else ApiError(410, "a line of the watch is not JSON")
+        refusal = error if isinstance(error, ApiError) else self._as_a_gap(error)
         if self._optional and refusal.status in (403, 404):
             self.store.forget()
             self.version, self.failure, self.absence = "", "", refusal.status
@@ -86,6 +90,13 @@ class Informer:
             self.version = ""
         backoff: float = min(_MOST_BACKOFF_SECONDS, 0.1 * 2 ** min(failures, 10))
         return refusal.retry_after or backoff * random.uniform(0.5, 1)
+
+    def _as_a_gap(self, error: Exception) -> ApiError:
+        """An event was not taken in, so the cache is stale until it is listed again."""
+        if isinstance(error, msgspec.DecodeError):
+            return ApiError(410, "a line of the watch is not JSON")
+        log.error("Informer failed", extra={"kind": self._kind.plural}, exc_info=error)
+        return ApiError(410, f"an internal error ({type(error).__name__})")
 
     async def _list(self) -> None:
         """The pages of a slow list may be of different times. The events since the first page put that right."""
@@ -153,7 +164,7 @@ class Informer:
         if event.type != "BOOKMARK":
             key, record = self._kind.read(event.object)
             (apply or self._apply)(key, None if event.type == "DELETED" else record)
-        self.version = msgspec.json.decode(event.object, type=Identity).metadata.resource_version
+        self.version = nesting.decode(event.object, _Versioned).metadata.version
 
     def _apply(self, key: str, record: Any) -> None:
         if record is None:

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterable, AsyncIterator
 
 import msgspec
 
+from descheduler_operator.cluster import nesting
 from descheduler_operator.kube.api import Api, ApiError, ListMetadata
 
 PAGE_SIZE = 500
@@ -39,7 +40,7 @@ async def batches(
         query = {"limit": PAGE_SIZE} | ({"continue": token} if token else first)
         try:
             body = await api.raw("GET", path, query=query, timeout=timeout, most_bytes=_MOST_PAGE_BYTES)
-            return msgspec.json.decode(body, type=_Page)
+            return nesting.decode(body, _Page)
         except msgspec.DecodeError as error:
             raise ApiError(0, f"the reply to GET {path} is not a list") from error
         except ApiError as error:
@@ -67,7 +68,7 @@ async def events(chunks: AsyncIterable[bytes]) -> AsyncIterator[Event]:
     async for chunk in chunks:
         *lines, rest = (rest + chunk).split(b"\n")
         for number, line in enumerate(filter(bytes.strip, lines), 1):
-            event = msgspec.json.decode(line, type=Event)
+            event = nesting.decode(line, Event)
             if event.type == "ERROR":  # a watch that fails says so inside a reply of 200
                 status = msgspec.json.decode(event.object, type=dict)
                 raise ApiError(status.get("code", 500), status.get("message", ""))

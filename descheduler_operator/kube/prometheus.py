@@ -3,7 +3,6 @@
 import base64
 import re
 import ssl
-import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from urllib.parse import quote
@@ -48,7 +47,7 @@ class Prometheus:
         self._api, self._trusted = api, {address.rstrip("/") for address in send_token_to}
 
     async def read(self, server: PrometheusServer, query: PrometheusQuery, nodes: Mapping[str, Node]) -> Readings:
-        now = time.time()
+        now = self._api.clock.now()
         try:
             series = await self._ask(server, query.promql)
         except (_Unusable, ApiError) as error:

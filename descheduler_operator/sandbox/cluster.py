@@ -21,6 +21,7 @@ from descheduler_operator.sandbox.processes import Process, free_port, wait_for
 from descheduler_operator.sandbox.programs import path_of
 
 Layout = Mapping[str, Mapping[str, int]]  # by the label `app`, then by node
+OUR_PROGRAM = (sys.executable, "-m", "descheduler_operator")
 
 
 def install_crd(plane: ControlPlane) -> None:
@@ -40,18 +41,12 @@ def install_crd(plane: ControlPlane) -> None:
     wait_for(is_served, "the CRD to be served")
 
 
-def start_operator(plane: ControlPlane, name: str, kubeconfig: Path, *flags: str) -> tuple[Process, int]:
+def start_operator(
+    plane: ControlPlane, name: str, kubeconfig: Path, *flags: str, program: Sequence[str] = OUR_PROGRAM
+) -> tuple[Process, int]:
     """The process, and the port of its probes and metrics."""
     port = free_port()
-    command = (
-        sys.executable,
-        "-m",
-        "descheduler_operator",
-        "run",
-        f"--kubeconfig={kubeconfig}",
-        f"--listen=127.0.0.1:{port}",
-    )
-    return plane.spawn(name, *command, *flags), port
+    return plane.spawn(name, *program, "run", f"--kubeconfig={kubeconfig}", f"--listen=127.0.0.1:{port}", *flags), port
 
 
 def start_prometheus(plane: ControlPlane, targets: Sequence[Object], rule_files: Sequence[Path] = ()) -> int:

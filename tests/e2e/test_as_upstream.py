@@ -88,7 +88,7 @@ def test_a_cron_job_finishes_paced_work_and_leaves_the_pods_that_it_cannot_judge
     assert cluster.counts("web") == {"b": 4} and least == {"web": 3, "db": 2, "sums": 2, "files": 2}
     assert {record["reason"]: record["count"] for record in run.records("Pods spared")}["CannotSee"] == 6
     missing = " ".join(record["rights"] for record in run.records("Rights are missing"))
-    assert all(word in missing for word in ("statefulsets", "replicasets", "persistentvolumes", "ledger", "pause"))
+    assert all(word in missing for word in ("statefulsets", "replicasets", "persistentvolumes", "pause"))
     assert len(cluster.events("RemovePodsViolatingNodeTaints")) == 4
 
 
@@ -115,7 +115,6 @@ def test_a_deployment_serves_https_and_evicts_only_while_it_holds_upstreams_leas
     retire_a_node(cluster, 2)
     held = {"holderIdentity": "upstream", "leaseDurationSeconds": 3600}
     cluster.client.create(resource("coordination.k8s.io/v1", "Lease", "descheduler", "kube-system", spec=held))
-    cluster.stack.callback(cluster.client.call, "DELETE", LEASE)
     run = Installation(cluster, like_upstreams("Deployment")).start(
         "--leader-elect=true", "--leader-elect-retry-period=1s", "--leader-elect-lease-duration=2m", "--enable-http2"
     )
@@ -159,6 +158,20 @@ def test_the_ledger_carries_an_open_move_and_its_back_off_from_run_to_run(cluste
     assert installation.start().finish()["outcomes"] == {"Failed": 1}
     third = installation.start()
     assert third.finish()["evicted"] == 0 and [r["reason"] for r in third.records("Pods spared")] == ["BackedOff"]
+
+
+def test_a_run_beside_the_operator_leaves_its_ledger_alone(cluster):
+    retire_a_node(cluster, 4)
+    operator = cluster.start_operator()
+    cluster.apply(TAINTS, budgets=[{"per": "Policy", "max": 1, "every": "24h"}])
+    cluster.spared("BudgetSpent")
+    cluster.settle()
+    assert operator.stop() == 0
+    before = cluster.ledger()
+    values = {"kind": "CronJob", "policy": {"spec": policy(TAINTS, maxNoOfPodsToEvictTotal=1)["spec"]}}
+    run = Installation(cluster, from_our_chart(values)).start()
+    assert run.finish()["evicted"] == 1 and run.records("The ledger here is the operator's, and is left alone")
+    assert cluster.ledger() == before and before.accounts["default"].budgets[0].slices
 
 
 def test_given_tls_files_are_served_and_read_again_and_the_standard_variables_set_up_traces(cluster, tmp_path):

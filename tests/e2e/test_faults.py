@@ -1,9 +1,11 @@
 """After each fault: no pod was evicted twice or past a limit, and the operator recovered with no help."""
 
 import asyncio
+import json
 import math
 import re
 import signal
+import sys
 import time
 
 from descheduler_operator.cluster import names
@@ -223,6 +225,32 @@ def test_at_start_requests_are_rate_limited_and_an_unsupported_version_is_warned
     assert [record["found"] for record in operator.records("Unsupported Kubernetes version")] == ["1.29"]
 
 
+_WITH_A_CLOCK_FROM_A_FILE = """
+import pathlib, sys, time
+true_time, offset = time.time, pathlib.Path(sys.argv.pop(1))
+time.time = lambda: true_time() + float(offset.read_text() or 0)
+from descheduler_operator.cli.main import main
+main()
+"""
+
+
+def test_steps_of_the_wall_clock_fail_no_move_and_stop_no_cycle(cluster, tmp_path):
+    four_to_move(cluster, tainted=())
+    (offset := tmp_path / "offset").write_text("-7200")
+    operator = cluster.start_operator(program=(sys.executable, "-c", _WITH_A_CLOCK_FROM_A_FILE, offset)).ready()
+    cluster.kubelets.start_seconds = lambda _: math.inf
+    cluster.apply(TAINTS, safeguards={"maxInFlight": 2})
+    cluster.set_taints("a", taint())
+    cluster.until(lambda status: outcomes(status) == {"InProgress": 2})
+    offset.write_text("86400")
+    cluster.kubelets.reset()
+    assert_recovered(cluster)
+    offset.write_text("0")
+    cycles = len(operator.records("Cycle planned"))
+    wait_for(lambda: len(operator.records("Cycle planned")) > cycles + 1, "more cycles", 20)
+    assert abs(cluster.ledger().attempts[0].started - time.time()) < 300
+
+
 def test_a_rotated_token_is_picked_up(cluster, tmp_path):
     four_to_move(cluster)
     (token_file := tmp_path / "token").write_text(cluster.token())
@@ -306,6 +334,25 @@ def test_objects_that_we_cannot_read_are_reported_and_the_rest_go_on(cluster, pr
     # The four pods, the budget, and the ReplicaSets and Deployment whose templates hold the same fields.
     assert "and 5 more" in cluster.condition("Degraded")["message"]
     assert cluster.spared("Unreadable")["count"] == 4
+
+
+def test_an_object_that_is_nested_past_the_recursion_limit_is_read_in_a_list_and_in_a_watch(cluster):
+    def nest(name):
+        entry = {"manager": "odd", "operation": "Apply", "apiVersion": "apps/v1", "fieldsType": "FieldsV1"}
+        patch = json.dumps({"metadata": {"managedFields": [entry | {"fieldsV1": "DEEP"}]}})
+        deep = '{"f:a":' * 2000 + "{}" + "}" * 2000
+        cluster.kubectl("patch", "deployment", name, "--type=merge", "--patch", patch.replace('"DEEP"', deep))
+        assert deep in cluster.kubectl("get", "--raw", f"/apis/apps/v1/namespaces/default/deployments/{name}")
+
+    four_to_move(cluster)
+    cluster.stack.callback(cluster.kubectl, "delete", "deployment", "first", "third")
+    nest("first")
+    cluster.start_operator().ready()
+    nest("third")
+    assert cluster.command("snapshot").returncode == 0
+    cluster.apply(TAINTS)
+    assert_recovered(cluster)
+    assert cluster.condition("Degraded", False)
 
 
 def test_a_ledger_of_a_newer_release_stops_evictions(cluster):

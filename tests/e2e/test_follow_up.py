@@ -161,6 +161,7 @@ def test_an_eviction_that_a_webhook_finishes_holds_its_limit_until_it_ends(clust
     seen = deny_evictions(cluster, 429, "Eviction triggered evacuation of VMI")
     cluster.apply(TAINTS, maxNoOfPodsToEvictPerNode=1)
     cluster.until(lambda status: outcomes(status) == {"InProgress": 1})
+    assert seen[0]["metadata"]["annotations"]["requested-by"] == "sigs.k8s.io/descheduler"  # or it is a drain's
     path = f"{PODS}/{seen[0]['metadata']['name']}"
     cluster.client.patch(path, {"metadata": {"annotations": {names.EVICTION_IN_PROGRESS: ""}}})
     time.sleep(4)

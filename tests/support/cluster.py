@@ -15,7 +15,7 @@ from descheduler_operator.controller.policies import PATH
 from descheduler_operator.kube.api import ApiError
 from descheduler_operator.sandbox import objects
 from descheduler_operator.sandbox.client import get_text
-from descheduler_operator.sandbox.cluster import start_operator
+from descheduler_operator.sandbox.cluster import OUR_PROGRAM, start_operator
 from descheduler_operator.sandbox.metrics_server import MetricsServer
 from descheduler_operator.sandbox.processes import wait_for
 from tests.support.command import run_command
@@ -42,6 +42,7 @@ _EMPTIED = (
     *(f"/apis/storage.k8s.io/v1/{plural}" for plural in ("csinodes", "storageclasses")),
     *(f"{OURS}/{plural}" for plural in ("configmaps", "secrets")),
     f"/apis/coordination.k8s.io/v1/namespaces/{names.PRODUCT}/leases",
+    "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases?fieldSelector=metadata.name=descheduler",
     "/apis/scheduling.k8s.io/v1/priorityclasses?fieldSelector=metadata.name!=system-node-critical,metadata.name!=system-cluster-critical",
 )
 
@@ -103,14 +104,14 @@ class Cluster:
             "token"
         ]
 
-    def start_operator(self, *flags, server="", user=None):
+    def start_operator(self, *flags, server="", user=None, program=OUR_PROGRAM):
         """With only the shipped ServiceAccount's rights."""
         name = f"operator-{len(self.operators)}"
         (self.plane.folder / f"{name}.log").unlink(missing_ok=True)
         kubeconfig = self.plane.write_kubeconfig(
             name, user or {"token": self.token()}, namespace=names.PRODUCT, server=server
         )
-        operator = Operator(*start_operator(self.plane, name, kubeconfig, "--log-format=json", *flags))
+        operator = Operator(*start_operator(self.plane, name, kubeconfig, "--log-format=json", *flags, program=program))
         self.stack.callback(self.plane.stop, name)
         self.operators.append(operator)
         return operator

@@ -8,6 +8,7 @@ import pytest
 from descheduler_operator.cli.upstream_flags import parse
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.controller import traces
+from descheduler_operator.controller.trace_settings import TraceSettings
 from descheduler_operator.engine import cycle, news
 from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.spec import Spec
@@ -91,13 +92,13 @@ def test_traces_go_over_tls_at_the_sample_rate(tmp_path, rate, cycles):
     write_certificate(certificate, key)
     plan = cycle.plan(World("a").snapshot(), Spec(), History(), NOW)
     with collector.over_grpc(key, certificate) as address:
-        settings = traces.Settings(endpoint=address, authority=str(certificate), sample_rate=rate)
+        settings = TraceSettings(endpoint=address, authority=str(certificate), sample_rate=rate)
         with traces.listeners(settings) as (hear,):
             hear(news.Planned(policy="p", plan=plan, trigger="Interval", started=NOW, seconds=1, dry_run=False))
     assert len(collector.named("cycle")) == cycles
 
 
 def test_the_fallback_flag_goes_on_without_traces(tmp_path):
-    settings = traces.Settings(endpoint="127.0.0.1:1", authority=str(tmp_path / "absent"), may_do_without=True)
+    settings = TraceSettings(endpoint="127.0.0.1:1", authority=str(tmp_path / "absent"), may_do_without=True)
     with traces.listeners(settings) as listeners:
         assert listeners == []

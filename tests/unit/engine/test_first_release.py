@@ -66,8 +66,8 @@ def test_a_status_opens_whole_and_is_kept_until_there_is_a_new_cycle(name):
     stored, driver = RESOURCES[name]["status"], upgraded()
     assert is_within(stored, Status.model_validate(stored).model_dump(by_alias=True))
     driver.decide()
-    standing = Standing(driver.state.timers[name], driver.state.history, None, None)
-    written = status.build(standing, stored, driver.now)
+    standing = Standing(driver.state.timers[name], driver.state.history, None, None, driver.now)
+    written = status.build(standing, stored)
     assert is_within({key: stored[key] for key in ("lastCycle", "nodes", "recentEvictions", "totals")}, written)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from descheduler_operator.cluster import names
-from descheduler_operator.controller.annotations import warnings
+from descheduler_operator.controller.annotation_warnings import warnings
 from descheduler_operator.policy.base import Choice
 from descheduler_operator.policy.status import timestamp
 from tests.support.shapes import resource

@@ -1,11 +1,10 @@
-"""One policy's timer: a task that sleeps until the core says that a cycle is due, and fetches what that cycle needs.
+"""A task for each policy, which sleeps until the core says that a cycle is due, and fetches what that cycle needs.
 
 Prometheus or metrics-server can take many seconds to answer. In a task of its own, that holds up no other policy.
 """
 
 import logging
 import math
-import time
 from collections.abc import Callable
 
 from descheduler_operator.controller.driver import Driver, report_bug
@@ -19,9 +18,9 @@ from descheduler_operator.policy.spec import Spec
 log = logging.getLogger(__name__)
 
 
-async def run_timer(driver: Driver, usage: UsageSources, name: str) -> None:
+async def read_inputs_when_due(driver: Driver, usage: UsageSources, name: str) -> None:
     while True:
-        state, now = driver.state, time.time()
+        state, now = driver.state, driver.now()
         if state and (run := timers.wants_inputs(state, name, now)):
             await driver.hand_in(await _read(driver, usage, name, run))
         else:
@@ -34,14 +33,14 @@ async def _read(driver: Driver, usage: UsageSources, name: str, run: Run) -> Cal
     try:
         await driver.policies.refresh(name)
         options = await _rights(driver, name, run.spec)
-        inputs = Inputs(options, await usage.read(run.spec, dict(driver.caches.stores.nodes.readable)), time.time())
+        inputs = Inputs(options, await usage.read(run.spec, dict(driver.caches.stores.nodes.readable)), driver.now())
         return lambda state: results.was_read(state, name, run, inputs)
     except ApiError as error:
         log.warning("Cycle interrupted", extra={"policy": name, "error": str(error)})
         why = str(error)
     except Exception as error:
         fail, why = results.broke, report_bug(name, error)
-    return lambda state: fail(state, name, why, time.time()) if results.is_running(state, name, run) else state
+    return lambda state: fail(state, name, why, driver.now()) if results.is_running(state, name, run) else state
 
 
 async def _rights(driver: Driver, name: str, spec: Spec) -> Options:
