@@ -51,6 +51,8 @@ def replacement(candidate: Candidate) -> Iterator[Refusal]:
     if succession.due is not Due.NO:
         yield from quotas.taken_by_another(candidate)
         yield from _disk_held_by_another(candidate)
+        if candidate.proposal.intent is Intent.MOVE and candidate.pod.template.has_unknown_devices:
+            yield Refusal(Reason.CANNOT_SEE, "the devices of its resource claims")
 
 
 def _disk_held_by_another(candidate: Candidate) -> Iterator[Refusal]:

@@ -63,6 +63,10 @@ class Result(wire.Wire):
     device: str = ""
     admin_access: bool = False
 
+    @property
+    def id(self) -> tuple[str, str, str]:
+        return self.driver, self.pool, self.device
+
 
 class _Given(wire.Wire):
     results: list[Result] = []
@@ -89,6 +93,16 @@ class ResourceClaim(wire.Object):
     @property
     def results(self) -> list[Result]:
         return self.status.allocation.devices.results if self.status.allocation else []
+
+    @property
+    def taken(self) -> list[Result]:
+        """Access for an administrator leaves a device free."""
+        return [result for result in self.results if not result.admin_access]
+
+    @property
+    def constrained_attributes(self) -> set[str]:
+        constraints = self.spec.devices.constraints
+        return {(each.match_attribute or each.distinct_attribute).rpartition("/")[2] for each in constraints}
 
     @property
     def requests(self) -> dict[str, Request]:
@@ -142,7 +156,7 @@ class Device(NamedTuple):
     name: str
     node: str  # empty for one that is reached over the network
     properties: tuple[tuple[str, str], ...]  # its attributes and capacities, each named without its domain
-    counter_sets: tuple[str, ...]  # a partition shares these with the other partitions of its hardware
+    counters: tuple[tuple[str, ...], ...]  # a partition shares these with the other partitions of its hardware
     tainted: bool
 
 
@@ -162,7 +176,7 @@ def compact_slice(published: WireSlice) -> Slice:
             shared(device.name),
             device.node_name or spec.node_name,
             _properties(device),
-            tuple(counters.counter_set for counters in device.consumes_counters),
+            tuple((spec.driver, pool.name, each.counter_set) for each in device.consumes_counters),
             any(taint.effect in ("NoSchedule", "NoExecute") for taint in device.taints),
         )
         for device in spec.devices

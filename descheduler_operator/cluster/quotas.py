@@ -8,6 +8,7 @@ from functools import cached_property
 import msgspec
 
 from descheduler_operator.cluster import wire
+from descheduler_operator.cluster.device_groups import class_of
 from descheduler_operator.cluster.kinds import Records
 from descheduler_operator.cluster.objects import Quota, ScopeRule
 from descheduler_operator.cluster.quantities import amount
@@ -61,7 +62,9 @@ def usage(template: Template) -> Amounts:
     taken = Counter({"pods": 1, "count/pods": 1})
     for name, asked in template.requests.items():
         taken[f"requests.{name}"] = asked
-        if "/" not in name:
+        if device_class := class_of(name):
+            taken[f"{device_class}.deviceclass.resource.k8s.io/devices"] = asked
+        elif "/" not in name:
             taken[name] = asked
     limits = pod_requests(_limits_as_requests(_unpack(template.packed_sizes)), {})
     taken.update({f"limits.{name}": limits.get(name, 0) for name in _LIMITED})

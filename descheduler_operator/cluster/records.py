@@ -196,6 +196,7 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
     labels: dict[str, str]
     annotations: dict[str, str]
     allocatable: dict[str, int]
+    published: dict[str, int] | None = None  # its allocatable as its kubelet gives it, once devices have been added
     taints: tuple[wire.Taint, ...]  # without ours, which planning decides afresh
     steered_until: str | None  # the value of our taint
     ready: bool

@@ -20,11 +20,12 @@ def resized_back(template: Template, owner_spec: bytes) -> Template:
         return template
     sizes = _sized_by_owner(_unpack(template.packed_sizes), _unpack(owner_spec), tuple(SCORED))
     asks = pod_requests(sizes, {})
-    if asks == template.asks:
+    if asks == pod_requests(_unpack(template.packed_sizes), {}):
         return template
     scored_as = pod_requests(msgspec.structs.replace(sizes, resources=None), {})
     packed = msgspec.msgpack.encode(sizes)
-    return replace(template, asks=asks, holds=asks, scored_as=scored_as, packed_sizes=packed, qos=qos_class(sizes))
+    resized = replace(template, asks=asks, holds=asks, scored_as=scored_as, packed_sizes=packed, qos=qos_class(sizes))
+    return resized.using(template.devices)
 
 
 @lru_cache(maxsize=1024)
@@ -46,7 +47,7 @@ def revised(template: Template, owner_spec: bytes) -> Template:
         priority_class_name=spec.priority_class_name or template.priority_class,
     )
     metadata = wire.Metadata(namespace=template.namespace, labels=template.labels, annotations=template.annotations)
-    return build_template(metadata, spec, {})
+    return build_template(metadata, spec, {}).using(template.devices)
 
 
 @lru_cache(maxsize=1024)

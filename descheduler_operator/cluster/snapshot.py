@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 from descheduler_operator.cluster import selectors, wire
 from descheduler_operator.cluster.controllers import Controller
+from descheduler_operator.cluster.devices import with_devices
 from descheduler_operator.cluster.kinds import Records, Unreadable
 from descheduler_operator.cluster.nodes import NodeTable
 from descheduler_operator.cluster.objects import Budget, Namespace
@@ -29,7 +30,7 @@ class Snapshot:
         self.usage = usage or Usage()
         self.unreadable: list[Unreadable] = []
         self.unreadable_pods: list[Pod] = []
-        self.given = records  # the unreadable objects included
+        self.given = records = with_devices(records)  # the unreadable objects included
         self.records = {kind: self._readable(kind, by_key) for kind, by_key in records.items()}
         self.namespaces: dict[str, Namespace] = self.of_kind("Namespace")
         self.nodes = NodeTable(self.of_kind("Node").values())

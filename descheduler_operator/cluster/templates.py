@@ -43,6 +43,14 @@ class Spread(NamedTuple):
     honors_taints: bool = False
 
 
+class DeviceUse(NamedTuple):
+    """What a pod's claims come to."""
+
+    asks: tuple[tuple[str, int], ...]
+    holds: tuple[tuple[str, int], ...]
+    rules: tuple[NodeRule, ...]  # for the devices that it would keep, or that we cannot count
+
+
 @dataclass(frozen=True, eq=False, slots=True, weakref_slot=True, kw_only=True)
 class Template:
     namespace: str
@@ -68,6 +76,8 @@ class Template:
     host_ports: tuple[wire.Port, ...] = ()
     volumes: tuple[wire.Volume, ...] = ()
     resource_claims: tuple[wire.PodClaim, ...] = ()
+    devices: DeviceUse | None = None  # a Snapshot works this out, and adds it to `asks` and `holds`
+    before_devices: "Template | None" = None
     pod_group: str = ""  # its native PodGroup, or in Kubernetes 1.35 its Workload
     has_deadline: bool = False
     scheduler_name: str = "default-scheduler"
@@ -81,6 +91,23 @@ class Template:
     @property
     def has_resource_claims(self) -> bool:
         return bool(self.resource_claims)
+
+    @property
+    def has_unknown_devices(self) -> bool:
+        return bool(self.resource_claims) and self.devices is None
+
+    @property
+    def as_read(self) -> "Template":
+        """The one that the caches hold, which stays the same object until the pod changes."""
+        return self.before_devices or self
+
+    def using(self, devices: DeviceUse | None) -> Self:
+        if devices is None:
+            return self
+        before = dict((*self.devices.asks, *self.devices.holds)) if self.devices else {}
+        asks, holds = ({k: v for k, v in size.items() if k not in before} for size in (self.asks, self.holds))
+        asks, holds = asks | dict(devices.asks), holds | dict(devices.holds)
+        return replace(self, asks=asks, holds=holds, devices=devices, before_devices=self.as_read)
 
     @property
     def claims(self) -> list[str]:

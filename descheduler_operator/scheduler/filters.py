@@ -86,6 +86,12 @@ def volume_placement(moment: Moment) -> Masks:
     return moment.snapshot.storage.placements(moment.template)
 
 
+def device_placement(moment: Moment) -> Masks:
+    """Devices that a replacement gets afresh are resources like any other."""
+    devices = moment.template.devices
+    return map(moment.nodes.obeying, devices.rules if devices else ())
+
+
 def pod_anti_affinity(moment: Moment) -> Masks:
     snapshot = moment.snapshot
     own = [(term, moment.selected_by(term)) for term in moment.template.repelled_by]
@@ -127,6 +133,7 @@ FILTERS: dict[str, Callable[[Moment], Masks]] = {
     "volume in use": volume_restrictions,
     "volume limit": volume_limits,
     "volume elsewhere": volume_placement,
+    "device elsewhere": device_placement,
     "topology spread": topology_spread,
     "pod affinity": pod_affinity,
     "pod anti-affinity": pod_anti_affinity,

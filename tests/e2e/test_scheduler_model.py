@@ -148,7 +148,8 @@ def test_fit_and_forecast_agree_with_the_scheduler(cluster, thorough):
         f"\n{sum(hits)} of {len(hits)} choices were forecast, with {fmean(sizes):.3f} nodes on average"
         f"\n{filters}\n{scores}"
     )
-    assert filters.keys() >= FILTERS.keys() - {"nodeName"}  # a pod that names its node never meets the scheduler
+    # A pod that names its node never meets the scheduler, and devices have a test of their own.
+    assert filters.keys() >= FILTERS.keys() - {"nodeName", "device elsewhere"}
     assert scores.keys() == SCORES
     assert all(hits)
     assert fmean(sizes) <= 1.5
