@@ -50,7 +50,7 @@ spec:
             type: object
             properties:
               profiles:
-                description: Sets of strategies, each with its own DefaultEvictor.
+                description: Sets of objectives or of strategies, each with its own DefaultEvictor.
                 items:
                   type: object
                   properties:
@@ -58,6 +58,23 @@ spec:
                       description: Shown in status, events and metrics.
                       maxLength: 320
                       type: string
+                    objectives:
+                      description: What you want, in any order, in place of plugins. Each heeds all that rank above
+                        it.
+                      items:
+                        enum:
+                        - Drains
+                        - Rules
+                        - Availability
+                        - Room
+                        - Load
+                        - Preferences
+                        - Cost
+                        - CleanUp
+                        type: string
+                        maxLength: 128
+                      maxItems: 8
+                      type: array
                     pluginConfig:
                       description: The plugins' arguments. Of two entries for one plugin, the first counts.
                       items:
@@ -968,6 +985,12 @@ spec:
                     message: each plugin enabled under balance needs an entry here; one with only its name will
                       do
                     fieldPath: .pluginConfig
+                  - rule: '!(has(self.objectives) && size(self.objectives) > 0) || !has(self.plugins) || !((has(self.plugins.deschedule)
+                      && (has(self.plugins.deschedule.enabled) && size(self.plugins.deschedule.enabled) > 0)) ||
+                      (has(self.plugins.balance) && (has(self.plugins.balance.enabled) && size(self.plugins.balance.enabled)
+                      > 0)))'
+                    message: list objectives or enable plugins, not both; plugins can have a profile of their own
+                    fieldPath: .objectives
                 maxItems: 32
                 type: array
               nodeSelector:
@@ -1384,6 +1407,10 @@ spec:
             - rule: '!has(self.interval) || duration(self.interval) >= duration(''1s'')'
               message: must be at least 1s
               fieldPath: .interval
+            - rule: '!has(self.safeguards) || !has(self.safeguards.enabled) || self.safeguards.enabled || !has(self.profiles)
+                || self.profiles.all(p, !has(p.objectives) || size(p.objectives) == 0)'
+              message: objectives rest on the forecast, so they need the safeguards enabled
+              fieldPath: .safeguards
             - rule: '!has(self.metricsProviders) || size(self.metricsProviders) < 2 || self.metricsProviders[0].source
                 != self.metricsProviders[1].source'
               message: names a source twice

@@ -14,7 +14,7 @@ from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.filters import fit, why_unfit
 from descheduler_operator.scheduler.forecast import Forecast, Forecaster, Glance
 
-_MOST_STEERING_ROUNDS = 4
+_MOST_STEERING_ROUNDS, _MOST_LEVELS_TRIED = 4, 2
 
 
 def forecast(candidate: Candidate) -> Iterator[Refusal]:
@@ -136,10 +136,13 @@ class _Approach:
         if not (needed & self._forecaster.feasible).any():
             return self._without_a_place(others, needed)
         wanted, feasible = gain, self._forecaster.feasible
-        for strategy, unwanted in () if proposal.breaks_hard_rule else self._candidate.turn.objections(self._pod):
-            wanted = wanted & ~unwanted
+        turn = self._candidate.turn
+        for concern, harmed in (
+            () if proposal.breaks_hard_rule else turn.ranking.harms(self._pod, turn.step, turn.asker)
+        ):
+            wanted = wanted & ~harmed
             if not (wanted & feasible).any():
-                return Refusal(Reason.CONFLICT, strategy)
+                return Refusal(Reason.CONFLICT, concern)
         if self._blind:
             return Landing(
                 roomiest(self._forecaster.placements[0].moment, wanted & feasible), wanted=wanted, blind=True
@@ -214,11 +217,11 @@ class _Approach:
         base = held if view.steers else view.steered
         forecast = self._forecaster.forecast(base)
         if forecast.lands_in(wanted):
-            return self._landing(forecast, wanted, base)
+            return self._with_the_best_side_effects(forecast, wanted, base)
         steering = self._steer(wanted, held)
         too_many = steering and self._are_too_many(steering[1])
         if steering and view.steers and not too_many:
-            return self._landing(steering[0], wanted, steering[1])
+            return self._with_the_best_side_effects(steering[0], wanted, steering[1])
         winner = next(node for node in forecast.nodes if not wanted[node])
         why = self._forecaster.why_preferred(winner, wanted, base)
         if steering and not too_many:
@@ -230,6 +233,18 @@ class _Approach:
         elif view.steers or self._avoids_for_a_taint(winner, wanted):
             why += "; steering would not fix it"
         return Refusal(self._why_it_fails(winner), why)
+
+    def _with_the_best_side_effects(self, forecast: Forecast, wanted: Mask, steered: Mask) -> Landing:
+        """Of the places that cure as much, steering takes those that help the other concerns. A goal books its own."""
+        turn, can_choose = self._candidate.turn, self._view.steers and self._proposal.hold is None
+        effects = turn.ranking.side_effects(self._pod, turn.step, turn.asker) if can_choose else None
+        if effects is not None and self._candidate.intent is Intent.MOVE:
+            for level in np.unique(effects[wanted & self._forecaster.feasible])[:-1][:_MOST_LEVELS_TRIED]:
+                if forecast.lands_in(better := wanted & (effects <= level)):
+                    break
+                if (steering := self._steer(better, self._held)) and not self._are_too_many(steering[1]):
+                    return self._landing(steering[0], wanted, steering[1])
+        return self._landing(forecast, wanted, steered)
 
     def _avoids_for_a_taint(self, winner: int, wanted: Mask) -> bool:
         """Whether each wanted node has more soft taints against the pod than the winner has."""
@@ -252,7 +267,7 @@ class _Approach:
     def _landing(self, forecast: Forecast, wanted: Mask, steered: Mask) -> Landing:
         view = self._view
         # The strategy's goal will steer what it holds. A recheck stores no goal, so there the move must.
-        by_others = self._held if view.options.among is None else view.steered
+        by_others = view.steered if self._candidate.turn.is_recheck else self._held
         sure = wanted & self._forecaster.feasible
         booked = next((node for node in forecast.nodes if sure[node]), int(np.argmax(sure)))
         return Landing(booked, tuple(forecast.nodes), wanted, tuple(view.nodes.names_of(steered & ~by_others)))

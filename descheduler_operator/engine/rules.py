@@ -2,28 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from descheduler_operator.checks import order
 from descheduler_operator.planning.candidate import Checks
 from descheduler_operator.planning.view import UpstreamView, View
 from descheduler_operator.policy.spec import Spec
-from descheduler_operator.strategies import (
-    duplicates,
-    failed_pods,
-    high_utilization,
-    lifetime,
-    low_utilization,
-    make_room,
-    node_affinity,
-    pod_affinity,
-    pod_anti_affinity,
-    restarts,
-    schedule,
-    taints,
-    topology_spread,
-)
-from descheduler_operator.strategies.base import Strategy
+from descheduler_operator.strategies.plugins import PLUGINS, Plugin, node_affinity, only
 from descheduler_operator.strategies.upstream import placement, utilization
 
 
@@ -31,39 +15,19 @@ from descheduler_operator.strategies.upstream import placement, utilization
 class Rules:
     view: type[View]  # how the cluster is seen
     checks: Checks  # what a proposal must pass
-    strategies: Mapping[str, type[Strategy[Any]]]  # by plugin
+    strategies: Mapping[str, Plugin]
 
 
-def _by_name(*strategies: type[Strategy[Any]]) -> dict[str, type[Strategy[Any]]]:
-    return {strategy.__name__: strategy for strategy in strategies}
-
-
-_OURS = _by_name(
-    duplicates.RemoveDuplicates,
-    failed_pods.RemoveFailedPods,
-    high_utilization.HighNodeUtilization,
-    lifetime.PodLifeTime,
-    low_utilization.LowNodeUtilization,
-    make_room.MakeRoomForPendingPods,
-    node_affinity.RemovePodsViolatingNodeAffinity,
-    pod_affinity.RemovePodsViolatingPodAffinity,
-    pod_anti_affinity.RemovePodsViolatingInterPodAntiAffinity,
-    restarts.RemovePodsHavingTooManyRestarts,
-    schedule.RestartOnSchedule,
-    taints.RemovePodsViolatingNodeTaints,
-    topology_spread.RemovePodsViolatingTopologySpreadConstraint,
-)
-_WHERE_UPSTREAM_DIFFERS = _by_name(
-    placement.RemoveDuplicates,
-    placement.RemovePodsViolatingNodeAffinity,
-    placement.RemovePodsViolatingNodeTaints,
-    placement.RemovePodsViolatingTopologySpreadConstraint,
-    utilization.HighNodeUtilization,
-    utilization.LowNodeUtilization,
-)
-
-SAFEGUARDED = Rules(View, order.SAFEGUARDED, _OURS)
-UPSTREAM = Rules(UpstreamView, order.UPSTREAM, _OURS | _WHERE_UPSTREAM_DIFFERS)
+_WHERE_UPSTREAM_DIFFERS = {
+    "HighNodeUtilization": only(utilization.HighNodeUtilization),
+    "LowNodeUtilization": only(utilization.LowNodeUtilization),
+    "RemoveDuplicates": only(placement.RemoveDuplicates),
+    "RemovePodsViolatingNodeAffinity": node_affinity(placement.RequiredNodes, placement.PreferredNodes),
+    "RemovePodsViolatingNodeTaints": only(placement.Taints),
+    "RemovePodsViolatingTopologySpreadConstraint": only(placement.TopologySpread),
+}
+SAFEGUARDED = Rules(View, order.SAFEGUARDED, PLUGINS)
+UPSTREAM = Rules(UpstreamView, order.UPSTREAM, PLUGINS | _WHERE_UPSTREAM_DIFFERS)
 
 
 def rules_of(spec: Spec) -> Rules:

@@ -26,8 +26,8 @@ class Bands:
         deviation: bool = False,
     ) -> None:
         self.load, self._planner = load, planner
-        self.scope: Mask = planner.scope.nodes
-        self.judged: Mask = planner.scope.nodes & load.known
+        self.scope: Mask = planner.scope.watched
+        self.judged: Mask = self.scope & load.known
         self.resources = [name for name in low if load.capacity(name).any()]
         self._absent = [name for name in low if name not in self.resources]
         self.low = {name: low[name] for name in self.resources}

@@ -20,8 +20,8 @@ class Skew:
     counts: Indices  # by domain
 
     @classmethod
-    def of(cls, view: View, template: Template, constraint: Spread) -> "Skew":
-        layout = topology(view.nodes, template, constraint)
+    def of(cls, view: View, template: Template, constraint: Spread, layout: Topology | None = None) -> "Skew":
+        layout = layout or topology(view.nodes, template, constraint)
         slots = view.snapshot.pods.matching(template.namespace, constraint.selector)
         return cls(constraint, layout, slots, layout.counts(view.settled(slots)))
 

@@ -1,12 +1,11 @@
 """A proposal on its way through the checks."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from descheduler_operator.cluster.nodes import Mask
-from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.ledger.history import Intent
 from descheduler_operator.owners.base import Due, Succession, When
@@ -16,6 +15,7 @@ from descheduler_operator.planning.in_flight import Flight
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import Protections
+from descheduler_operator.planning.ranking import Ranked, Ranking
 from descheduler_operator.planning.reasons import Refusal
 from descheduler_operator.planning.scope import Scope
 from descheduler_operator.planning.view import View
@@ -24,9 +24,6 @@ from descheduler_operator.scheduler.forecast import Forecaster
 
 # There is no point in forecasting more moves than maxInFlight lets through before the next cycle plans afresh.
 _MOST_FORECAST_MOVES = 2000
-
-# For a pod: each other strategy that would undo its move, and the nodes on which it would.
-Objections = Callable[[Pod], Iterable[tuple[str, Mask]]]
 
 
 class Charge(NamedTuple):
@@ -55,13 +52,14 @@ _NO_LANDING = Landing()
 class Turn:
     """What the checks know of the step of the policy that makes the proposals."""
 
-    def __init__(self, view: View, step: Step, objections: Objections) -> None:
-        self.view, self.step, self.objections = view, step, objections
+    def __init__(self, view: View, step: Step, ranking: Ranking, *, is_recheck: bool) -> None:
+        self.view, self.step, self.ranking, self.is_recheck = view, step, ranking, is_recheck
+        self.asker: Ranked  # the step's concern that is proposing
         self.scope = Scope(view, step)
         self.protections = Protections(view, step, self.scope)
         self.goals = [goal for goal in view.account.goals if goal.step == step.key and goal.expires > view.now]
         self.rehearsing = False
-        self.forecast_limit = ForecastLimit(view)
+        self.forecast_limit = ForecastLimit(view, is_recheck=is_recheck)
 
     @property
     def is_full(self) -> bool:
@@ -70,15 +68,15 @@ class Turn:
     @cached_property
     def steered_by_others(self) -> Mask:
         """A cycle replaces the step's goals, and with them their taints. A recheck does not."""
-        return self.view.steered_without(self.step.key) if self.view.options.among is None else self.view.steered
+        return self.view.steered if self.is_recheck else self.view.steered_without(self.step.key)
 
     @cached_property
     def must_wait(self) -> bool:
-        """Whether a step of a lower rank has a move planned or open. Those steps have had their turn by now."""
+        """Whether a step of a lower order has a move planned or open. Those steps have had their turn by now."""
         view = self.view
-        if not self.step.rank or self.goals:  # a goal is finished, or a node would be left half emptied
+        if not any(self.step.order) or self.goals:  # a goal is finished, or a node would be left half emptied
             return False
-        before = {(view.options.policy, step.key) for step in view.spec.steps() if step.rank < self.step.rank}
+        before = {(view.options.policy, step.key) for step in view.spec.steps() if step.order < self.step.order}
         work: list[Move | Flight] = [*view.moves, *view.in_flight.open]
         return any(each.intent is Intent.MOVE and (each.policy, each.step) in before for each in work)
 

@@ -17,6 +17,7 @@ class Options:
     # A recheck, just before evicting, plans again with only these pods and stops at so many moves.
     among: Collection[str] | None = None
     most: int | None = None
+    surveys: bool = True  # whether a policy with objectives is to report its findings
     traced: str | None = None  # the UID of a pod whose every step the plan records, for `explain`
 
 

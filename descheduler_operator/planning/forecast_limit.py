@@ -20,8 +20,8 @@ INTERVALS_TO_EXAMINE_ALL = 3
 
 
 class ForecastLimit:
-    def __init__(self, view: View) -> None:
-        self._view = view
+    def __init__(self, view: View, *, is_recheck: bool) -> None:
+        self._view, self._is_recheck = view, is_recheck
         self._left_in_full, self._left_after_a_glance = _VAIN_IN_FULL, _VAIN_AFTER_A_GLANCE
         self._verdicts: dict[Hashable, tuple[int, Refusal]] = {}  # each with the view's count of changes
         # A CronJob's runs all lie in one endless interval, but each is a generation of its own.
@@ -31,7 +31,7 @@ class ForecastLimit:
     @property
     def is_short(self) -> bool:
         """A recheck is about moves that paid off a moment ago, and looks at each in full."""
-        return self._left_in_full <= 0 and self._view.options.among is None
+        return self._left_in_full <= 0 and not self._is_recheck
 
     def admits(self, pod: Pod) -> bool:
         """Whether a pod that looks promising at a glance is forecast."""

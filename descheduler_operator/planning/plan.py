@@ -8,6 +8,7 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.ledger.goals import Goal, Savings
 from descheduler_operator.ledger.history import Intent
+from descheduler_operator.planning.findings import Survey
 from descheduler_operator.planning.reasons import Refusal
 
 
@@ -143,6 +144,7 @@ class Trace:
 @dataclass(slots=True, kw_only=True)
 class Plan:
     summary: str = ""
+    findings: Survey | None = None  # before any move; only a policy with objectives has them
     moves: list[Move] = field(default_factory=list)
     spared: list[Spared] = field(default_factory=list)
     strategies: list[StrategyResult] = field(default_factory=list)

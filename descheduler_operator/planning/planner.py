@@ -7,7 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace as changed
 
-from descheduler_operator.cluster.nodes import Mask
+from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import Workload
@@ -18,6 +18,7 @@ from descheduler_operator.planning.candidate import Candidate, Charge, Check, Ch
 from descheduler_operator.planning.draft import Draft
 from descheduler_operator.planning.plan import HeldNode, Move, Note, Spared, WaitingPod
 from descheduler_operator.planning.proposal import Decision, Proposal
+from descheduler_operator.planning.ranking import Ranked
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.scheduler.samples import sample_size
 
@@ -38,6 +39,8 @@ class Planner:
         self._checks = self._checks_of_its_turn + checks.of_its_landing
         self.view, self.step, self.scope = turn.view, turn.step, turn.scope
         self.goals = turn.goals
+        own = self.view.options.policy, self.step.key
+        self.flights = [flight for flight in self.view.in_flight.recent if (flight.policy, flight.step) == own]
         self._spared: dict[str, Spared] = {}
         self._accepted = 0  # in rehearsals too
 
@@ -92,6 +95,19 @@ class Planner:
         return list(self._spared.values())
 
     # Questions, which book nothing
+
+    def harms(self, pod: Pod, asker: Ranked) -> Iterator[tuple[str, Mask]]:
+        """Each concern that the asker must heed, with the nodes on which the pod would make it worse."""
+        return self._turn.ranking.harms(pod, self.step, asker)
+
+    def side_effects(self, pod: Pod, asker: Ranked) -> Figures | None:
+        """By node, what the pod would do there to the policy's other concerns. Lower is better."""
+        return self._turn.ranking.side_effects(pod, self.step, asker)
+
+    @property
+    def must_wait(self) -> bool:
+        """Whether the step is to leave this cycle to those before it."""
+        return self._turn.must_wait
 
     def may_move(self, pod: Pod) -> Decision:
         """Whether nothing holds the pod, wherever it might go."""

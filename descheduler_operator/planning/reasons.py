@@ -32,7 +32,7 @@ class Reason(StrEnum):
     SYSTEM_CRITICAL = (
         "SystemCriticalPods",
         "has a priority at or above the threshold",
-        f"Raise {EVICTOR} priorityThreshold, or add SystemCriticalPods to podProtections.defaultDisabled.",
+        f"Add SystemCriticalPods to {EVICTOR} podProtections.defaultDisabled, or raise your priorityThreshold.",
     )
     BARE_POD = (
         "BarePods",
@@ -77,7 +77,7 @@ class Reason(StrEnum):
     )
     NOT_IDLE = (
         "NotIdle",
-        "must wait while the profiles before its own move pods",
+        "must wait while higher objectives, or the profiles before its own, move pods",
         "Wait for a later cycle, or take whenIdle off the profile.",
     )
 
@@ -212,8 +212,8 @@ class Reason(StrEnum):
     )
     CONFLICT = (
         "StrategiesConflict",
-        "would be wanted back by another strategy",
-        "Make the strategies agree, or scope them to different pods or nodes.",
+        "fits only where it would harm something that ranks as high or higher",
+        "Add room where it would harm nothing, or change the rule that the message names.",
     )
     NODE_HELD = (
         "NodeHeld",

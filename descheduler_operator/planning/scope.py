@@ -22,6 +22,8 @@ class Scope:
         self._any_owner = args.owner_kinds == Choice()
         self._admits_template = cache(self._admits)
         self.nodes: Mask = self._selected & view.nodes.ready
+        # An objective cares about every node, though it evicts from only some. So two policies cannot undo each other.
+        self.watched: Mask = view.nodes.ready if step.objective else self.nodes
         self._node_names = set(view.nodes.names_of(self.nodes))
         self.stranded = {pod for pod in view.stranded if self._selects_node(pod.node) and self.selects(pod)}
 

@@ -120,7 +120,9 @@ class View:
     @cached_property
     def in_flux(self) -> bool:
         """Whether a replacement is still starting, or a pod that we evicted is still shutting down."""
-        return bool(self.in_flight.open or self.find(flight.pod_uid for flight in self.in_flight.recent))
+        lately = self.now - seconds(self.safeguards.ready_timeout)  # a pod that is slower to stop holds nobody up
+        evicted = self.find(flight.pod_uid for flight in self.in_flight.recent if flight.started > lately)
+        return bool(self.in_flight.open) or any(pod.terminating for pod in evicted)
 
     # Load
 

@@ -7,8 +7,9 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from descheduler_operator.policy import arguments, utilization
 from descheduler_operator.policy.arguments import Arguments
-from descheduler_operator.policy.base import Model, Rule, Text
+from descheduler_operator.policy.base import Model, Rule, Text, filled
 from descheduler_operator.policy.evictor import EVICTOR, DefaultEvictor
+from descheduler_operator.policy.objectives import Objective
 
 STRATEGIES: dict[str, type[Arguments]] = {
     name: member
@@ -21,10 +22,12 @@ POINTS = ("deschedule", "balance")
 
 if TYPE_CHECKING:
     PluginName = str
+    ObjectiveName = str
     DescheduleName = str
     BalanceName = str
 else:
     PluginName = Literal[*PLUGINS]
+    ObjectiveName = Literal[*(objective.value for objective in Objective)]
     DescheduleName, BalanceName = (Literal[*(n for n, a in STRATEGIES.items() if a.point == p)] for p in POINTS)
 
 Names = TypeVar("Names")
@@ -102,6 +105,8 @@ def _all_configured(point: str) -> Rule:
 class Profile(Model):
     name: Text = ""
     """Shown in status, events and metrics."""
+    objectives: list[ObjectiveName] = Field([], max_length=len(Objective))
+    """What you want, in any order, in place of plugins. Each heeds all that rank above it."""
     plugin_config: list[PluginConfig] = Field([], max_length=24)
     """The plugins' arguments. Of two entries for one plugin, the first counts."""
     plugins: Plugins = Plugins()
@@ -109,7 +114,17 @@ class Profile(Model):
     when_idle: bool = False
     """Run last, and evict only while the profiles that run before it have no pod to move."""
 
-    rules = tuple(map(_all_configured, POINTS))
+    rules = (
+        *map(_all_configured, POINTS),
+        Rule(
+            "objectives",
+            "list objectives or enable plugins, not both; plugins can have a profile of their own",
+            f"!{filled('objectives')} || !has(self.plugins) || !("
+            + " || ".join(f"(has(self.plugins.{point}) && {filled(f'plugins.{point}.enabled')})" for point in POINTS)
+            + ")",
+            lambda self: not (self.objectives and (self.plugins.deschedule.enabled or self.plugins.balance.enabled)),
+        ),
+    )
 
     def arguments(self, plugin: str) -> Any:
         return next((config.args for config in self.plugin_config if config.name == plugin), None)

@@ -1,13 +1,15 @@
 """A DeschedulerPolicy's spec."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from descheduler_operator.policy.arguments import Arguments
+from descheduler_operator.policy.arguments import Arguments, MakeRoomForPendingPods
 from descheduler_operator.policy.base import Count, Duration, Model, Path, Positive, Rule, SelectorText, Share, Texts
 from descheduler_operator.policy.budgets import EvictionBudget
 from descheduler_operator.policy.costs import Costs
+from descheduler_operator.policy.objectives import Objective
 from descheduler_operator.policy.profiles import POINTS, Profile
 from descheduler_operator.policy.utilization import (
     LowNodeUtilization,
@@ -76,21 +78,27 @@ class MetricsCollector(Model):
 
 
 class Step(NamedTuple):
-    """One run of one strategy."""
+    """One run of one strategy, or of one objective."""
 
     profile: Profile
     name: str
     args: Arguments
     path: str  # of its profile, for messages
     key: str  # stays the same from cycle to cycle
-    rank: int  # it waits for the steps of a lower one. Only a whenIdle profile's is above 0
+    idle_order: int  # only a whenIdle profile's is above 0
+    objective: Objective | None = None
+
+    @property
+    def order(self) -> tuple[int, int]:
+        """It waits while the steps of a lower one move pods."""
+        return self.idle_order, self.objective.rank if self.objective and self.objective.can_wait else 0
 
 
 class Spec(Model):
     """What to evict, when, and within which limits."""
 
     profiles: list[Profile] = Field([], max_length=32)
-    """Sets of strategies, each with its own DefaultEvictor."""
+    """Sets of objectives or of strategies, each with its own DefaultEvictor."""
     node_selector: SelectorText = ""
     """The nodes whose pods may be evicted, such as pool=general."""
     max_no_of_pods_to_evict_per_node: Count | None = None
@@ -130,6 +138,13 @@ class Spec(Model):
 
     rules = (
         at_least_a_second("interval"),
+        Rule(
+            "safeguards",
+            "objectives rest on the forecast, so they need the safeguards enabled",
+            "!has(self.safeguards) || !has(self.safeguards.enabled) || self.safeguards.enabled || !has(self.profiles)"
+            " || self.profiles.all(p, !has(p.objectives) || size(p.objectives) == 0)",
+            lambda self: self.safeguards.enabled or not self.has_objectives,
+        ),
         Rule(
             "metricsProviders",
             "names a source twice",
@@ -173,6 +188,10 @@ class Spec(Model):
         return [s.args for s in self.steps() if isinstance(s.args, LowNodeUtilization) and s.args.source]
 
     @property
+    def has_objectives(self) -> bool:
+        return any(profile.objectives for profile in self.profiles)
+
+    @property
     def queries(self) -> list[PrometheusQuery]:
         return list({args.query.key: args.query for args in self.measured if args.query}.values())
 
@@ -180,20 +199,27 @@ class Spec(Model):
         return self.schedulers.get(scheduler) or _BUILT_IN_SCHEDULERS.get(scheduler)
 
     def steps(self) -> list[Step]:
-        steps = (
-            Step(
-                profile,
-                name,
-                profile.arguments(name),
-                path=f"spec.profiles[{index}]",
-                key=f"{index}/{name}",
-                rank=index + 1 if profile.when_idle else 0,
-            )
-            for point in POINTS
-            for index, profile in enumerate(self.profiles)
-            for name in profile.running_at(point)
+        """In the order in which they run."""
+        profiles = list(enumerate(self.profiles))
+        objectives = (
+            self._step(i, each) for each in Objective for i, profile in profiles if each in profile.objectives
         )
-        return sorted(steps, key=lambda step: step.rank)
+        plugins = (
+            self._step(i, name) for point in POINTS for i, profile in profiles for name in profile.running_at(point)
+        )
+        return sorted((*objectives, *plugins), key=lambda step: step.order)
+
+    def unlisted_objectives(self) -> Iterator[Step]:
+        """A policy with objectives heeds and reports all of them. These are the steps that it does not run."""
+        for index in [index for index, profile in enumerate(self.profiles) if profile.objectives][:1]:
+            listed = {name for profile in self.profiles for name in profile.objectives}
+            yield from (self._step(index, objective) for objective in Objective if objective not in listed)
+
+    def _step(self, index: int, name: str) -> Step:
+        profile, objective = self.profiles[index], name if isinstance(name, Objective) else None
+        args = profile.arguments(name) or (MakeRoomForPendingPods() if objective is Objective.ROOM else Arguments())
+        idle_order = index + 1 if profile.when_idle else 0
+        return Step(profile, str(name), args, f"spec.profiles[{index}]", f"{index}/{name}", idle_order, objective)
 
     def without_safeguards(self) -> "Spec":
         return self.model_copy(update={"safeguards": self.safeguards.model_copy(update={"enabled": False})})

@@ -12,6 +12,7 @@ def combine(plans: Sequence[Plan]) -> Plan:
     if len(plans) == 1:
         return plans[0]
     whole = Plan(nodes=_nodes(plans), trace=_trace(plans))
+    whole.findings = next((plan.findings for plan in plans if plan.findings is not None), None)
     moved = {move.pod.uid for plan in plans for move in plan.moves}
     for plan in plans:
         whole.moves += plan.moves

@@ -151,6 +151,14 @@ def by_reason(spared: Sequence[Spared]) -> list[list[Spared]]:
     return [list(groups[reason].values()) for reason in ranked]
 
 
+def finding(sentences: Sequence[str]) -> str:
+    """One sentence for a step, from one for each of its concerns. Those that found nothing give way."""
+    first, *others = [each for each in sentences if not each.startswith("Found 0 ")] or (
+        sentences if len(sentences) == 1 else ["Found nothing to cure"]
+    )
+    return "; ".join([first, *(each[0].lower() + each[1:] for each in others)])
+
+
 def strategy_summary(finding: str, evicted: int, spared: Sequence[Spared]) -> str:
     parts = [finding, f"{count(evicted, 'pod')} to evict"] if evicted else [finding]
     # Pods that nobody can act on are named only when they are all that a strategy found.

@@ -1,1 +1,1 @@
-"""One file a strategy, holding its rule and nothing else. engine/rules.py lists them."""
+"""The plugins that a profile can name. Most are a concern with the user's arguments; `plugins.py` lists them."""

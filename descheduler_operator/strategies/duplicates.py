@@ -7,32 +7,44 @@ from functools import cached_property
 
 import numpy as np
 
-from descheduler_operator.cluster.nodes import Indices, Mask
+from descheduler_operator.cluster.nodes import Figures, Indices, Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import eviction_order
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy import arguments
+from descheduler_operator.policy.objectives import Objective
 from descheduler_operator.scheduler.filters import fit
 from descheduler_operator.strategies.base import Strategy
 
 
 class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
-    def run(self) -> str:
+    objective, about = Objective.AVAILABILITY, "a node would have more than its share of the replicas"
+
+    def cure(self) -> str:
         surplus = sum(self._spread(group) for group in self._groups())
         return f"Found {count(surplus, 'pod')} beyond an even share of its owner's replicas on a node"
 
     def _groups(self) -> Iterator[list[Pod]]:
         """Pods of one owner with the same images, for the owners that have two pods on some node."""
         by_owner, node_of = self.pods.by_owner, self.pods.node_of.tolist()
-        owners = {owner.uid for pod in self.view.candidates for owner in pod.owners}
-        crowded = [uid for uid in owners if len({node_of[slot] for slot in by_owner[uid]}) < len(by_owner[uid])]
+        crowded = [uid for uid, slots in by_owner.items() if len({node_of[slot] for slot in slots}) < len(slots)]
         for owner in sorted(crowded, key=lambda uid: min(pod.key for pod in self.pods.at(by_owner[uid]))):
             groups = defaultdict(list)
             for pod in sorted(filter(self._counts, self.pods.at(by_owner[owner])), key=eviction_order):
                 groups[pod.template.images].append(pod)
             yield from groups.values()
+
+    def proposal(self, pod: Pod) -> Proposal | None:
+        for owner in pod.owners:
+            family = self.pods.at(self.pods.by_owner[owner.uid])
+            group = [each for each in family if each.template.images == pod.template.images and self._counts(each)]
+            placed = self._placed(np.array([self.pods.slot[each.uid] for each in group], np.intp))
+            share = self._share_within_reach(pod, placed)
+            if self._is_surplus(pod, placed, share):
+                return self._proposal(pod, placed, share)
+        return None
 
     def _counts(self, pod: Pod) -> bool:
         excluded = self.is_owned_by(pod, self.args.exclude_owner_kinds)
@@ -78,7 +90,7 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
     def _thin_out(self, group: list[Pod], slots: Indices, share: int) -> None:
         placed = self._placed(slots)
         for pod in group:
-            if not self.view.is_candidate(pod) or not self._is_surplus(pod, placed, share):
+            if not self._is_surplus(pod, placed, share):
                 continue
             decision = self.planner.propose(self._proposal(pod, placed, share))
             if decision.refused_for(Reason.NO_GAIN) and (within_reach := self._share_within_reach(pod, placed)) > share:
@@ -101,11 +113,11 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
             problem=(self.view.snapshot.workloads.of(pod).key, float(np.maximum(placed - share, 0).sum())),
         )
 
-    def wants_back(self, pod: Pod) -> Mask | None:
+    def change(self, pod: Pod) -> Figures | None:
         if pod.owner is None or not self._counts(pod):
             return None
         placed = self._placed(np.array(self.pods.by_owner[pod.owner.uid], np.intp))
         here, share = placed[self.view.node_of(pod)], self._share(pod, int(placed.sum()))
         if here > share:
             share = self._share_within_reach(pod, placed)
-        return None if here > share else self.scope.nodes & (placed >= share)
+        return np.where(placed < share, -float(here > share), self.scope.nodes * float(here <= share))

@@ -11,15 +11,17 @@ from descheduler_operator.strategies.base import Strategy
 
 
 class PodLifeTime(Strategy[arguments.PodLifeTime]):
-    def run(self) -> str:
+    def cure(self) -> str:
         for warning in short_lifetime(self.args):
             self.planner.report(Note("ShortLifetime", f"{warning}."))
-        matching = self.within_scope(filter(self._matches, self.view.candidates), finished=True)
+        matching = self.within_scope(filter(self._matches, self.pods.records), finished=True)
         for pod in sorted(matching, key=lambda pod: pod.created):
-            age = self._age(pod)
-            reason = f"it is {pod.phase} and {age:,} seconds old"
-            self.planner.propose(Proposal(pod, reason, {"ageSeconds": age}, Intent.RESTART))
+            self.again(pod)
         return f"Found {count(len(matching), 'pod')} that match every filter"
+
+    def proposal(self, pod: Pod) -> Proposal | None:
+        reason = f"it is {pod.phase} and {self._age(pod):,} seconds old"
+        return Proposal(pod, reason, {"ageSeconds": self._age(pod)}, Intent.RESTART) if self._matches(pod) else None
 
     def looks_at(self, pod: Pod) -> bool:
         if not pod.node:

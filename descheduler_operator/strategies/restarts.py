@@ -9,19 +9,20 @@ from descheduler_operator.strategies.base import Strategy
 
 
 class RemovePodsHavingTooManyRestarts(Strategy[arguments.RemovePodsHavingTooManyRestarts]):
-    def run(self) -> str:
+    def cure(self) -> str:
         threshold = self.args.pod_restart_threshold
-        ever = (
-            pod for pod in self.view.candidates if pod.containers.restarts + pod.init_containers.restarts >= threshold
-        )
-        restarting = (pod for pod in ever if self._restarts(pod) >= threshold and self._in_state(pod))
-        pods = sorted(self.within_scope(restarting, finished=True), key=self._restarts, reverse=True)
+        ever = (pod for pod in self.pods.records if pod.containers.restarts + pod.init_containers.restarts >= threshold)
+        pods = sorted(self.within_scope(filter(self.proposal, ever), finished=True), key=self._restarts, reverse=True)
         for pod in pods:
-            restarts = self._restarts(pod)
-            figures = {"restarts": float(restarts), "threshold": threshold}
-            reason = f"it restarted {restarts} times"
-            self.planner.propose(Proposal(pod, reason, figures, Intent.RESTART, is_ailing=self._is_ailing))
+            self.again(pod)
         return f"Found {count(len(pods), 'pod')} with {threshold} restarts or more"
+
+    def proposal(self, pod: Pod) -> Proposal | None:
+        restarts, threshold = self._restarts(pod), self.args.pod_restart_threshold
+        if restarts < threshold or not self._in_state(pod):
+            return None
+        figures = {"restarts": float(restarts), "threshold": threshold}
+        return Proposal(pod, f"it restarted {restarts} times", figures, Intent.RESTART, is_ailing=self._is_ailing)
 
     def _is_ailing(self, pod: Pod) -> bool:
         """A pod that keeps crashing can be Ready between crashes."""

@@ -24,8 +24,8 @@ class RestartOnSchedule(Strategy[arguments.RestartOnSchedule]):
         self._annotations = Annotations(self.view.snapshot.records, self.view.now)
         self._last_due = cache(self._last_due_by)
 
-    def run(self) -> str:
-        scheduled = {pod: written for pod in self.view.candidates if (written := self._schedule_of(pod))}
+    def cure(self) -> str:
+        scheduled = {pod: written for pod in self.pods.records if (written := self._schedule_of(pod))}
         pods, overdue = self.within_scope(scheduled), []
         for pod in pods:
             due = self._last_due(scheduled[pod].value)
@@ -34,10 +34,17 @@ class RestartOnSchedule(Strategy[arguments.RestartOnSchedule]):
             elif due is not None and pod.created < due:
                 overdue.append((due, pod))
         # The longest overdue go first, so that a frequent schedule cannot take every turn.
-        for due, pod in sorted(overdue, key=lambda entry: (entry[0], entry[1].created)):
-            reason = f"the restart-schedule on {scheduled[pod].on} was due at {timestamp(due)}"
-            self.planner.propose(Proposal(pod, reason, {"overdueSeconds": int(self.view.now - due)}, Intent.RESTART))
+        for _, pod in sorted(overdue, key=lambda entry: (entry[0], entry[1].created)):
+            self.again(pod)
         return f"Found {count(len(pods), 'pod')} with a restart-schedule, {len(overdue):,} of them due"
+
+    def proposal(self, pod: Pod) -> Proposal | None:
+        written = self._schedule_of(pod)
+        due = self._last_due(written.value) if written else None
+        if written is None or due is None or isinstance(due, Unreadable) or pod.created >= due:
+            return None
+        reason = f"the restart-schedule on {written.on} was due at {timestamp(due)}"
+        return Proposal(pod, reason, {"overdueSeconds": int(self.view.now - due)}, Intent.RESTART)
 
     def why_unseen(self, pod: Pod) -> str:
         if not self.looks_at(pod):

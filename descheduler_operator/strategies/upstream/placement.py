@@ -10,13 +10,18 @@ from descheduler_operator.checks.landing import by_fit_alone
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Indices, Mask
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.cluster.templates import Template
+from descheduler_operator.cluster.templates import Spread, Template
 from descheduler_operator.cluster.wire import Taint
+from descheduler_operator.objectives import node_affinity, spread, taints
 from descheduler_operator.objectives.skew import Skew
+from descheduler_operator.objectives.spread import Constraint
 from descheduler_operator.planning.candidate import Landing
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Proposal
-from descheduler_operator.strategies import duplicates, node_affinity, taints, topology_spread
+from descheduler_operator.planning.protections import eviction_order
+from descheduler_operator.policy import arguments
+from descheduler_operator.scheduler.spread import Topology, topology
+from descheduler_operator.strategies import duplicates
 
 
 class RemoveDuplicates(duplicates.RemoveDuplicates):
@@ -35,20 +40,40 @@ class RemoveDuplicates(duplicates.RemoveDuplicates):
                 placed[self.view.node_of(pod)] -= 1  # no other pod is tried in a refused one's place
 
 
-class RemovePodsViolatingNodeAffinity(node_affinity.RemovePodsViolatingNodeAffinity):
+class RequiredNodes(node_affinity.RequiredNodes):
     def _refuges(self) -> Mask:
         return self.scope.nodes
 
 
-class RemovePodsViolatingNodeTaints(taints.RemovePodsViolatingNodeTaints):
+class PreferredNodes(node_affinity.PreferredNodes):
+    def order(self, pod: Pod) -> tuple[object, ...]:
+        return eviction_order(pod)
+
+    def _within_reach(self, template: Template) -> Mask:
+        return self.scope.nodes
+
+
+class Taints(taints.Taints):
     def _comes_and_goes(self, taint: Taint) -> bool:
         return taint.key == names.UNSCHEDULABLE_TAINT
 
 
-class RemovePodsViolatingTopologySpreadConstraint(topology_spread.RemovePodsViolatingTopologySpreadConstraint):
-    def _repair_all(self, violations: list[tuple[Template, Skew]]) -> None:
+class TopologySpread(spread.TopologySpread):
+    """One concern for both kinds of constraint, each counted as the scheduler counts it."""
+
+    def __init__(self, planner: Planner, args: arguments.RemovePodsViolatingTopologySpreadConstraint) -> None:
+        super().__init__(planner, hard=True)
+        self.args = args
+
+    def _minds(self, spread: Spread) -> bool:
+        return ("DoNotSchedule" if spread.hard else "ScheduleAnyway") in (self.args.constraints or ["DoNotSchedule"])
+
+    def _layout(self, template: Template, spread: Spread) -> Topology:
+        return topology(self.nodes, template, spread)
+
+    def _repair_all(self, violated: list[tuple[Constraint, Skew]]) -> None:
         """It chooses the pods for every constraint before it evicts any."""
-        for proposal in [proposal for _, skew in violations for proposal in self._surplus(skew)]:
+        for proposal in [proposal for _, skew in violated for proposal in self._surplus(skew)]:
             if not self.view.is_evicted(proposal.pod):
                 self.planner.propose(proposal)
 
@@ -58,7 +83,7 @@ class RemovePodsViolatingTopologySpreadConstraint(topology_spread.RemovePodsViol
         landing = self.scope.nodes & layout.eligible & below_mean
         must_fit = landing if self.args.topology_balance_node_fit else None
         for domain, number in _donations(skew).items():
-            pods = self.planner.movable(members.get(domain, []))
+            pods = self.planner.movable(sorted(members.get(domain, []), key=eviction_order))
             pods.sort(key=lambda pod: (not _fits(self.planner, pod, landing), _is_choosy(pod.template)))
             for pod in pods[:number]:
                 yield Proposal(pod, *skew.describe(), must_fit=must_fit)

@@ -4,11 +4,12 @@ from functools import partial
 
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.ledger.goals import Goal
-from descheduler_operator.strategies import high_utilization, low_utilization
+from descheduler_operator.objectives.load import Overload
+from descheduler_operator.strategies import high_utilization
 from descheduler_operator.strategies.upstream.pools import Pools
 
 
-class LowNodeUtilization(low_utilization.LowNodeUtilization):
+class LowNodeUtilization(Overload):
     def _unfinished_goal(self) -> Goal | None:
         return None
 

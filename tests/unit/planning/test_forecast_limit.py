@@ -48,11 +48,11 @@ def test_a_glance_rules_out_no_pod_that_a_whole_forecast_would_move(size, steeri
     for number in range(3 * size):
         cpu, memory = f"{rng.randint(100, 1200)}m", f"{rng.randint(100, 9000)}Mi"
         world.add(*paper.workload(f"app{number}", rng.sample(range(size), 2), cpu=cpu, memory=memory))
-    monkeypatch.setattr(forecast_limit.Ration, "verdict_on_a_replica", lambda *_: None)
-    monkeypatch.setattr(forecast_limit.Ration, "admits", lambda *_: True)
+    monkeypatch.setattr(forecast_limit.ForecastLimit, "verdict_on_a_replica", lambda *_: None)
+    monkeypatch.setattr(forecast_limit.ForecastLimit, "admits", lambda *_: True)
     plans = []
     for is_short in (False, True):
-        monkeypatch.setattr(forecast_limit.Ration, "is_short", is_short)
+        monkeypatch.setattr(forecast_limit.ForecastLimit, "is_short", is_short)
         plans.append(world.plan(shapes.low(15, 40), steering=steering))
     whole, glanced = plans
     assert evicted(whole) and evicted(glanced) == evicted(whole)

@@ -45,10 +45,13 @@ def test_a_node_that_is_being_removed_is_no_destination(mark):
     assert reasons(World(node("a", taints=[taint()]), going).run("web", {"a": 2}).plan(TAINTS)) == {"NoPlace": 2}
 
 
-def test_no_move_is_made_that_another_strategy_would_undo():
-    world = World("a", "b").run("web", {"a": 4}, cpu="700m", affinity=shapes.on_nodes(names.HOSTNAME, "a", weight=1))
-    plan = world.plan(low() | {shapes.NODE_AFFINITY: {"nodeAffinityType": [shapes.PREFERRED]}}, steering=STEERING)
-    assert reasons(plan) == {"StrategiesConflict": 4}
+def test_a_strategy_heeds_those_of_a_higher_rank_and_outranks_the_others():
+    plugins = low() | {shapes.NODE_AFFINITY: {"nodeAffinityType": [shapes.PREFERRED]}}
+    prefers_a = shapes.on_nodes(names.HOSTNAME, "a", weight=1)
+    hot = World("a", "b").run("web", {"a": 4}, cpu="700m", affinity=prefers_a).plan(plugins, steering=STEERING)
+    assert [move.strategy for move in hot.moves] == ["LowNodeUtilization"]
+    relieved = World("a", "b").run("web", {"a": 3, "b": 1}, cpu="700m", affinity=prefers_a)
+    assert reasons(relieved.run("more", {"a": 1}, cpu="100m").plan(plugins))["StrategiesConflict"] == 1
 
 
 def test_the_room_and_availability_of_a_move_in_flight_stay_booked():

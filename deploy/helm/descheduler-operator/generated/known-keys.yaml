@@ -27,10 +27,10 @@ spec:
       ''costs'', ''schedulers'']].map(v, dyn(object.spec).filter(k, !(k in v)).map(k, ''spec.'' + k + '' is unknown
       here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii()
       == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''profiles''
-      in dyn(object.spec) ? dyn(object.spec)[''profiles''].map(profiles, [[''name'', ''pluginConfig'', ''plugins'',
-      ''whenIdle'']].map(v, profiles.filter(k, !(k in v)).map(k, ''spec.profiles[].'' + k + '' is unknown here:
-      '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() ==
-      k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''pluginConfig''
+      in dyn(object.spec) ? dyn(object.spec)[''profiles''].map(profiles, [[''name'', ''objectives'', ''pluginConfig'',
+      ''plugins'', ''whenIdle'']].map(v, profiles.filter(k, !(k in v)).map(k, ''spec.profiles[].'' + k + '' is unknown
+      here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii()
+      == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''pluginConfig''
       in profiles ? profiles[''pluginConfig''].map(pluginConfig, [[''name'', ''args'']].map(v, pluginConfig.filter(k,
       !(k in v)).map(k, ''spec.profiles[].pluginConfig['' + pluginConfig.name + ''].'' + k + '' is unknown here:
       '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() ==

@@ -1,12 +1,15 @@
-"""LowNodeUtilization."""
+"""Nodes that carry too much, by what is requested or by what is used."""
 
 from bisect import bisect_left
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
-from descheduler_operator.cluster.nodes import Mask
+import numpy as np
+
+from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.usage import Readings
 from descheduler_operator.ledger.goals import Goal
+from descheduler_operator.objectives.concern import Concern
 from descheduler_operator.objectives.node_classes import Bands
 from descheduler_operator.planning.load import Load, MeasuredLoad, QueriedLoad
 from descheduler_operator.planning.phrases import count, listing
@@ -15,54 +18,77 @@ from descheduler_operator.planning.proposal import Decision, Proposal
 from descheduler_operator.planning.protections import eviction_order
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy import utilization
-from descheduler_operator.strategies.base import Strategy
+from descheduler_operator.policy.objectives import Objective
 
 Size = dict[str, float]
 # On so many nodes, the most loaded, a plan lists every pod that is held. On the rest, those that it would have taken.
 _NODES_ACCOUNTED_IN_FULL = 50
 
 
-class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
-    bands: Bands
+class Overload(Concern):
+    """Moves pods from the nodes above one threshold to those below another."""
+
+    objective, about = Objective.LOAD, "a node would be overloaded"
 
     def __init__(self, planner: Planner, args: utilization.LowNodeUtilization) -> None:
-        super().__init__(planner, args)
-        usage = self.view.snapshot.usage
-        self._load = Load(self.view)
-        if args.query:
-            self._load = QueriedLoad(
-                self.view, usage.prometheus.get(args.query.key, Readings(error="Prometheus was not read"))
-            )
-        elif args.source:
-            self._load = MeasuredLoad(self.view, usage.kubernetes)
-        self.bands = Bands(
-            planner, self._load, args.thresholds, args.target_thresholds, deviation=args.use_deviation_thresholds
-        )
-        self._open = self.bands.judged & self.view.receivers & ~self.nodes.cordoned & ~self._load.lost
+        super().__init__(planner)
+        self.args = args
         self._takers = lru_cache(64)(self._nodes_that_can_take)  # the same until the next move is booked
         self._may_move = cache(lambda pod: bool(planner.movable([pod])))
-        self._nodes_to_account_for = _NODES_ACCOUNTED_IN_FULL if self.view.options.among is None else 0
+        self._nodes_to_account_for = _NODES_ACCOUNTED_IN_FULL
 
-    def run(self) -> str:
-        bands, load = self.bands, self._load
+    @cached_property
+    def _load(self) -> Load:
+        usage, query = self.view.snapshot.usage, self.args.query
+        if query:
+            return QueriedLoad(self.view, usage.prometheus.get(query.key, Readings(error="Prometheus was not read")))
+        return MeasuredLoad(self.view, usage.kubernetes) if self.args.source else Load(self.view)
+
+    @cached_property
+    def bands(self) -> Bands:  # type: ignore[override]
+        args = self.args
+        return Bands(
+            self.planner, self._load, args.thresholds, args.target_thresholds, deviation=args.use_deviation_thresholds
+        )
+
+    @cached_property
+    def _open(self) -> Mask:
+        return self.bands.judged & self.view.receivers & ~self.nodes.cordoned & ~self._load.lost
+
+    def cure(self) -> str:
+        bands = self.bands
         bands.report_what_is_missing()
         if not bands.can_judge:
             return bands.why_it_cannot_judge()
-        over, under = bands.over(), bands.under() & self._open
-        triggered = under.sum() > max(0, self.args.number_of_nodes)
-        # The first moves can lift a destination out of the underutilized class. The goal still stands.
-        resumed = self._unfinished_goal()
-        begun = self.nodes.named(resumed.sources if resumed else ())
-        destinations = (under & triggered) | (self.nodes.named(resumed.destinations if resumed else ()) & self._open)
-        sources = over & (begun | triggered) & ~load.gained & ~self._left_to_an_autoscaler()
-        if not load.sizes_pods:
-            sources, destinations = sources & ~load.lost, destinations & under
-        sources &= self.view.candidate_nodes
+        over, under, resumed = bands.over(), bands.under() & self._open, self._unfinished_goal()
+        sources, destinations = self._sources_and_destinations
         unfinished = self._relieve(bands.ranked(sources, -bands.above(bands.high)), destinations)
-        unfinished += self.nodes.names_of(begun & (over | load.lost))
+        unfinished += self.nodes.names_of(
+            self.nodes.named(resumed.sources if resumed else ()) & (over | self._load.lost)
+        )
         if unfinished:
             self.planner.keep_goal(sorted(set(unfinished)), resumed, destinations=self.nodes.names_of(destinations))
         return self._finding(over, under, sources)
+
+    @cached_property
+    def _sources_and_destinations(self) -> tuple[Mask, Mask]:
+        load, under, resumed = self._load, self.bands.under() & self._open, self._unfinished_goal()
+        triggered = under.sum() > max(0, self.args.number_of_nodes)
+        # The first moves can lift a destination out of the underutilized class. The goal still stands.
+        begun = self.nodes.named(resumed.sources if resumed else ())
+        destinations = (under & triggered) | (self.nodes.named(resumed.destinations if resumed else ()) & self._open)
+        sources = self.bands.over() & (begun | triggered) & ~load.gained & ~self._left_to_an_autoscaler()
+        return (sources, destinations) if load.sizes_pods else (sources & ~load.lost, destinations & under)
+
+    def again(self, pod: Pod) -> bool:
+        (sources, destinations), node = self._sources_and_destinations, self.nodes.index.get(pod.node)
+        if node is None or not sources[node]:
+            return False
+        if not self._load.sizes_pods:
+            free = self._without_a_move(node, destinations)
+            return self._propose(pod, self._describe(node), free, free).accepted
+        relieves = any(self._size(pod)[name] for name in self.bands.excess(node))
+        return relieves and self._propose(pod, self._describe(node), self._takers_of(pod), destinations).accepted
 
     def _unfinished_goal(self) -> Goal | None:
         return next(iter(self.planner.goals), None)
@@ -117,7 +143,7 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
 
     def _propose(self, pod: Pod, described: tuple[str, dict[str, float]], gain: Mask, destinations: Mask) -> Decision:
         if not (gain & destinations).any():
-            return self.planner.spare(pod, Refusal(Reason.NO_GAIN, "it would take each underutilized node over target"))
+            return self.planner.spare(pod, Refusal(Reason.NO_GAIN, "it would take each destination over target"))
         percent, target = described[1].values()
         problem = (pod.node, percent - target)
         return self.planner.propose(Proposal(pod, *described, gain=gain, must_fit=destinations, problem=problem))
@@ -135,10 +161,9 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
             described = self._describe(node)
             for pod in ranked:
                 size = sizes.pop(pod)
-                if not (self.view.is_candidate(pod) and self._may_move(pod)):
+                if not (self._may_move(pod)):
                     continue
-                gain = self._takers(self.view.changes, *self._size_on_arrival(pod).values())
-                decision = self._propose(pod, described, gain, destinations)
+                decision = self._propose(pod, described, self._takers_of(pod), destinations)
                 begun |= decision.accepted or decision.only_waits
                 # A pod that only waits for our own moves will have its turn. Evicting others meanwhile is waste.
                 if decision.accepted or self._will_follow(pod, decision):
@@ -146,15 +171,16 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
                     break
         return begun
 
+    def _takers_of(self, pod: Pod) -> Mask:
+        return self._takers(self.view.changes, *self._size_on_arrival(pod).values())
+
     def _nodes_that_can_take(self, _changes: int, *size: float) -> Mask:
         return self.bands.within_target(dict(zip(self.bands.resources, size, strict=True))) & self._open
 
     def _will_follow(self, pod: Pod, decision: Decision) -> bool:
-        return (
-            decision.refused_for(Reason.MAX_UNAVAILABLE, Reason.DISRUPTION_BUDGET, Reason.ONE_AT_A_TIME)
-            and self.planner.is_moving(self.view.snapshot.workloads.of(pod))
-            and self.view.options.among is None
-        )
+        return decision.refused_for(
+            Reason.MAX_UNAVAILABLE, Reason.DISRUPTION_BUDGET, Reason.ONE_AT_A_TIME
+        ) and self.planner.is_moving(self.view.snapshot.workloads.of(pod))
 
     def _fewest_first(self, sizes: dict[Pod, Size], excess: Size) -> list[Pod]:
         """By how many evictions the goal takes if this one is next, then by priority and deletion cost."""
@@ -189,11 +215,9 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
         return totals
 
     def _relieve_by_one(self, node: int, destinations: Mask) -> bool:
-        """Prometheus sizes no pod, so one pod leaves a node, and one arrives on a node, until the next reading."""
-        moves, used = self.view.moves, self.view.snapshot.usage.kubernetes.pods
-        if any(move.pod.node == self.nodes.names[node] for move in moves):
+        free, used = self._without_a_move(node, destinations), self.view.snapshot.usage.kubernetes.pods
+        if any(move.pod.node == self.nodes.names[node] for move in self.view.moves):
             return False
-        free = destinations & ~self._load.gained & ~self.nodes.named(move.booked for move in moves)
 
         def rank(pod: Pod) -> tuple[object, ...]:
             priority, cost, *rest = eviction_order(pod)
@@ -204,13 +228,24 @@ class LowNodeUtilization(Strategy[utilization.LowNodeUtilization]):
             self._propose(pod, described, free, free).accepted for pod in sorted(self._candidates(node), key=rank)
         )
 
-    def wants_back(self, pod: Pod) -> Mask | None:
-        """Wherever the pod would cause an overload that this strategy then has somewhere to move."""
+    def _without_a_move(self, source: int, destinations: Mask) -> Mask:
+        """Prometheus sizes no pod, so one pod leaves a node, and one arrives on a node, until the next reading."""
+        if any(move.pod.node == self.nodes.names[source] for move in self.view.moves):
+            return self.nodes.nowhere
+        return destinations & ~self._load.gained & ~self.nodes.named(move.booked for move in self.view.moves)
+
+    def change(self, pod: Pod) -> Figures | None:
         bands, here = self.bands, self.view.node_of(pod)
-        if not bands.resources or bands.excess(here):
+        if not bands.can_judge:
             return None
         size = self._size(pod)
-        relieved = bands.under({name: -amount for name, amount in size.items()})[here]
-        if (bands.under() & self._open).sum() + relieved <= max(0, self.args.number_of_nodes):
+        relieves = bool(bands.judged[here]) and any(size[name] for name in bands.excess(here))
+        if not relieves and not self._would_act(here, size):
             return None
-        return bands.judged & ~bands.within_target(self._size_on_arrival(pod))
+        overloaded = bands.judged & ~bands.within_target(self._size_on_arrival(pod))
+        return np.where(overloaded, 1.0, -float(relieves))
+
+    def _would_act(self, source: int, size: Size) -> bool:
+        """An overload matters only if there would then be somewhere to move it."""
+        relieved = self.bands.under({name: -amount for name, amount in size.items()})[source]
+        return bool((self.bands.under() & self._open).sum() + relieved > max(0, self.args.number_of_nodes))

@@ -1,21 +1,23 @@
-"""RemovePodsViolatingNodeTaints."""
+"""Pods on nodes whose taints they do not tolerate."""
 
 import re
+from collections.abc import Iterator
 from functools import cache, cached_property
 
 import numpy as np
 
 from descheduler_operator.cluster import names
-from descheduler_operator.cluster.nodes import Mask
+from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.wire import Taint, Toleration
-from descheduler_operator.planning.phrases import count
+from descheduler_operator.objectives.concern import PodConcern
+from descheduler_operator.planning.findings import Case, Kind
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.planning.protections import eviction_order
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy import arguments
-from descheduler_operator.strategies.base import Strategy
+from descheduler_operator.policy.objectives import Objective
 
 # Taints that another actor sets and lifts by itself, while it starts, stops, drains or relieves the node.
 _OTHER_ACTORS = (
@@ -43,39 +45,50 @@ _OTHER_ACTORS = (
 _UNTIL_AN_AGENT_RUNS = re.compile(r"(not[-_]?ready|uninitialized)$", re.IGNORECASE)
 
 
-class RemovePodsViolatingNodeTaints(Strategy[arguments.RemovePodsViolatingNodeTaints]):
+class Taints(PodConcern):
+    objective, kind, about = Objective.RULES, Kind.TAINTED_NODE, "a taint that it does not tolerate"
+    state = "on a node with a taint that the pod does not tolerate"
+
     def __init__(self, planner: Planner, args: arguments.RemovePodsViolatingNodeTaints) -> None:
-        super().__init__(planner, args)
+        super().__init__(planner)
+        self.args = args
         self._violated_on = cache(self._nodes_violated)
 
-    def run(self) -> str:
-        found = 0
-        for node in np.flatnonzero(self.scope.nodes & self._tainted & self.view.candidate_nodes).tolist():
-            taints = list(filter(self._counts, self.nodes.records[node].taints))
-            pods = filter(self.view.is_candidate, self.pods.on_node(node))
-            for pod in sorted(self.within_scope(pods), key=eviction_order):
-                if violated := [taint for taint in taints if not pod.template.tolerates(taint)]:
-                    found += 1
-                    self._move(pod, violated)
-        return f"Found {count(found, 'pod')} on a node with a taint that the pod does not tolerate"
+    def find(self) -> Iterator[Pod]:
+        for node in np.flatnonzero(self.scope.watched & self._tainted).tolist():
+            yield from filter(self._violated, self.pods.on_node(node))
 
-    def _move(self, pod: Pod, violated: list[Taint]) -> None:
+    def cases(self) -> Iterator[tuple[Kind, Case]]:
+        ours = {pod.key for pod in self.misplaced if not all(map(self._is_anothers, self._violated(pod)))}
+        return (entry for entry in super().cases() if entry[1].name in ours)
+
+    def order(self, pod: Pod) -> tuple[object, ...]:
+        return pod.node, *eviction_order(pod)
+
+    def proposal(self, pod: Pod) -> Proposal | None:
+        violated = self._violated(pod)
         ours_to_act_on = [taint for taint in violated if not self._is_anothers(taint)]
         if not ours_to_act_on:
-            self.planner.spare(pod, Refusal(Reason.OTHER_ACTOR, violated[0].key))
-            return
-        proposal = Proposal(
+            if violated:
+                self.planner.spare(pod, Refusal(Reason.OTHER_ACTOR, violated[0].key))
+            return None
+        return Proposal(
             pod,
             f"it does not tolerate {ours_to_act_on[0]}",
             {"untoleratedTaints": len(ours_to_act_on)},
             gain=~self._violated_on(pod.template.tolerations),
             breaks_hard_rule=any(taint.effect == "NoSchedule" for taint in ours_to_act_on),
         )
-        self.planner.propose(proposal)
 
-    def wants_back(self, pod: Pod) -> Mask | None:
-        in_scope = self.scope.selects(pod)
-        return self._violated_on(pod.template.tolerations) if in_scope else None
+    def change(self, pod: Pod) -> Figures | None:
+        if not self._tainted.any() or not self.scope.selects(pod):
+            return None
+        violated = self._violated_on(pod.template.tolerations)
+        return np.where(violated, 1.0, -float(violated[self.view.node_of(pod)]))
+
+    def _violated(self, pod: Pod) -> list[Taint]:
+        taints = self.nodes.records[self.view.node_of(pod)].taints
+        return [taint for taint in taints if self._counts(taint) and not pod.template.tolerates(taint)]
 
     @cached_property
     def _tainted(self) -> Mask:
@@ -89,7 +102,7 @@ class RemovePodsViolatingNodeTaints(Strategy[arguments.RemovePodsViolatingNodeTa
                 and not any(t.tolerates(taint) for t in tolerations)
             )
 
-        return self.scope.nodes & (self.nodes.count_taints(violated) > 0)
+        return self.scope.watched & (self.nodes.count_taints(violated) > 0)
 
     def _counts(self, taint: Taint) -> bool:
         args, spellings = self.args, {taint.key, f"{taint.key}={taint.value}" if taint.value else taint.key}

@@ -1,0 +1,71 @@
+"""The objective Load: no node is hot. It has one threshold, and any node that stays below it may take a pod."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from descheduler_operator.autoscalers.model import autoscalers_in
+from descheduler_operator.cluster.nodes import Mask
+from descheduler_operator.objectives.load import Overload, Size
+from descheduler_operator.objectives.node_classes import Bands
+from descheduler_operator.planning.findings import HOT_PERCENT, Case, Kind
+from descheduler_operator.planning.load import Load, MeasuredLoad
+from descheduler_operator.planning.phrases import count, listing
+from descheduler_operator.planning.planner import Planner
+from descheduler_operator.policy.utilization import LowNodeUtilization
+
+_HOT = dict.fromkeys(("cpu", "memory"), float(HOT_PERCENT))
+_ARGUMENTS = LowNodeUtilization.model_validate({"thresholds": dict.fromkeys(_HOT, 0), "targetThresholds": _HOT})
+
+
+class HotByUsage(Overload):
+    kind, about = Kind.HOT_BY_USAGE, "a node would be hot"
+
+    def __init__(self, planner: Planner) -> None:
+        super().__init__(planner, _ARGUMENTS)
+
+    @cached_property
+    def _load(self) -> Load:
+        return MeasuredLoad(self.view, self.view.snapshot.usage.kubernetes)
+
+    @cached_property
+    def bands(self) -> Bands:  # type: ignore[override]
+        bands = Bands(self.planner, self._load, _ARGUMENTS.thresholds, _HOT)
+        bands.scope = bands.judged  # a node without a reading is the other concern's, and no fault
+        return bands
+
+    def cases(self) -> Iterator[tuple[Kind, Case]]:
+        for node in self._hottest_first(self.bands.over()):
+            resource, _, figures = self.bands.describe(node, _HOT)
+            yield self.kind, Case.of_node(self.view.snapshot, node, f"{figures[f'{resource}Percent']:.0f}% {resource}")
+
+    def cure(self) -> str:
+        hot, (sources, destinations) = self.bands.over() & self.scope.nodes, self._sources_and_destinations
+        self._relieve(self._hottest_first(sources), destinations)
+        found = f"Found {count(int(hot.sum()), 'node')} over {HOT_PERCENT}% {self._load.label}"
+        if (hot & self._load.gained).any():
+            return f"{found}, waiting for a reading taken after the last move"
+        return f"{found} ({listing(self.nodes.names_of(hot), 3)})" if hot.any() else found
+
+    def _hottest_first(self, nodes: Mask) -> list[int]:
+        return self.bands.ranked(nodes, -self.bands.above(self.bands.high)) if nodes.any() else []
+
+    @cached_property
+    def _sources_and_destinations(self) -> tuple[Mask, Mask]:
+        return self.bands.over() & self.scope.nodes & ~self._load.gained & ~self._left_to_an_autoscaler(), self._open
+
+    def _would_act(self, source: int, size: Size) -> bool:
+        return True
+
+
+class HotByRequests(HotByUsage):
+    """Requests stand in where there is no reading. On a node that something packs, they are high by design."""
+
+    kind = Kind.HOT_BY_REQUESTS
+
+    @cached_property
+    def _load(self) -> Load:
+        view, load = self.view, Load(self.view)
+        load.known = (
+            ~MeasuredLoad(view, view.snapshot.usage.kubernetes).known & ~autoscalers_in(view.snapshot).removable
+        )
+        return load
