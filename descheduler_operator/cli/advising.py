@@ -8,16 +8,18 @@ from rich.console import Group
 from rich.table import Table
 from typer import Option
 
-from descheduler_operator.cli import options, rendering, simulating
+from descheduler_operator.cli import gate, options, rendering, simulating
+from descheduler_operator.cli.inputs import Inputs
 from descheduler_operator.cli.messages import tell
-from descheduler_operator.cli.planning import Inputs
 from descheduler_operator.cli.terminal import heading, indented, out, plain, print_json
 from descheduler_operator.cluster.errors import BadInput
+from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.planning.findings import Finding, Kind
 from descheduler_operator.planning.phrases import listing
-from descheduler_operator.simulation.advice import search, wording, writing
-from descheduler_operator.simulation.advice.recipe import Permission
-from descheduler_operator.simulation.advice.search import Advice
+from descheduler_operator.reporting.remedies import REMEDIES
+from descheduler_operator.simulation.advice import adviser, wording
+from descheduler_operator.simulation.advice.adviser import Advice
+from descheduler_operator.simulation.advice.policy import Permission
 
 
 class Format(StrEnum):
@@ -36,30 +38,41 @@ Existing = Annotated[
     list[str] | None,
     Option("--filename", "-f", help="The policies that you have now, to compare with. By default, the cluster's."),
 ]
+Team = Annotated[str | None, Option("--namespace", "-n", help="Show only this namespace's findings and evictions.")]
+OperatorNamespace = Annotated[
+    str | None,
+    Option("--operator-namespace", help="Where your policies' ledger is.", callback=options._namespace),
+]
 
 
 def advise(
     allow: Allow = None,
     output: Annotated[
-        Format, Option("--output", "-o", help="yaml prints only the policies, for kubectl apply.")
+        Format, Option("--output", "-o", help="yaml prints only the policy, for kubectl apply.")
     ] = Format.TABLE,
     html: simulating.Html = None,
+    namespace: Team = None,
+    fail_on: Annotated[list[str] | None, gate.option([kind.value for kind in Kind])] = None,
     snapshot: options.SnapshotFile = None,
     now: options.Now = None,
     filename: Existing = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
-    namespace: options.Namespace = None,
+    operator_namespace: OperatorNamespace = None,
     send_token_to: options.SendTokenTo = None,
 ) -> None:
-    """Say what is wrong, write a policy for it, and show its result. Needs read access only, and changes nothing."""
+    """Say what is wrong, and what the advised policy would fix. Needs read access only, and changes nothing."""
     allowed = _permissions(allow or [])
     inputs = Inputs(
-        filename, None, snapshot, now, False, kubeconfig, context, namespace, send_token_to, for_advice=True
+        filename, None, snapshot, now, False, kubeconfig, context, operator_namespace, send_token_to, for_advice=True
     )
     gathered = inputs.gather()
+    if namespace is not None and not _has_namespace(gathered.snapshot, namespace):
+        raise BadInput(f"--namespace: there is no namespace {namespace!r}, and no pod in it")
     with simulating.showing_progress() as progress:
-        advice = search.advise(*gathered, allowed, progress, only_the_policy=output is Format.YAML and not html)
+        advice = adviser.advise(*gathered, allowed, progress, only_the_policy=output is Format.YAML and not html)
+    if namespace:
+        advice = advice.within(namespace)
     if html:
         from descheduler_operator.cli.report import page
 
@@ -67,12 +80,17 @@ def advise(
     if output is Format.JSON:
         print_json(as_json(advice))
     elif output is Format.YAML:
-        print(writing.as_yaml(advice.recipe, advice.trial), end="")
-        tell("note", wording.headline(advice))
+        print(advice.policy.text, end="")
+        tell("note", wording.summary(advice))
     else:
         show(advice)
-        if advice.recipe.parts:
+        if not namespace:
             _show_how_to_go_on(has_a_page=html is not None)
+    gate.close_on(fail_on, {finding.kind.value: finding.count for finding in advice.trial.findings})
+
+
+def _has_namespace(snapshot: Snapshot, name: str) -> bool:
+    return name in snapshot.namespaces or any(template.namespace == name for template in snapshot.pods.by_template)
 
 
 def _permissions(lists: list[str]) -> set[Permission]:
@@ -83,8 +101,13 @@ def _permissions(lists: list[str]) -> set[Permission]:
 
 
 def as_json(advice: Advice) -> dict[str, Any]:
+    simulation = simulating.as_json(advice.trial.simulation)
+    if advice.namespace:
+        simulation["pendingPods"] = [key for key in simulation["pendingPods"] if key.startswith(f"{advice.namespace}/")]
     return {
-        "summary": wording.headline(advice),
+        "summary": wording.summary(advice),
+        "partial": bool(advice.gaps),
+        "notes": advice.notes,
         "findings": [
             {
                 "kind": finding.kind.value,
@@ -93,11 +116,13 @@ def as_json(advice: Advice) -> dict[str, Any]:
                 "fixable": finding.fixable,
                 "examples": finding.examples,
                 "namespaces": finding.namespaces,
+                "cases": [case._asdict() for case in finding.cases],
+                "remedy": REMEDIES[finding.kind],
             }
             for finding in advice.trial.findings
         ],
         "sideEffects": wording.side_effects(advice.trial),
-        "policies": advice.recipe.resources,
+        "policies": [advice.policy.resource],
         "permissions": [
             {
                 "allow": extra.permissions,
@@ -108,46 +133,44 @@ def as_json(advice: Advice) -> dict[str, Any]:
             for extra in advice.extras
         ],
         "existing": _existing_as_json(advice) if advice.existing else None,
-        "simulation": simulating.as_json(advice.trial.simulation),
+        "simulation": simulation,
     }
 
 
 def _existing_as_json(advice: Advice) -> dict[str, Any]:
-    findings = advice.existing_trial.findings if advice.existing_trial else []
+    theirs = advice.existing_trial
     return {
         "policies": advice.existing,
         "summary": wording.about_existing(advice),
-        "unfixed": None if advice.existing_fault else {finding.kind.value: finding.left for finding in findings},
+        "unfixed": {each.kind.value: theirs.left(each.kind) for each in theirs.findings} if theirs else None,
     }
 
 
 def show(advice: Advice) -> None:
     heading(wording.headline(advice))
-    if not advice.trial.findings:
-        return
-    if advice.existing:
-        out.print(plain(wording.about_existing(advice)))
+    for sentence in filter(None, (wording.outcome(advice), wording.about_existing(advice))):
+        out.print(plain(sentence))
+    for note in advice.notes:
+        out.print(plain(f"Note: {note}", "yellow"))
     out.print()
-    _show_findings(advice)
+    if advice.trial.findings:
+        _show_findings(advice)
     if effects := wording.side_effects(advice.trial):
-        out.print()
         heading("Side effects of the policy")
         for effect in effects:
             indented(effect)
+        out.print()
+    rendering.show_spared(advice.trial.simulation.last_plan.spared, "What stands in the way of the rest")
     _show_permissions(advice)
-    out.print()
-    if not advice.recipe.parts:
-        rendering.show_spared(advice.stuck, "What stands in the way")
-    else:
-        heading("The policy" if len(advice.recipe.parts_by_policy) == 1 else "The policies")
-        for line in writing.as_yaml(advice.recipe, advice.trial).splitlines():
-            out.print(plain(f"  {line}", "dim" if line.lstrip().startswith("#") else ""), soft_wrap=True)
+    if not advice.namespace:
+        heading("The policy")
+        for line in advice.policy.text.splitlines():
+            out.print(plain(f"  {line}"), soft_wrap=True)
 
 
 def _show_permissions(advice: Advice) -> None:
     if not advice.extras:
         return
-    out.print()
     heading("If you allow more")
     for extra in advice.extras:
         indented(extra.flag, "cyan")
@@ -155,8 +178,7 @@ def _show_permissions(advice: Advice) -> None:
             indented(sentence, "dim", 4)
         for gain in wording.what_it_buys(extra):
             indented(gain, depth=6)
-    if advice.needless:
-        indented(f"Not worth their evictions here: {', '.join(advice.needless)}.", "dim")
+    out.print()
 
 
 def _show_findings(advice: Advice) -> None:
@@ -171,15 +193,16 @@ def _show_findings(advice: Advice) -> None:
             plain(f"{finding.fixable:,}", "cyan" if finding.fixable else "dim"),
         ]
         figures += [plain(f"{theirs.left(finding.kind):,}")] if theirs else []
-        details = (plain(line, "dim") for line in _details(finding))
-        table.add_row(*figures, Group(plain(finding.kind.label), *details))
+        details = (plain(line, "dim") for line in _details(finding, every_case=bool(advice.namespace)))
+        table.add_row(*figures, Group(plain(finding.kind.label), *details, plain(REMEDIES[finding.kind])))
     out.print(table)
+    out.print()
 
 
-def _details(finding: Finding) -> Iterator[str]:
+def _details(finding: Finding, *, every_case: bool) -> Iterator[str]:
     if finding.cost:
         yield f"costing {finding.cost}"
-    yield f"{'such as ' if finding.count > 1 else ''}{finding.examples[0]}"
+    yield from map(str, finding.cases) if every_case or finding.count == 1 else [f"such as {finding.cases[0]}"]
     if len(finding.namespaces) > 1:
         yield f"in {listing(finding.namespaces, 3)}"
 

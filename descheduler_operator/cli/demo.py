@@ -12,6 +12,7 @@ from descheduler_operator.cli.terminal import heading, indented, out, plain
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.controller.policies import PATH
+from descheduler_operator.engine import cycle
 from descheduler_operator.kube.api import Api, Target
 from descheduler_operator.ledger.history import History, Outcome
 from descheduler_operator.sandbox import objects
@@ -19,9 +20,8 @@ from descheduler_operator.sandbox.client import get_text
 from descheduler_operator.sandbox.cluster import Sandbox, install_crd, start_operator
 from descheduler_operator.sandbox.processes import wait_for
 from descheduler_operator.sandbox.programs import path_of
-from descheduler_operator.simulation.advice import search, writing
-from descheduler_operator.simulation.advice.recipe import DAY_POLICY
-from descheduler_operator.simulation.advice.survey import survey
+from descheduler_operator.simulation.advice import adviser
+from descheduler_operator.simulation.advice.policy import NAME
 from descheduler_operator.simulation.advice.trial import Trial
 
 # How long nothing must happen: once the predicted evictions are over, and while some may be still to come.
@@ -62,9 +62,9 @@ def _snapshot(sandbox: Sandbox) -> Snapshot:
     return asyncio.run(read())
 
 
-def _advise(sandbox: Sandbox) -> search.Advice:
+def _advise(sandbox: Sandbox) -> adviser.Advice:
     heading("$ kubectl deschedule advise")
-    advice = search.advise(_snapshot(sandbox), [], History(), time.time())
+    advice = adviser.advise(_snapshot(sandbox), [], History(), time.time())
     advising.show(advice)
     out.print()
     return advice
@@ -82,7 +82,7 @@ def _watch_it_settle(sandbox: Sandbox, predicted: int) -> int:
 
     def has_settled() -> bool:
         nonlocal last_change
-        status = sandbox.plane.client.call("GET", f"{PATH}/{DAY_POLICY}").get("status", {})
+        status = sandbox.plane.client.call("GET", f"{PATH}/{NAME}").get("status", {})
         for eviction in reversed(status.get("recentEvictions", [])):
             if eviction["pod"] not in told:
                 last_change = time.monotonic()
@@ -98,7 +98,7 @@ def _watch_it_settle(sandbox: Sandbox, predicted: int) -> int:
 
 
 def _compare(prediction: Trial, snapshot: Snapshot, evictions: int) -> None:
-    found = survey(snapshot, time.time())
+    found = cycle.findings(snapshot, prediction.spec, time.time())
     heading("The result, beside the prediction")
     table = Table("", box=None, pad_edge=False)
     for head in ("Before", "Predicted", "Result"):
@@ -125,8 +125,8 @@ def show(*, keep: bool) -> None:
         out.print("It has six nodes in three zones. Zone c has just come back, and is empty.\n")
         advice = _advise(sandbox)
         operator.wait_until(lambda: get_text(port, "/readyz")[0] == 200)
-        policy = f"deschedulerpolicy/{DAY_POLICY}"
-        _kubectl(sandbox, "apply", "-f", "-", stdin=writing.as_yaml(advice.recipe, advice.trial))
+        policy = f"deschedulerpolicy/{NAME}"
+        _kubectl(sandbox, "apply", "-f", "-", stdin=advice.policy.text)
         _kubectl(sandbox, "wait", "--for=condition=Ready", policy)
         _kubectl(sandbox, "patch", policy, "--type=merge", "-p", '{"spec": {"dryRun": false}}')
         evictions = _watch_it_settle(sandbox, len(advice.trial.simulation.evictions))

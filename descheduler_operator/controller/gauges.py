@@ -21,6 +21,7 @@ GAUGES = {
     "policy_mode": (("policy", "mode"), "1 for the policy's mode."),
     "next_cycle_timestamp_seconds": (("policy",), "When a cycle is due. Absent while none is expected."),
     "last_cycle_timestamp_seconds": (("policy",), "When the last cycle started."),
+    "findings": (("policy", "kind", "namespace"), "What is wrong, as a policy with objectives last found it."),
     "planned_evictions": (("policy",), "Evictions that the last cycle planned, in a dry run too."),
     "spared_pods": (("policy", "reason"), "Pods that the last cycle wanted and could not have."),
     "notes": (("policy", "reason"), "1 for each warning of the last cycle."),
@@ -72,6 +73,8 @@ class Gauges(Collector):
         if spec and not timer.fault and standing.mode in ("Active", "DryRun"):
             due = max(report.started + seconds(spec.interval), timer.next_window or 0)
             yield "next_cycle_timestamp_seconds", (name,), due
+            if timer.next_window is None:  # without cycles the findings would go stale, and alerts with them
+                yield from (("findings", (name, *key), cases) for key, cases in report.findings_by_namespace.items())
         yield "last_cycle_timestamp_seconds", (name,), report.started
         yield "planned_evictions", (name,), report.last_cycle.planned
         yield from (("spared_pods", (name, entry.reason), entry.count) for entry in report.last_cycle.spared)

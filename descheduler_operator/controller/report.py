@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Self
 
 from descheduler_operator.engine.news import Planned
+from descheduler_operator.planning.findings import Survey
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import Move, NodeReport, Note, Plan, Spared
 from descheduler_operator.policy import status
@@ -13,6 +14,7 @@ from descheduler_operator.reporting.summaries import by_reason
 
 _MOST_NODES, _MOST_LISTED, _MOST_EXAMPLES, _MOST_STRATEGIES, _MOST_RESOURCES = 20, 20, 3, 32, 6
 _MOST_NOTES, _MOST_WAITING = 10, 10
+_MOST_NAMESPACES_A_KIND = 100
 
 
 def clipped(text: str, most: int = 500) -> str:
@@ -28,6 +30,8 @@ class CycleReport:
     steps: list[str]
     by_strategy: str  # such as "2 for RemoveDuplicates"
     notes: list[Note]
+    findings: list[status.FindingStatus]
+    findings_by_namespace: dict[tuple[str, str], int]  # by kind and namespace
     nodes: list[status.NodeStatus]
     freed_nodes: list[str]
     held_nodes: list[status.HeldNodeStatus]
@@ -69,6 +73,8 @@ class CycleReport:
             steps=[result.step for result in shown],
             by_strategy=listing([f"{number:,} for {name}" for name, number in moves.most_common()], 3),
             notes=plan.notes[:_MOST_NOTES],
+            findings=_findings(plan.findings or {}),
+            findings_by_namespace=_by_namespace(plan.findings or {}),
             nodes=[_node(node) for node in plan.nodes[:_MOST_NODES]],
             freed_nodes=plan.freed_nodes[-_MOST_LISTED:],
             held_nodes=[
@@ -108,6 +114,27 @@ class CycleReport:
             cycle.summary = clipped(
                 f"Evicted {cycle.evicted} of the {cycle.planned} planned ({what}): {why_short}.", 1000
             )
+
+
+def _findings(found: Survey) -> list[status.FindingStatus]:
+    return [
+        status.FindingStatus(
+            kind=kind.value, count=len(cases), examples=[clipped(str(case), 160) for case in cases[:_MOST_EXAMPLES]]
+        )
+        for kind, cases in found.items()
+        if cases
+    ]
+
+
+def _by_namespace(found: Survey) -> dict[tuple[str, str], int]:
+    """Each case counts once. Nodes, and the namespaces past the limit, count under "", which every kind has."""
+    counts = {}
+    for kind, cases in found.items():
+        namespaces = Counter(() if kind.is_about_nodes else sorted(case.namespaces[0] for case in cases))
+        named = dict(namespaces.most_common(_MOST_NAMESPACES_A_KIND))
+        for namespace, number in {**named, "": len(cases) - sum(named.values())}.items():
+            counts[kind.value, namespace] = number
+    return counts
 
 
 def _savings(plan: Plan) -> status.SavingsStatus | None:

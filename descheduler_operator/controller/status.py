@@ -19,7 +19,16 @@ log = logging.getLogger(__name__)
 
 _MOST_EVICTIONS = 20
 _LEAST_GAP_SECONDS, _RETRY_SECONDS = 0.25, 2
-_ABOUT_THE_LAST_CYCLE = ("lastCycle", "nodes", "freedNodes", "heldNodes", "waitingPods", "savings", "omitted")
+_ABOUT_THE_LAST_CYCLE = (
+    "lastCycle",
+    "findings",
+    "nodes",
+    "freedNodes",
+    "heldNodes",
+    "waitingPods",
+    "savings",
+    "omitted",
+)
 
 
 def build(standing: Standing, stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,6 +57,7 @@ def build(standing: Standing, stored: Mapping[str, Any]) -> dict[str, Any]:
         totals=Totals(evicted=account.evicted, outcomes=dict(account.outcomes)),
     )
     if report:
+        status.findings = report.findings
         status.last_cycle, status.nodes, status.freed_nodes = report.last_cycle, report.nodes, report.freed_nodes
         status.held_nodes, status.waiting_pods = report.held_nodes, report.waiting_pods
         status.savings, status.omitted = report.savings, report.omitted

@@ -12,48 +12,51 @@ from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.planning.phrases import count
 
 HOT_PERCENT = 85
-LIGHT_PERCENT = 30
 _MOST_EXAMPLES = 5
 
 
 class Kind(StrEnum):
-    """The most important first. `worth` is how many evictions it is reasonable to spend on curing one case."""
+    """The most important first."""
 
     noun: str
     state: str
-    worth: int
 
-    def __new__(cls, name: str, noun: str = "", state: str = "", worth: int = 0) -> Self:
+    def __new__(cls, name: str, noun: str = "", state: str = "") -> Self:
         kind = str.__new__(cls, name)
-        kind._value_, kind.noun, kind.state, kind.worth = name, noun, state, worth
+        kind._value_, kind.noun, kind.state = name, noun, state
         return kind
 
     LOST_NODE = "NodesNotReady", "NotReady node"
     STRANDED = "PodsOnLostNodes", "pod", "stuck on a lost node"
-    ONE_NODE = "AllOnOneNode", "workload", "with every replica on one node", 20
-    ONE_ZONE = "AllInOneZone", "workload", "with every replica in one zone", 10
-    WAITING_FOR_ROOM = "PendingForRoom", "Pending pod", "waiting only for room", 50
+    ONE_NODE = "AllOnOneNode", "workload", "with every replica on one node"
+    ONE_ZONE = "AllInOneZone", "workload", "with every replica in one zone"
+    WAITING_FOR_ROOM = "PendingForRoom", "Pending pod", "waiting only for room"
     UNSCHEDULABLE = "PendingBeyondHelp", "Pending pod", "that no move would help"
     CANNOT_START = "CannotStart", "pod", "that cannot start"
     CRASHING = "CrashLooping", "pod", "in a crash loop"
-    WRONG_NODE = "NodeAffinityBroken", "pod", "in breach of required node affinity", 5
-    TAINTED_NODE = "TaintNotTolerated", "pod", "under an untolerated taint", 5
-    NEAR_A_RIVAL = "AntiAffinityBroken", "pod", "in breach of pod anti-affinity", 5
-    FAR_FROM_PARTNER = "PodAffinityBroken", "pod", "in breach of pod affinity", 5
-    SKEWED = "SpreadSkewed", "workload", "skewed past maxSkew", 20
-    HOT_BY_USAGE = "HotByUsage", "node", f"over {HOT_PERCENT}% used", 20
-    HOT_BY_REQUESTS = "HotByRequests", "node", f"over {HOT_PERCENT}% requested", 10
+    WRONG_NODE = "NodeAffinityBroken", "pod", "in breach of required node affinity"
+    TAINTED_NODE = "TaintNotTolerated", "pod", "under an untolerated taint"
+    NEAR_A_RIVAL = "AntiAffinityBroken", "pod", "in breach of pod anti-affinity"
+    FAR_FROM_PARTNER = "PodAffinityBroken", "pod", "in breach of pod affinity"
+    SKEWED = "SpreadSkewed", "workload", "skewed past maxSkew"
+    TOO_CLOSE = "PreferredAntiAffinityBroken", "pod", "in breach of preferred anti-affinity"
+    HOT_BY_USAGE = "HotByUsage", "node", f"over {HOT_PERCENT}% used"
+    HOT_BY_REQUESTS = "HotByRequests", "node", f"over {HOT_PERCENT}% requested"
     ONLY_ON_SPOT = "AllOnSpot", "workload", "wholly on spot nodes"
-    OFF_PREFERRED = "OffPreferredNodes", "pod", "not on a preferred node", 3
-    FREEABLE = "FreeableNodes", "node", "light enough to be freed", 20
+    OFF_PREFERRED = "OffPreferredNodes", "pod", "not on a preferred node"
+    FREEABLE = "FreeableNodes", "node", "light enough to be freed"
     MISLEADING_REQUESTS = "RequestsDisagreeWithUsage", "node", "whose requests and usage are far apart"
     STRICT_BUDGET = "BudgetsNeverAllow", "disruption budget", "too strict ever to allow an eviction"
     BLOCKS_DRAIN = "PodsBlockDrain", "pod", "in the way of a drain"
-    FAILED = "FailedPods", "failed pod", "left behind", 2
+    FAILED = "FailedPods", "failed pod", "left behind"
 
     @property
     def label(self) -> str:
         return f"{self.noun[0].upper()}{self.noun[1:]}s {self.state}".strip()
+
+    @property
+    def is_about_nodes(self) -> bool:
+        return self.noun.endswith("node")
 
     def of(self, number: int) -> str:
         return f"{count(number, self.noun)} {self.state}".strip()
@@ -88,16 +91,12 @@ Survey = Mapping[Kind, list[Case]]  # every kind, each with its worst cases firs
 class Finding:
     kind: Kind
     cases: list[Case]
-    left: int  # at the end of a simulation, with any cases that are new by then
+    fixable: int  # by a simulation, net of the cases that it brings about
     cost: str = ""
 
     @property
     def count(self) -> int:
         return len(self.cases)
-
-    @property
-    def fixable(self) -> int:
-        return max(0, self.count - self.left)
 
     @property
     def summary(self) -> str:

@@ -150,7 +150,7 @@ def _strict_budgets(snapshot: Snapshot) -> Iterator[Case]:
 
 def _drain_blockers(view: View) -> Iterator[tuple[Pod, str]]:
     snapshot, pods = view.snapshot, view.snapshot.pods
-    yield from ((pod, "no owner would replace it") for pod in pods.records if not pod.owners)
+    yield from ((pod, "no owner would replace it") for pod in pods.records if not (pod.owners or pod.unreadable))
     budgets = Counter(budget.metadata.namespace for budget in snapshot.of_kind("PodDisruptionBudget").values())
     for pod in pods.having(lambda template: budgets[template.namespace] > 1 and snapshot.budgets_of(template)[1:]):
         yield pod, "two disruption budgets select it"

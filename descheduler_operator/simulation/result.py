@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
+from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.ledger.history import Intent, Outcome
@@ -74,16 +76,35 @@ class Simulation:
     def outcomes(self) -> Counter[Outcome]:
         return Counter(eviction.outcome for eviction in self.evictions)
 
+    def within(self, namespace: str) -> Self:
+        """With only one team's evictions and spared pods."""
+        evictions = [eviction for eviction in self.evictions if eviction.move.pod.namespace == namespace]
+        spared = [entry for entry in self.last_plan.spared if entry.pod.namespace == namespace]
+        return replace(self, evictions=evictions, last_plan=replace(self.last_plan, spared=spared))
+
+    @cached_property
+    def _removable(self) -> list[NodeChange]:
+        """A node that would stay when empty, such as one of the control plane, is no saving and no cost."""
+        kept = set(self.before.nodes.names_of(autoscalers_in(self.before).kept))
+        return [node for node in self.nodes if node.name not in kept]
+
     @property
     def freed_nodes(self) -> list[str]:
-        return sorted(node.name for node in self.nodes if node.pods and not node.pods_after)
+        return sorted(node.name for node in self._removable if node.pods and not node.pods_after)
+
+    @property
+    def _taken_nodes(self) -> list[str]:
+        return [node.name for node in self._removable if node.pods_after and not node.pods]
+
+    @property
+    def nodes_saved(self) -> int:
+        return max(0, len(self.freed_nodes) - len(self._taken_nodes))
 
     @property
     def savings_per_hour(self) -> float:
         """What the freed nodes cost, less the nodes that were empty and are now in use."""
-        prices = self._prices
-        taken = (node.name for node in self.nodes if node.pods_after and not node.pods)
-        return round(prices.total(self.freed_nodes) - prices.total(taken), 6) if self.freed_nodes else 0.0
+        prices, freed = self._prices, self.freed_nodes
+        return round(prices.total(freed) - prices.total(self._taken_nodes), 6) if freed else 0.0
 
     @property
     def savings_are_estimated(self) -> bool:

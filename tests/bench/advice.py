@@ -1,15 +1,15 @@
-"""What `advise` costs beside one `simulate`, on the messy cluster. Run as `python -m tests.bench.advice [NODES...]`."""
+"""What `advise` costs beside one `simulate` of its policy. Run as `python -m tests.bench.advice [NODES...]`."""
 
-import json
 import resource
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.support.advice import MESSY_TIME, TUNED, messy
+from descheduler_operator.simulation.advice.policy import AdvisedPolicy
+from tests.support.advice import MESSY_TIME, messy
 
-_MOST_SIMULATIONS = 10
+_MOST_SIMULATIONS = 3
 
 
 def cpu_seconds(*arguments):
@@ -23,14 +23,17 @@ def advice(sizes=(150, 1000)):
     """Yields each target, and whether it was met."""
     for nodes in sizes:
         with TemporaryDirectory() as folder:
-            cluster, policy = Path(folder, "cluster.json"), Path(folder, "policy.json")
+            cluster, policy = Path(folder, "cluster.json"), Path(folder, "policy.yaml")
             cluster.write_bytes(messy(nodes))
-            policy.write_text(json.dumps(TUNED))
+            policy.write_text(AdvisedPolicy().text)
             flags = "--snapshot", cluster, "--now", MESSY_TIME
             simulating, advising = cpu_seconds("simulate", "-f", policy, *flags), cpu_seconds("advise", *flags)
         print(f"{nodes:,} nodes: simulate {simulating:.1f} s of CPU, advise {advising:.1f} s", flush=True)
         ratio = advising / simulating
-        yield f"{nodes:,} nodes: advise takes at most ten times one simulate ({ratio:.1f})", ratio <= _MOST_SIMULATIONS
+        yield (
+            f"{nodes:,} nodes: advise takes at most three simulations ({ratio:.1f})",
+            ratio <= _MOST_SIMULATIONS,
+        )
 
 
 if __name__ == "__main__":

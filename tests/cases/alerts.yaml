@@ -69,3 +69,39 @@ tests:
               runbook: >-
                 Run `kubectl get evictionrecords -A -l descheduler-operator.io/policy=new` to see why.
                 If that was not meant, run `descheduler-operator pause`, and set spec.budgets.
+  - name: a service that stays on one node is reported once, across policies and leaders, and a passing one is not
+    interval: 1m
+    input_series:
+      - series: 'descheduler_operator_findings{instance="first",policy="a",kind="AllOnOneNode",namespace="shop"}'
+        values: 1x30 stale
+      - series: 'descheduler_operator_findings{instance="next",policy="a",kind="AllOnOneNode",namespace="shop"}'
+        values: _x33 1x46 stale
+      - series: 'descheduler_operator_findings{instance="next",policy="b",kind="AllOnOneNode",namespace="shop"}'
+        values: _x33 1x46 stale
+      - {series: 'descheduler_operator_findings{policy="a",kind="AllOnOneNode",namespace="cured"}', values: 2x40 stale}
+      - {series: 'descheduler_operator_findings{policy="a",kind="AllOnOneNode"}', values: 0x90}
+      - {series: 'descheduler_operator_findings{policy="a",kind="FailedPods",namespace="news"}', values: 9x90}
+    alert_rule_test:
+      - {alertname: DeschedulerServiceOnOneNode, eval_time: 59m}
+      - alertname: DeschedulerServiceOnOneNode
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {kind: AllOnOneNode, namespace: shop, severity: warning}
+            exp_annotations:
+              summary: A service in shop has had every replica on one node for an hour.
+              runbook: "`kubectl deschedule advise --namespace shop` names it, and says what holds it there."
+      - {alertname: DeschedulerServiceOnOneNode, eval_time: 90m}
+  - name: so is one that stays in one zone, even in a namespace past the limit on series
+    interval: 1m
+    input_series:
+      - {series: 'descheduler_operator_findings{policy="a",kind="AllInOneZone"}', values: 3x400 0x20}
+    alert_rule_test:
+      - {alertname: DeschedulerServiceInOneZone, eval_time: 5h59m}
+      - alertname: DeschedulerServiceInOneZone
+        eval_time: 6h1m
+        exp_alerts:
+          - exp_labels: {kind: AllInOneZone, severity: info}
+            exp_annotations:
+              summary: A service in some namespace has had every replica in one zone for 6 hours.
+              runbook: "`kubectl deschedule advise` names it, and says what holds it there."
+      - {alertname: DeschedulerServiceInOneZone, eval_time: 7h}

@@ -6,12 +6,13 @@ from collections import Counter, defaultdict
 
 import pytest
 
+from descheduler_operator.cluster.names import ZONE
 from descheduler_operator.controller.policies import PATH
 from descheduler_operator.sandbox.cluster import Sandbox, install_crd, start_operator
 from descheduler_operator.sandbox.processes import wait_for
 from tests.support.cluster import assert_agrees
 from tests.support.command import run_command
-from tests.support.messy import AGENTS, as_json
+from tests.support.messy import AGENTS, ZONES, as_json
 
 NODES, QUIET_SECONDS = 30, 20
 
@@ -46,41 +47,81 @@ def ready_apps(sandbox):
     return {pod.template.labels["app"] for pod in sandbox.kubelets.pods if pod.available}
 
 
+def status_of(sandbox):
+    return sandbox.plane.client.call("GET", f"{PATH}/advised").get("status", {})
+
+
 def evictions_once_quiet(sandbox):
-    """Fails if, at any look, a workload has lost its last Ready pod."""
+    """Over the policy's life. Fails if, at any look, a workload has lost its last Ready pod."""
     serving, counts = ready_apps(sandbox), {}
 
     def is_quiet():
         assert ready_apps(sandbox) >= serving
-        status = sandbox.plane.client.call("GET", f"{PATH}/advised").get("status", {})
-        evicted = status.get("totals", {}).get("evicted", 0)
+        evicted = status_of(sandbox).get("totals", {}).get("evicted", 0)
         return evicted and counts.setdefault(evicted, time.monotonic()) < time.monotonic() - QUIET_SECONDS
 
     wait_for(is_quiet, "the policy to settle", 600)
     return max(counts)
 
 
-def test_the_advice_comes_true_and_leaves_nothing_to_fix(thorough):
+def advise(sandbox, output="json"):
+    flags = f"--kubeconfig={sandbox.plane.kubeconfig}", "--allow=local-storage", f"--output={output}"
+    printed = run_command("advise", *flags).stdout
+    return json.loads(printed) if output == "json" else printed
+
+
+def assert_nothing_is_left_to_fix(sandbox, when):
+    told = advise(sandbox)
+    found = {finding["kind"]: finding["count"] for finding in told["findings"]}
+    print(f"{when}: {status_of(sandbox)['totals']}, leaving {found}")
+    assert not told["simulation"]["evictions"] and "advised" in told["existing"]["policies"]
+    assert {finding["kind"]: finding["count"] for finding in status_of(sandbox)["findings"]} == found
+
+
+def tenants_of(sandbox, nodes):
+    return [pod for pod in sandbox.kubelets.pods if pod.is_tenant and pod.node in nodes]
+
+
+def lose(sandbox, nodes):
+    sandbox.plane.kubectl("delete", "node", *nodes)
+    for node in nodes:
+        sandbox.plane.kubectl("delete", "pods", "-A", f"--field-selector=spec.nodeName={node}", "--force")
+    time.sleep(QUIET_SECONDS)  # for the replacements to start
+
+
+def test_the_advice_comes_true_and_then_keeps_the_cluster_in_repair(thorough):
     if not thorough:
         pytest.skip("takes minutes, and the demo's test tells the same story on six nodes: run it with --thorough")
     with Sandbox.start() as sandbox:
-        plane = sandbox.plane
-
-        def advise(*flags):
-            return run_command("advise", f"--kubeconfig={plane.kubeconfig}", *flags).stdout
-
+        plane, (resources, layout) = sandbox.plane, for_a_live_cluster(json.loads(as_json(NODES))["items"])
         install_crd(plane)
-        sandbox.lay_out(*for_a_live_cluster(json.loads(as_json(NODES))["items"]))
+        sandbox.lay_out(resources, layout)
         wait_for(
             lambda: sum(pod.is_daemon and pod.ready for pod in sandbox.kubelets.pods) == len(AGENTS) * NODES, "agents"
         )
         time.sleep(5)  # for the budgets' status
-        first = json.loads(advise("-o", "json"))
-        plane.kubectl("apply", "-f", "-", stdin=advise("-o", "yaml").replace("dryRun: true", "dryRun: false"))
+        first = advise(sandbox)
+        print(first["summary"])
+        plane.kubectl("apply", "-f", "-", stdin=advise(sandbox, "yaml").replace("dryRun: true", "dryRun: false"))
         start_operator(plane, "operator", plane.kubeconfig)
         assert_agrees(first["simulation"], evictions_once_quiet(sandbox))
+        assert_nothing_is_left_to_fix(sandbox, "At first")
 
-        second = json.loads(advise("-o", "json"))
-        print(first["summary"], second["summary"], second["existing"]["summary"], sep="\n")
-        assert second["policies"] == [] and not any(finding["fixable"] for finding in second["findings"])
-        assert "advised" in second["existing"]["policies"]
+        nodes = {resource["metadata"]["name"]: resource for resource in resources if resource["kind"] == "Node"}
+        zone = [name for name, node in nodes.items() if node["metadata"]["labels"][ZONE] == ZONES[2]]
+        lose(sandbox, zone)
+        while_lost = evictions_once_quiet(sandbox)
+        for name in zone:
+            plane.client.create(nodes[name])
+        wait_for(lambda: tenants_of(sandbox, zone), "pods in the zone that has returned", 120)
+        assert evictions_once_quiet(sandbox) > while_lost
+        assert_nothing_is_left_to_fix(sandbox, f"After the zone's return, from {while_lost} evictions")
+
+        # The pods of that zone are there because they could move.
+        tainted = max(zone, key=lambda name: len(tenants_of(sandbox, [name])))
+        held = len(tenants_of(sandbox, [tainted]))
+        plane.kubectl("taint", "node", tainted, "retiring:NoSchedule")
+        wait_for(lambda: len(tenants_of(sandbox, [tainted])) < held, "pods to leave the tainted node", 120)
+        evictions_once_quiet(sandbox)
+        assert_nothing_is_left_to_fix(sandbox, f"After the taint, {len(tenants_of(sandbox, [tainted]))} of {held} stay")
+        assert len(tenants_of(sandbox, [tainted])) < held / 2

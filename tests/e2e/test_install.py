@@ -143,7 +143,7 @@ def test_the_demo_runs_from_a_fresh_install_and_leaves_nothing_behind(tmp_path, 
         story = output.read_text()
         predicted, made = re.search(r"\nEvictions +(\d+) +(\d+)", story).groups()
         assert int(predicted) == int(made) == story.count(", Moved") > 0, story
-        assert re.search("is healthy|nothing that evictions can fix", story), story
+        assert re.search("is healthy|can fix none of this", story), story
         # The report's templates are no Python, so only this shows that they are installed.
         kubeconfig = re.search(r"KUBECONFIG=(\S+)", story)[1]
         run(

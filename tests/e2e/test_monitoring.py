@@ -45,6 +45,7 @@ def test_every_query_of_the_dashboard_finds_the_operators_series(cluster):
     cluster.apply(low(20, 30))
     cluster.apply(low(), "broken", nodeSelector="a b")
     cluster.apply(high(), "priced", dryRun=True, costs={"perHour": {"cpu": 0.03}})
+    cluster.apply({}, "monitor", dryRun=True, profiles=[{"name": "auto", "objectives": ["Availability"]}])
     cluster.settle()
     for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):
         promql = target["expr"].replace("$policy", ".*").replace("$__rate_interval", "5m")

@@ -40,9 +40,7 @@ class Census:
         for pod in self.tenants:
             if owner_kind(pod):
                 self.apps[pod["metadata"]["labels"]["app"]].append(pod)
-        self.asked = defaultdict(Counter)
-        for pod in self.running:
-            self.asked[pod["spec"]["nodeName"]] += requests(pod)
+        self.on_one_node, self.in_one_zone = self.all_in_one("kubernetes.io/hostname"), self.all_in_one(ZONE)
 
     def label(self, pod, key):
         return self.nodes[pod["spec"]["nodeName"]]["metadata"]["labels"].get(key)
@@ -55,12 +53,12 @@ class Census:
         places = {app: {self.label(pod, key) for pod in pods} for app, pods in self.apps.items() if len(pods) > 1}
         return {app for app, its in places.items() if len(its) == 1}
 
-    def skewed(self, *, among_selected_nodes=True):
+    def skewed(self):
         """Kubernetes counts only the zones in which the pod's nodeSelector picks a node."""
         found = set()
         for app, pods in self.apps.items():
             if "topologySpreadConstraints" in pods[0]["spec"]:
-                nodes = self.selected_by(pods[0]) if among_selected_nodes else self.nodes.values()
+                nodes = self.selected_by(pods[0])
                 in_zone = Counter(self.label(pod, ZONE) for pod in pods)
                 sizes = [in_zone[node["metadata"]["labels"][ZONE]] for node in nodes]
                 if max(sizes) - min(sizes) > 1:
@@ -70,44 +68,21 @@ class Census:
     def off_spot(self):
         return sum("affinity" in pod["spec"] and self.label(pod, CAPACITY) != "spot" for pod in self.tenants)
 
-    def share(self, name, resource):
-        return self.asked[name][resource] / (amounts(self.nodes[name]["status"]["allocatable"])[resource] or 1)
-
     def needs_only_room(self, pod):
         untainted = [n for n in self.selected_by(pod) if "taints" not in n["spec"] or "tolerations" in pod["spec"]]
         return any(requests(pod) <= amounts(node["status"]["allocatable"]) for node in untainted)
 
-    def freeable(self):
-        resources, groups, found = ("cpu", "memory", GPU), defaultdict(set), 0
-        for pod in self.tenants:
-            groups[self.label(pod, POOL), self.label(pod, ZONE)].add(pod["spec"]["nodeName"])
-        for members in groups.values():
-            load = sum((self.asked[name] for name in members), Counter())
-            for fullness, name in sorted((max(self.share(name, r) for r in resources), name) for name in members):
-                room = sum(
-                    (amounts(self.nodes[other]["status"]["allocatable"]) for other in members - {name}), Counter()
-                )
-                if fullness <= 0.3 and all(load[r] <= 0.85 * room[r] for r in resources):
-                    members, found = members - {name}, found + 1
-        return found
-
     def counts(self):
         pods, budgets = self.pods.values(), [budget["status"] for budget in self.of["PodDisruptionBudget"]]
-        on_one_node, in_one_zone = self.all_in_one("kubernetes.io/hostname"), self.all_in_one(ZONE)
         pending = [self.needs_only_room(pod) for pod in pods if pod["status"]["phase"] == "Pending"]
         services = [pods for pods in self.apps.values() if owner_kind(pods[0]) != "Job"]
         counts = {
-            "AllOnOneNode": len(on_one_node),
-            "AllInOneZone": len(in_one_zone - on_one_node),
-            "PendingForRoom": pending.count(True),
-            "PendingBeyondHelp": pending.count(False),
-            "SpreadSkewed": len(self.skewed() - in_one_zone),
+            "AllOnOneNode": len(self.on_one_node),
+            "AllInOneZone": len(self.in_one_zone - self.on_one_node),
+            "PendingBeyondHelp": len(pending),
+            "SpreadSkewed": len(self.skewed() - self.in_one_zone),
             "AllOnSpot": sum(all(self.label(pod, CAPACITY) == "spot" for pod in pods) for pods in services),
-            "HotByRequests": sum(
-                max(self.share(name, "cpu"), self.share(name, "memory")) > 0.85 for name in self.nodes
-            ),
             "OffPreferredNodes": self.off_spot(),
-            "FreeableNodes": self.freeable(),
             "FailedPods": sum(pod["status"]["phase"] == "Failed" for pod in pods),
             "CrashLooping": sum("CrashLoopBackOff" in json.dumps(pod["status"]) for pod in pods),
             "BudgetsNeverAllow": sum(budget["desiredHealthy"] >= budget["expectedPods"] for budget in budgets),

@@ -3,13 +3,22 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from descheduler_operator.cluster.records import Node
 from descheduler_operator.planning.findings import HOT_PERCENT, Kind
 from descheduler_operator.planning.plan import NodeReport
-from descheduler_operator.simulation.advice.pools import pool_of
 from descheduler_operator.simulation.advice.progress import Point
 from descheduler_operator.simulation.result import NodeChange, Simulation
 
 _SHADES = ((25, "light"), (50, "half"), (70, "busy"), (HOT_PERCENT, "full"))
+_POOL_LABELS = (
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "doks.digitalocean.com/node-pool",
+    "kops.k8s.io/instancegroup",
+    "pool",
+)
 _WIDTH, _HEIGHT = 200, 60  # of a chart's plot, as in the template
 
 
@@ -38,7 +47,7 @@ class Chart(NamedTuple):
 def node_groups(simulation: Simulation) -> list[NodeGroup]:
     table, members = simulation.before.nodes, defaultdict[tuple[str, str], list[NodeChange]](list)
     for node in sorted(simulation.nodes, key=lambda node: (-_load(node.before), node.name)):
-        members[pool_of(table.records[table.index[node.name]]).name, node.zone].append(node)
+        members[_pool_of(table.records[table.index[node.name]]), node.zone].append(node)
     return [
         NodeGroup(
             *place,
@@ -47,6 +56,10 @@ def node_groups(simulation: Simulation) -> list[NodeGroup]:
         )
         for place in sorted(members)
     ]
+
+
+def _pool_of(node: Node) -> str:
+    return next(filter(None, map(node.labels.get, _POOL_LABELS)), "")
 
 
 def _load(node: NodeReport) -> float:

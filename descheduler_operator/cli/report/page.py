@@ -13,13 +13,15 @@ from descheduler_operator.cli.messages import printable
 from descheduler_operator.cli.rendering import worth_telling
 from descheduler_operator.cli.report import figures
 from descheduler_operator.cluster import names
+from descheduler_operator.engine import cycle
 from descheduler_operator.ledger.history import Intent
 from descheduler_operator.planning.findings import HOT_PERCENT
 from descheduler_operator.planning.phrases import count, duration, listing
 from descheduler_operator.policy.spec import Spec
-from descheduler_operator.simulation.advice import progress, wording, writing
-from descheduler_operator.simulation.advice.search import Advice
-from descheduler_operator.simulation.advice.survey import survey
+from descheduler_operator.reporting.remedies import REMEDIES
+from descheduler_operator.simulation.advice import progress, wording
+from descheduler_operator.simulation.advice.adviser import Advice
+from descheduler_operator.simulation.advice.policy import AdvisedPolicy
 from descheduler_operator.simulation.advice.trial import Trial
 from descheduler_operator.simulation.result import Simulation
 
@@ -38,28 +40,30 @@ class Disruption(NamedTuple):
 def of_advice(advice: Advice) -> str:
     return _render(
         advice.trial,
-        title="Advice",
+        title=f"Advice for {advice.namespace}" if advice.namespace else "Advice",
         headline=wording.headline(advice),
-        policy=writing.as_yaml(advice.recipe, advice.trial),
+        paragraphs=[wording.outcome(advice), wording.about_existing(advice)],
+        notes=advice.notes,
+        policy=advice.policy.text,
         extras=[(extra.flag, wording.what_it_takes(extra), wording.what_it_buys(extra)) for extra in advice.extras],
-        about_existing=wording.about_existing(advice),
         theirs=advice.existing_trial,
-        stuck=worth_telling(advice.stuck),
+        for_a_team=bool(advice.namespace),
     )
 
 
 def of_simulation(simulation: Simulation, policies: Sequence[tuple[str, Spec]], now: float) -> str:
     head = {"apiVersion": names.API_VERSION, "kind": names.KIND}
     resources = [head | {"metadata": {"name": name}, "spec": _as_written(spec)} for name, spec in policies]
+    spec = AdvisedPolicy().spec
     return _render(
-        Trial(simulation, now, survey(simulation.before, now)),
+        Trial.of(simulation, spec, now, cycle.findings(simulation.before, spec, now)),
         title=f"Simulation of {listing([name for name, _ in policies], 3)}",
         headline=simulation.summary,
         policy=yaml.safe_dump_all(resources, sort_keys=False, default_flow_style=None),
         extras=[],
-        about_existing="",
+        paragraphs=[],
+        notes=[note.message for note in simulation.last_plan.notes if note.warning],
         theirs=None,
-        stuck=worth_telling(simulation.last_plan.spared),
     )
 
 
@@ -69,7 +73,7 @@ def _as_written(spec: Spec) -> dict[str, Any]:
     return spec.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=private)
 
 
-def _render(trial: Trial, **words: object) -> str:
+def _render(trial: Trial, *, for_a_team: bool = False, **words: object) -> str:
     simulation = trial.simulation
     environment = Environment(
         loader=PackageLoader(__package__, "templates"),
@@ -87,8 +91,11 @@ def _render(trial: Trial, **words: object) -> str:
         hot=HOT_PERCENT,
         simulation=simulation,
         trial=trial,
-        groups=figures.node_groups(simulation),
-        charts=[figures.chart(kind, points) for kind, points in progress.curves(trial).items()],
+        for_a_team=for_a_team,
+        remedies=REMEDIES,
+        stuck=worth_telling(simulation.last_plan.spared),
+        groups=[] if for_a_team else figures.node_groups(simulation),
+        charts=[] if for_a_team else [figures.chart(*curve) for curve in progress.curves(trial).items()],
         disruptions=disruptions[:_MOST_NAMESPACES],
         other_disruptions=disruptions[_MOST_NAMESPACES:],
         side_effects=wording.side_effects(trial),

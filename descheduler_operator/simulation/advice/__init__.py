@@ -1,1 +1,1 @@
-"""Says what is wrong with a cluster, and finds the policy for it by simulating candidates."""
+"""`advise`: a survey of the cluster, and a simulation of the one policy that is advised for every cluster."""

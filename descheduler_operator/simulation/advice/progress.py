@@ -6,9 +6,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.engine import cycle
 from descheduler_operator.ledger.history import Intent
 from descheduler_operator.planning.findings import Kind
-from descheduler_operator.simulation.advice.survey import survey
 from descheduler_operator.simulation.advice.trial import Trial
 from descheduler_operator.simulation.result import Eviction
 
@@ -31,7 +31,7 @@ def curves(trial: Trial) -> dict[Kind, list[Point]]:
         return {}
     for made in sorted({len(evictions) * step // _STEPS for step in range(_STEPS)} - {0}):
         then = _after(trial.simulation.before, evictions[:made])
-        found = survey(then, trial.start)
+        found = cycle.findings(then, trial.spec, trial.start)
         in_use = {pod.node for pod in then.pods.records if pod.is_tenant}
         unfreed = [case for case in trial.before[Kind.FREEABLE] if case.name in in_use]
         for kind, points in lines.items():

@@ -1,94 +1,76 @@
 """A simulation, with the findings before it and after."""
 
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
-from descheduler_operator.checks.budgets import replicas_of
+from descheduler_operator.engine import cycle
 from descheduler_operator.planning.findings import Case, Finding, Kind, Survey
-from descheduler_operator.planning.plan import Move
-from descheduler_operator.simulation.advice.parts import Part
-from descheduler_operator.simulation.advice.pools import pool_of
-from descheduler_operator.simulation.advice.survey import survey
-from descheduler_operator.simulation.result import Eviction, Simulation
+from descheduler_operator.policy.spec import Spec
+from descheduler_operator.reporting.survey import RIVALRIES, SAME_FAULT
+from descheduler_operator.simulation.result import Simulation
+
+# A simulated pod always starts, and never crashes. So these are taken to stay as they were.
+_BEYOND_THE_MODEL = (Kind.STRANDED, Kind.CANNOT_START, Kind.CRASHING, Kind.BLOCKS_DRAIN)
+_PENDING = (Kind.WAITING_FOR_ROOM, Kind.UNSCHEDULABLE)
 
 
 @dataclass(frozen=True)
 class Trial:
     simulation: Simulation
+    spec: Spec  # by which the cluster is surveyed
     start: float
     before: Survey
-    earlier: "Trial | None" = None  # the one from whose end it starts
+    after: Survey
+
+    @classmethod
+    def of(cls, simulation: Simulation, spec: Spec, start: float, before: Survey) -> Self:
+        if not simulation.evictions:
+            return cls(simulation, spec, start, before, before)
+        after = dict(cycle.findings(simulation.after, spec, start + simulation.seconds))
+        pending, was_pending = ({pod.key for pod in s.unscheduled} for s in (simulation.after, simulation.before))
+        newly_pending = [case for kind in _PENDING for case in after[kind] if case.name not in was_pending]
+        after |= {kind: before[kind] for kind in _BEYOND_THE_MODEL}
+        after[Kind.UNSCHEDULABLE] = before[Kind.UNSCHEDULABLE] + newly_pending
+        # A Pending pod is cured only by a node, and a light node only if no other is taken up in its place.
+        after[Kind.WAITING_FOR_ROOM] = [case for case in before[Kind.WAITING_FOR_ROOM] if case.name in pending]
+        freed = set(simulation.freed_nodes)
+        freed_last = sorted(before[Kind.FREEABLE], key=lambda case: case.name in freed)
+        after[Kind.FREEABLE] = freed_last[: max(0, len(freed_last) - simulation.nodes_saved)]
+        return cls(simulation, spec, start, before, after)
 
     @property
     def end(self) -> float:
         return self.start + self.simulation.seconds
 
-    @cached_property
-    def after(self) -> Survey:
-        return survey(self.simulation.after, self.end) if self.simulation.evictions else self.before
-
-    @property
-    def is_sound(self) -> bool:
-        return self.simulation.settled and not self.simulation.outages
+    def within(self, namespace: str) -> Self:
+        before, after = (only_in(namespace, found) for found in (self.before, self.after))
+        return replace(self, simulation=self.simulation.within(namespace), before=before, after=after)
 
     def left(self, kind: Kind) -> int:
-        if kind is Kind.CRASHING:  # a simulated replacement never crashes, but a real one would
-            return len(self.before[kind])
-        if kind is Kind.FREEABLE:  # a light node that fills up has saved nothing
-            return len({case.name for case in self.before[kind]} - set(self.simulation.freed_nodes))
         return len(self.after[kind])
 
     def cured(self, kind: Kind) -> int:
-        """Negative where there are more cases than before."""
-        return self.nodes_saved if kind is Kind.FREEABLE else len(self.before[kind]) - self.left(kind)
+        """Net of the cases that it brings about, and so negative where it makes things worse."""
+        remaining = {case.name for case in self.after[kind]}
+        return sum(case.name not in remaining for case in self.before[kind]) - len(self.caused(kind))
+
+    def caused(self, kind: Kind) -> list[Case]:
+        """What is left of a worse fault is not new, as when replicas leave their one node but not their one zone."""
+        same = next((kinds[: kinds.index(kind)] for kinds in SAME_FAULT if kind in kinds), ())
+        known = {case.name for each in (*same, kind) for case in self.before[each]}
+        new = [case for case in self.after[kind] if case.name not in known]
+        return [case for case in new if not self._was_together(case.name)] if kind in RIVALRIES else new
+
+    def _was_together(self, key: str) -> bool:
+        snapshot = self.simulation.before
+        return (pod := snapshot.of_kind("Pod").get(key)) is not None and snapshot.workloads.of(
+            pod
+        ).key in self._together
 
     @cached_property
-    def nodes_saved(self) -> int:
-        """Those that were freed, less those that came into use."""
-        return max(0, sum(bool(node.pods) - bool(node.pods_after) for node in self.simulation.nodes))
-
-    @property
-    def profit(self) -> int:
-        """In evictions: what its cures are worth, less what it spent."""
-        return sum(kind.worth * self.cured(kind) for kind in Kind) - len(self.simulation.evictions)
-
-    def evictions_of(self, part: Part) -> list[Eviction]:
-        wanted = part.profile, part.strategy
-        return [e for e in self.simulation.evictions if (e.move.profile, e.move.strategy) == wanted]
-
-    def counts_for(self, part: Part) -> tuple[int, int]:
-        """The cases that the part is there for, before and after."""
-        if part.pool is None:
-            return len(self.before[part.cures]), self.left(part.cures)
-        nodes = {node.name for node in self.simulation.before.nodes.records if pool_of(node) == part.pool}
-        before, after = (sum(case.name in nodes for case in found[part.cures]) for found in (self.before, self.after))
-        return before, after
-
-    def profit_of(self, part: Part) -> int:
-        before, after = self.counts_for(part)
-        return part.cures.worth * (before - after) - len(self.evictions_of(part))
-
-    def shortfall(self, other: "Trial", kinds: Iterable[Kind]) -> int:
-        """What the cases are worth that it leaves and the other does not. Curing one kind makes up for no other."""
-        return sum(kind.worth * max(0, self.left(kind) - other.left(kind)) for kind in kinds)
-
-    @property
-    def moves(self) -> list[Move]:
-        """Of live pods, those of the earlier trials included."""
-        own = [eviction.move for eviction in self.simulation.evictions if eviction.move.pod.live]
-        return [*self.earlier.moves, *own] if self.earlier else own
-
-    @property
-    def tightest_budget(self) -> str:
-        """The smallest group for which one eviction a replica is enough."""
-        moves = self.moves
-        by_workload = Counter(move.workload.key for move in moves)
-        if all(by_workload[move.workload.key] <= move.workload.desired for move in moves):
-            return "Workload"
-        replicas = replicas_of(self.simulation.after)
-        return "Namespace" if Counter(move.pod.namespace for move in moves) <= replicas else "Policy"
+    def _together(self) -> set[str]:
+        return {case.name for kind in (Kind.ONE_NODE, Kind.ONE_ZONE) for case in self.before[kind]}
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -96,13 +78,21 @@ class Trial:
             Finding(
                 kind=kind,
                 cases=cases,
-                left=self.left(kind),
+                fixable=max(0, self.cured(kind)),
                 cost=self.simulation.cost_in_words([case.name for case in cases]) if kind is Kind.FREEABLE else "",
             )
             for kind, cases in self.before.items()
             if cases
         ]
 
-    def caused(self, kind: Kind) -> list[Case]:
-        known = {case.name for case in self.before[kind]}
-        return [case for case in self.after[kind] if case.name not in known]
+
+def only_in(namespace: str, found: Survey) -> Survey:
+    """A team's findings. Whether a node is needed is not among them."""
+    return {
+        kind: [
+            case._replace(namespaces=(namespace,))
+            for case in cases
+            if namespace in case.namespaces and kind is not Kind.FREEABLE
+        ]
+        for kind, cases in found.items()
+    }

@@ -1,27 +1,58 @@
-"""The sentences of the advice, which the terminal, the JSON and the report share."""
+"""The sentences of the advice, which the terminal, the JSON and the report share. Kinds are never added together."""
+
+from collections.abc import Sequence
 
 from descheduler_operator.planning.findings import Kind
 from descheduler_operator.planning.phrases import count, duration, listing
-from descheduler_operator.simulation.advice.search import Advice, Extra
+from descheduler_operator.simulation.advice.adviser import Advice, Extra
 from descheduler_operator.simulation.advice.trial import Trial
 
-_HARMS = [kind for kind in Kind if kind.worth and kind is not Kind.FREEABLE]
+
+def summary(advice: Advice) -> str:
+    return f"{headline(advice)} {outcome(advice)}".strip()
 
 
 def headline(advice: Advice) -> str:
+    """What is wrong, the worst first."""
+    trial, where = advice.trial, f" in {advice.namespace}" if advice.namespace else ""
+    sentences = [f"The input {gap}." for gap in advice.gaps]
+    if trial.findings:
+        sentences.append(f"Found{where} {_leading([finding.kind.of(finding.count) for finding in trial.findings], 2)}.")
+    elif advice.gaps or trial.simulation.before.unreadable:
+        sentences.append("We found nothing wrong in what we could see.")
+    elif advice.namespace:
+        sentences.append(f"We found nothing wrong{where}.")
+    else:
+        nodes = count(len(trial.simulation.nodes), "node")
+        sentences.append(f"The cluster is healthy: we found nothing wrong on its {nodes}.")
+    return " ".join(sentences)
+
+
+def outcome(advice: Advice) -> str:
+    """What the policy does about it, net of what it makes worse."""
     trial, simulation = advice.trial, advice.trial.simulation
-    if not trial.findings:
-        return f"The cluster is healthy: we found nothing wrong on its {count(len(simulation.nodes), 'node')}."
-    found, fixed = _totals(trial)
-    if not advice.recipe.parts:
+    if not simulation.evictions:
         further = " without further permission" if advice.extras else ""
-        return f"Found {count(found, 'problem')}, and nothing that evictions can fix{further}."
-    several = len(advice.recipe.parts_by_policy) > 1
-    subject = "two advised policies fix" if several else "advised policy fixes"
-    return (
-        f"The {subject} {fixed:,} of {count(found, 'problem')} with {count(len(simulation.evictions), 'eviction')} and"
-        f" no outage, and {'settle together' if several else 'settles'} in {duration(simulation.seconds)}."
-    )
+        return f"The policy can fix none of this{further}." if trial.findings else "The policy would evict nothing."
+    if not simulation.settled:
+        return f"Do not run the policy here. {simulation.summary}"
+    outages = count(simulation.outages, "outage") if simulation.outages else "no outage"
+    price = f"{count(len(simulation.evictions), 'eviction')} and {outages}, in {duration(simulation.seconds)}"
+    fixes = [_share(finding.kind, finding.fixable, finding.count) for finding in trial.findings if finding.fixable]
+    gain = f"fixes {_leading(fixes, 1)}" if fixes else "eases some cases, but leaves as many"
+    worse = [kind.of(-trial.cured(kind)) for kind in Kind if trial.cured(kind) < 0]
+    return f"With {price}, the policy {gain}." + (f" It adds {_leading(worse, 2)}." if worse else "")
+
+
+def _share(kind: Kind, part: int, whole: int) -> str:
+    return f"{part:,} of {kind.of(whole)}" if whole > 1 else kind.of(1).replace("1", "the", 1)
+
+
+def _leading(phrases: Sequence[str], most: int) -> str:
+    """The first few, and how many kinds there are besides."""
+    rest = len(phrases) - most
+    *others, last = [*phrases[:most], f"cases of {rest} lesser kinds"] if rest > 1 else phrases
+    return f"{', '.join(others)}, and {last}" if others else last
 
 
 def about_existing(advice: Advice) -> str:
@@ -29,32 +60,27 @@ def about_existing(advice: Advice) -> str:
         return f"Your policies cannot be simulated: {advice.existing_fault}."
     if (trial := advice.existing_trial) is None:
         return ""
-    found, fixed = _totals(trial)
-    subject = "policy" if len(advice.existing) == 1 else "policies"
-    return (
-        f"Run live, your {subject} {listing(advice.existing, 3)} would leave {found - fixed:,} of"
-        f" {count(found, 'problem')} unfixed. {trial.simulation.summary}"
-    )
+    subject = f"your {'policy' if len(advice.existing) == 1 else 'policies'} {listing(advice.existing, 3)}"
+    more = {kind: trial.left(kind) - advice.trial.left(kind) for kind in Kind}
+    behind = [kind.of(number) for kind, number in more.items() if number > 0]
+    leaves = f"also leave {_leading(behind, 2)}" if behind else "leave no more than the advised one"
+    return f"Run live, {subject} would {leaves}. {trial.simulation.summary}"
 
 
 def what_it_buys(extra: Extra) -> list[str]:
-    trial = extra.trial
-    cures = [kind.of(trial.cured(kind)) for kind in _HARMS if trial.cured(kind) > 0]
-    if trial.nodes_saved:
-        cures.append(f"{Kind.FREEABLE.of(trial.nodes_saved)}, saving {trial.simulation.savings_in_words}")
-    return cures
+    trial, simulation = extra.trial, extra.trial.simulation
+    cures = [kind.of(trial.cured(kind)) for kind in Kind if kind is not Kind.FREEABLE and trial.cured(kind) > 0]
+    if simulation.savings_per_hour > 0:
+        cures.append(f"{count(len(simulation.freed_nodes), 'node')} freed, saving {simulation.savings_in_words}")
+    return cures + [f"but it adds {kind.of(-trial.cured(kind))}" for kind in Kind if trial.cured(kind) < 0]
 
 
 def what_it_takes(extra: Extra) -> list[str]:
-    meaning = [f"{extra.permissions[0].meaning}."] if len(extra.permissions) == 1 else []
-    return [*meaning, f"For {count(len(extra.trial.simulation.evictions), 'more eviction')}, it would fix:"]
+    meanings = [f"{permission.meaning}." for permission in extra.permissions]
+    return [*meanings, f"For {count(len(extra.trial.simulation.evictions), 'more eviction')}, it would fix:"]
 
 
 def side_effects(trial: Trial) -> list[str]:
     """The cases that the evictions themselves bring about. The counts of what is fixable are net of these."""
-    caused = ((kind, trial.caused(kind)) for kind in _HARMS)
+    caused = ((kind, trial.caused(kind)) for kind in Kind)
     return [f"{kind.of(len(cases))}, such as {cases[0]}" for kind, cases in caused if cases]
-
-
-def _totals(trial: Trial) -> tuple[int, int]:
-    return sum(finding.count for finding in trial.findings), sum(finding.fixable for finding in trial.findings)

@@ -14,7 +14,7 @@ from descheduler_operator.cli.report import page
 from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox.objects import node, policy
-from descheduler_operator.simulation.advice import progress, search
+from descheduler_operator.simulation.advice import adviser, progress
 from descheduler_operator.simulation.run import simulate
 from tests.support.command import run_command
 from tests.support.shapes import TAINTS, low, taint
@@ -41,7 +41,7 @@ def crowded(name="a"):
 
 
 def advice_on(world):
-    return search.advise(world.snapshot(), [], History(), NOW)
+    return adviser.advise(world.snapshot(), [], History(), NOW)
 
 
 def headings(html):
@@ -50,7 +50,7 @@ def headings(html):
 
 def test_the_report_leads_with_the_result():
     first, *rest = headings(page.of_advice(advice_on(crowded())))
-    assert first.startswith("The advised policy fixes 5 of 6 problems with 4 evictions and no outage")
+    assert first == "Found 1 workload with every replica on one node, and 5 pods under an untolerated taint."
     assert rest == [
         "Nodes, before and after",
         "Progress against evictions",

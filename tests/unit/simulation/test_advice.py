@@ -1,39 +1,37 @@
-"""The policy that `advise` writes."""
+"""What `advise` says of its policy."""
 
 import json
-from functools import cache
+from itertools import combinations
 
 import pytest
 import yaml
 
 from descheduler_operator.cli import advising, simulating
 from descheduler_operator.cluster import snapshot_file
-from descheduler_operator.cluster.names import HOSTNAME
 from descheduler_operator.cluster.usage import Readings, Sample, Usage
 from descheduler_operator.imports.loading import load_all
 from descheduler_operator.ledger.history import History
+from descheduler_operator.planning.findings import Kind
 from descheduler_operator.policy.faults import read_resource
-from descheduler_operator.sandbox.objects import node, policy
-from descheduler_operator.simulation.advice import search, wording, writing
-from descheduler_operator.simulation.advice.recipe import Permission
-from descheduler_operator.simulation.run import simulate
-from tests.support.advice import MESSY_NOW, TUNED, messy
+from descheduler_operator.sandbox.objects import deployment, node, policy
+from descheduler_operator.simulation.advice import adviser, wording
+from descheduler_operator.simulation.advice.policy import AdvisedPolicy, Permission
+from tests.support.advice import MESSY_NOW, messy
 from tests.support.command import run_command
 from tests.support.counting import Census
-from tests.support.shapes import NODE_AFFINITY, SPREAD, TAINTS, mounting, on_nodes, spread, volume
+from tests.support.shapes import TAINTS, mounting, on_nodes, volume
 from tests.support.world import NOW, World, retiring
 
 NOW_FLAG = "--now=2027-01-15T08:00:00Z"
+SPOT = {"karpenter.sh/capacity-type": "spot"}
 
 
 def advise(world, *allowed, existing=()):
-    return search.advise(world.snapshot(), existing, History(), NOW, map(Permission, allowed))
+    return adviser.advise(world.snapshot(), existing, History(), NOW, map(Permission, allowed))
 
 
-@cache
-def advice_on_the_messy_cluster(nodes, seed):
-    snapshot, _ = snapshot_file.load(messy(nodes, seed), "messy")
-    return search.advise(snapshot, [], History(), MESSY_NOW, [Permission.LOCAL_STORAGE], only_the_policy=True)
+def command(world, *flags):
+    return run_command("advise", "--snapshot=-", NOW_FLAG, *flags, stdin=world.as_file())
 
 
 def moved(trial):
@@ -44,78 +42,40 @@ def scratch(name):
     return [{"name": name, "emptyDir": {}}]
 
 
-def as_a_file(advice):
-    """The policies, read back from what is printed."""
-    text = writing.as_yaml(advice.recipe, advice.trial)
-    assert list(yaml.safe_load_all(text)) == advice.recipe.resources
-    loaded = load_all(text.encode(), "advice")
-    assert not any(each.warnings for each in loaded)
-    return [(each.name, each.spec) for each in loaded]
-
-
 @pytest.fixture
 def delicate():
-    world = World(retiring("old"), "b", "c").run("web", {"old": 1, "b": 1})
-    world.run("meshed", {"old": 1, "b": 1}, volumes=scratch("istio-data"))
-    world.run("cache", {"old": 1, "b": 1}, volumes=scratch("istio-data") + scratch("data"))
-    world.run("db", {"old": 1, "b": 1}, kind="StatefulSet", volumes=mounting("disk")).add(*volume("disk"))
+    both = {"old": 1, "b": 1}
+    world = World(retiring("old"), "b", "c").run("web", both).run("meshed", both, volumes=scratch("istio-data"))
+    world.run("cache", both, volumes=scratch("istio-data") + scratch("data")).run("dns", both, priority=2_000_000_000)
+    world.run("db", both, kind="StatefulSet", volumes=mounting("disk")).add(*volume("disk", mode="ReadWriteMany"))
     return world.run("single", {"old": 1})
 
 
-def test_it_is_safe_unless_asked_and_says_what_asking_would_buy(delicate):
+def test_every_set_of_permissions_gives_a_short_valid_dry_run():
+    sets = [frozenset(some) for size in range(len(Permission) + 1) for some in combinations(Permission, size)]
+    texts = {AdvisedPolicy(allowed).text for allowed in sets}
+    assert len(texts) == len(sets)
+    for text in texts:
+        (loaded,) = load_all(text.encode(), "advice")
+        assert loaded.spec.dry_run and not loaded.warnings and len(text.splitlines()) < 25
+
+
+def test_it_is_safe_unless_asked_and_each_permission_buys_what_was_promised(delicate):
     advice = advise(delicate)
     assert moved(advice.trial) == {"web", "meshed"}
-    assert {extra.flag: moved(extra.trial) for extra in advice.extras} == {
-        "--allow local-storage": {"cache"},
-        "--allow volumes": {"db"},
+    promised = {extra.permissions: moved(extra.trial) for extra in advice.extras}
+    assert promised == {("local-storage",): {"cache"}, ("volumes",): {"db"}, ("system",): {"dns"}}
+    for permissions, more in promised.items():
+        assert moved(advise(delicate, *permissions).trial) == {"web", "meshed"} | more
+
+
+def test_it_names_the_permissions_that_help_only_together():
+    world = World(retiring("old"), "b", "c").add(*volume("disk", mode="ReadWriteMany"))
+    advice = advise(world.run("cache", {"old": 1, "b": 1}, volumes=scratch("tmp") + mounting("disk")))
+    assert wording.outcome(advice) == "The policy can fix none of this without further permission."
+    assert {extra.flag: wording.what_it_buys(extra)[0] for extra in advice.extras} == {
+        "--allow local-storage,volumes": "1 pod under an untolerated taint"
     }
-    assert [spec.dry_run for _, spec in as_a_file(advice)] == [True]
-
-
-def test_a_permission_buys_what_was_promised(delicate):
-    assert moved(advise(delicate, "local-storage").trial) == {"web", "meshed", "cache"}
-    assert moved(advise(delicate, "volumes").trial) == {"web", "meshed", "db"}
-
-
-def test_it_names_the_permissions_that_make_room_only_together():
-    world = World("a", node("b", "32"), node("c", "32")).run("big", {"": 1}, cpu="3500m", nodeSelector={HOSTNAME: "a"})
-    world.run("cache", {"a": 1, "b": 1}, cpu="1", volumes=scratch("tmp") + mounting("disk"))
-    advice = advise(world.add(*volume("disk", mode="ReadWriteMany")))
-    assert "without further permission" in wording.headline(advice)
-    assert [spared.pod.name for spared in advice.stuck] == ["cache-0"]
-    assert {extra.flag: wording.what_it_buys(extra) for extra in advice.extras} == {
-        "--allow local-storage,volumes": ["1 Pending pod waiting only for room"]
-    }
-
-
-def test_it_does_not_gather_a_workload_on_the_one_node_that_it_prefers():
-    world = World("a", "b", node("spot", labels={"spot": "yes"}))
-    trial = advise(world.run("web", {"a": 1, "b": 1}, affinity=on_nodes("spot", "yes", weight=100))).trial
-    assert (trial.cured("OffPreferredNodes"), trial.left("AllOnOneNode")) == (1, 0)
-
-
-def test_the_first_profile_has_nothing_to_wait_for():
-    ((_, spec),) = as_a_file(advise(World("a", "b").run("web", {"a": 2}, cpu="1")))
-    assert [(step.name, step.profile.when_idle) for step in spec.steps()] == [("RemoveDuplicates", False)]
-
-
-def test_it_tells_of_the_harm_that_it_does():
-    spot = [node(name, zone="y", labels={"spot": "yes"}) for name in "bc"]
-    world = World(node("a", zone="x"), *spot).run("web", {"a": 1, "b": 1}, affinity=on_nodes("spot", "yes", weight=100))
-    assert wording.side_effects(advise(world).trial) == [
-        "1 workload with every replica in one zone, such as default/ReplicaSet/web (2 replicas)"
-    ]
-
-
-def test_each_pool_gets_the_threshold_that_works_there():
-    world = World(*(node(f"{pool}-{n}", labels={"pool": pool}) for pool in ("roomy", "tight") for n in (1, 2)))
-    world.run("web", {"roomy-1": 9, "roomy-2": 1}, cpu="400m", nodeSelector={"pool": "roomy"})
-    world.run("api", {"tight-1": 9, "tight-2": 5}, cpu="400m", nodeSelector={"pool": "tight"})
-    advice = advise(world)
-    ((_, spec),) = as_a_file(advice)
-    thresholds = {step.args.node_selector: step.args.thresholds["cpu"] for step in spec.steps()}
-    assert thresholds == {"pool=roomy": 40, "pool=tight": 65}
-    assert advice.trial.left("HotByRequests") == 0
 
 
 def test_measured_load_is_relieved_by_what_is_measured():
@@ -123,109 +83,123 @@ def test_measured_load_is_relieved_by_what_is_measured():
     nodes = {name: (Sample(NOW, NOW, {"cpu": cpu, "memory": 0}),) for name, cpu in (("a", 3800), ("b", 950))}
     pods = {f"default/web-{n}": {"cpu": 950, "memory": 0} for n in range(5)}
     world.usage = Usage(kubernetes=Readings(nodes=nodes, pods=pods))
+    assert advise(world).trial.cured(Kind.HOT_BY_USAGE) == 1
+
+
+def test_the_headline_leads_with_the_worst_and_adds_no_kinds_together():
+    world = World("a", "b").run("web", {"a": 2}, cpu="1").run("dead", {"b": 30}, status={"phase": "Failed"})
     advice = advise(world)
-    assert as_a_file(advice)[0][1].measured and advice.trial.left("HotByUsage") == 0
+    assert wording.headline(advice) == (
+        "Found 1 workload with every replica on one node, and 30 failed pods left behind."
+    )
+    assert "fixes the workload with every replica on one node, and 30 of 30 failed pods" in wording.outcome(advice)
 
 
-def test_consolidation_is_a_second_policy_for_the_night_and_the_two_settle_together():
-    world = World(*(node(f"{zone}{n}", zone=zone) for zone in "xy" for n in (1, 2, 3)))
-    world.run("base", {"x1": 1, "y1": 1}, cpu="2").run("light", dict.fromkeys(("x2", "x3", "y2", "y3"), 1))
-    world.run("web", {"x1": 3, "y1": 1}, topologySpreadConstraints=[spread("web")])
-    assert "--allow steering" in [extra.flag for extra in advise(world).extras]
-    advice = advise(world, "steering")
-    (_, day), (_, night) = policies = as_a_file(advice)
-    assert night.windows and not day.windows
-    again = simulate(world.snapshot(), policies, History(), NOW)
-    assert again.settled and again.freed_nodes == advice.trial.simulation.freed_nodes != []
-    assert advice.trial.left("SpreadSkewed") == 0
-    assert advising.as_json(advice)["simulation"]["savingsPerHour"] == pytest.approx(again.savings_per_hour) != 0
+def test_it_tells_of_what_the_policy_makes_worse():
+    world = World(node("a", "1"), *(node(name, labels=SPOT) for name in "bc"))
+    advice = advise(world.run("web", {"a": 1, "b": 1}, affinity=on_nodes(*SPOT, "spot", weight=100)))
+    assert wording.outcome(advice).endswith("not on a preferred node. It adds 1 workload wholly on spot nodes.")
+    assert wording.side_effects(advice.trial) == [
+        "1 workload wholly on spot nodes, such as default/ReplicaSet/web (2 replicas)"
+    ]
+
+
+def test_what_is_left_of_a_worse_fault_is_no_side_effect():
+    world = World(node("a", zone="x"), node("b", zone="x"), node("c", "50m", zone="y"))
+    trial = advise(world.run("web", {"a": 2}, cpu="1")).trial
+    assert (trial.cured(Kind.ONE_NODE), trial.left(Kind.ONE_ZONE), wording.side_effects(trial)) == (1, 1, [])
+
+
+def test_an_emptied_node_of_the_control_plane_is_no_saving():
+    def freed(labels):
+        world = World(retiring("old"), "b", "c").run("web", {"old": 1, "b": 1})
+        world.named("Node", "old")["metadata"]["labels"] |= labels
+        return advise(world).trial.simulation.freed_nodes
+
+    assert (freed({}), freed({"node-role.kubernetes.io/control-plane": ""})) == (["old"], [])
+
+
+@pytest.mark.parametrize(
+    ("world", "words"),
+    [
+        (World("a"), "has no pods"),
+        (World("a").run("web", {"a": 1, "b": 1}), "lacks 1 node that its pods run on (b)"),
+        (World("a").run("web", {"a": 1}).add(deployment("api", 2, namespace="shop")), "workloads but no pods in shop"),
+        (World("a").run("dns", {"a": 1}, namespace="kube-system"), "pods only in kube-system"),
+    ],
+)
+def test_part_of_a_cluster_is_called_that_and_never_healthy(world, words):
+    told = advising.as_json(advise(world))
+    assert told["partial"] and words in told["summary"] and "healthy" not in told["summary"]
 
 
 def test_it_says_what_the_existing_policies_leave(delicate):
     unable = read_resource(policy(TAINTS | {"DefaultEvictor": {"priorityThreshold": {"name": "none"}}}))
-    told = advising.as_json(advise(delicate, existing=[("mine", unable)]))
-    assert "no PriorityClass" in told["existing"]["summary"] and told["existing"]["unfixed"] is None
-    told = advising.as_json(advise(delicate, existing=[("mine", read_resource(policy(TAINTS)))]))
-    assert told["existing"]["unfixed"]["TaintNotTolerated"] == 3  # both with an emptyDir, and the single replica
+    told = advising.as_json(advise(delicate, existing=[("mine", unable)]))["existing"]
+    assert "no PriorityClass" in told["summary"] and told["unfixed"] is None
+    told = advising.as_json(advise(delicate, "local-storage", existing=[("mine", read_resource(policy(TAINTS)))]))
+    assert told["existing"]["unfixed"]["TaintNotTolerated"] == 4  # both with an emptyDir, DNS and the single replica
+    assert "would also leave 1 pod under an untolerated taint" in told["existing"]["summary"]
 
 
-def test_on_a_messy_cluster_it_does_as_well_as_a_tuned_policy(thorough):
-    for nodes, seed in [
-        (30, 1),
-        (30, 3),
-        (50, 6),
-        *([(60, 2), (100, 3), (150, 1), (150, 2), (150, 4)] if thorough else []),
-    ]:
-        file = messy(nodes, seed)
-        snapshot, _ = snapshot_file.load(file, "messy")
-        advice = advice_on_the_messy_cluster(nodes, seed)
-        ours, tuned = (
-            simulating.as_json(simulate(snapshot, policies, History(), MESSY_NOW))
-            for policies in (as_a_file(advice), [("tuned", read_resource(TUNED))])
-        )
-        assert ours["evictions"] == simulating.as_json(advice.trial.simulation)["evictions"]
-        assert ours["settled"] and not ours["outages"]
-        after, after_tuned = (Census(file, result["evictions"]) for result in (ours, tuned))
-        figures = [
-            (len(c.skewed()), len(c.skewed(among_selected_nodes=False)), c.off_spot()) for c in (after, after_tuned)
-        ]
-        print(f"{nodes} nodes, seed {seed}: skewed, skewed over all zones, off spot: {figures[0]}, tuned {figures[1]}")
-        assert all(left <= left_by_tuned for left, left_by_tuned in zip(*figures, strict=True))
-        assert advice.trial.left("OffPreferredNodes") == figures[0][2]
+def test_on_a_messy_cluster_it_settles_safely_and_its_counts_are_true(thorough):
+    for nodes, seed in [(20, 1), (30, 2), *([(60, 3), (100, 4), (150, 5)] if thorough else [])]:
+        snapshot, _ = snapshot_file.load(file := messy(nodes, seed), "messy")
+        trial = adviser.advise(
+            snapshot, [], History(), MESSY_NOW, [Permission.LOCAL_STORAGE], only_the_policy=True
+        ).trial
+        result = simulating.as_json(trial.simulation)
+        assert result["settled"] and not result["outages"]
+        before, after = Census(file), Census(file, result["evictions"])
+        assert after.on_one_node <= before.on_one_node and after.in_one_zone < before.in_one_zone
+        assert after.skewed() < before.skewed()
+        for kind in (Kind.ONE_NODE, Kind.ONE_ZONE, Kind.SKEWED, Kind.ONLY_ON_SPOT, Kind.OFF_PREFERRED):
+            assert trial.left(kind) == after.counts().get(kind, 0), kind
 
 
-@pytest.mark.parametrize(("variant", "waits"), [(1, True), (2, False)])
-def test_preferences_wait_for_spread_only_where_that_pays(variant, waits):
-    ((_, spec), *_) = as_a_file(advice_on_the_messy_cluster(20, variant))
-    assert {step.name: step.profile.when_idle for step in spec.steps() if step.name in (SPREAD, NODE_AFFINITY)} == {
-        SPREAD: False,
-        NODE_AFFINITY: waits,
-    }
+def test_a_healthy_cluster_gets_the_same_policy_as_a_sick_one(delicate):
+    healthy = World("a", "b").run("web", {"a": 1, "b": 1})
+    told = command(healthy, "-o", "yaml")
+    assert told.stdout == command(delicate, "-o", "yaml").stdout == AdvisedPolicy().text
+    assert "The cluster is healthy: we found nothing wrong on its 2 nodes." in told.stderr
 
 
-@pytest.mark.parametrize(("nodes", "variant", "hurries"), [(20, 2, True), (50, 6, False)])
-def test_a_finished_move_starts_a_cycle_unless_that_costs_a_rule_something(nodes, variant, hurries):
-    ((_, spec), *_) = as_a_file(advice_on_the_messy_cluster(nodes, variant))
-    assert ("MoveFinished" in spec.triggers) is hurries
-
-
-def test_the_budget_is_the_tightest_that_does_not_hold_up_the_cure(delicate):
-    assert as_a_file(advise(delicate))[0][1].budgets[0].per == "Workload"
-    advice = advice_on_the_messy_cluster(20, 22)
-    assert as_a_file(advice)[0][1].budgets[0].per == "Namespace" and advice.trial.simulation.seconds < 86400
-
-
-def test_a_healthy_cluster_gets_one_line_and_no_policy():
-    file = World("a", "b").run("web", {"a": 1, "b": 1}).as_file()
-    told = run_command("advise", "--snapshot=-", stdin=file)
-    assert told.stdout == "The cluster is healthy: we found nothing wrong on its 2 nodes.\n"
-    assert run_command("advise", "--snapshot=-", "-o", "yaml", stdin=file).stdout == ""
-
-
-def test_the_command_prints_the_same_policies_in_each_format(delicate):
-    flags = ("advise", "--snapshot=-", NOW_FLAG, "--allow", "volumes, surge")
-    table, as_json, as_yaml = (
-        run_command(*flags, "-o", output, stdin=delicate.as_file()).stdout for output in ("table", "json", "yaml")
+def test_each_format_has_the_policy_and_the_json_has_every_case(delicate, tmp_path):
+    table = command(delicate, "--allow", "volumes, surge").stdout
+    told = json.loads(command(delicate, "--allow", "volumes, surge", "-o", "json").stdout)
+    text = AdvisedPolicy(frozenset({Permission.VOLUMES, Permission.SURGE})).text
+    assert told["policies"] == [yaml.safe_load(text)] and all(line in table for line in text.splitlines())
+    assert "The input has no" in table and "The input has no" in told["notes"][0]
+    finding = told["findings"][0]
+    assert finding.pop("remedy").startswith("Add a toleration")
+    cases = finding.pop("cases")
+    assert sorted(case["name"] for case in cases) == [
+        f"default/{app}-0" for app in ("cache", "db", "dns", "meshed", "single", "web")
+    ]
+    assert all(
+        example.startswith(case["name"]) for example, case in zip(finding.pop("examples"), cases[:5], strict=True)
     )
-    told = json.loads(as_json)
-    assert list(yaml.safe_load_all(as_yaml)) == told["policies"] != []
-    assert all(line in table for line in as_yaml.splitlines())
-    assert table.startswith("The advised policy fixes")
-    assert told["findings"][0] == {
+    assert finding == {
         "kind": "TaintNotTolerated",
-        "summary": "5 pods under an untolerated taint",
-        "count": 5,
+        "summary": "6 pods under an untolerated taint",
+        "count": 6,
         "fixable": 3,
-        "examples": [f"default/{app}-0" for app in ("cache", "db", "meshed", "single", "web")],
         "namespaces": ["default"],
     }
+    assert "Add --html" in table and "Add --html" not in command(delicate, "--html", tmp_path / "report.html").stdout
 
 
-def test_it_suggests_a_page_only_to_those_who_did_not_ask_for_one(delicate, tmp_path):
-    def told(*flags):
-        return run_command("advise", "--snapshot=-", NOW_FLAG, *flags, stdin=delicate.as_file()).stdout
-
-    assert "Add --html" in told() and "Add --html" not in told("--html", tmp_path / "report.html")
+def test_a_team_sees_and_fails_on_only_its_own(tmp_path):
+    world = World(retiring("old"), "b", "c").run("mine", {"old": 1, "b": 1}, namespace="shop")
+    world.run("theirs", {"b": 2}, cpu="1", namespace="bank").run("theirs-too", {"": 1}, cpu="99", namespace="bank")
+    done = command(world, "-n", "shop", "-o", "json", "--html", tmp_path / "page.html", "--fail-on=AllOnOneNode")
+    assert done.returncode == 0
+    for output in (done.stdout, (tmp_path / "page.html").read_text()):
+        assert "shop/mine-0" in output and "theirs" not in output
+    done = command(world, "-n", "bank", "--fail-on=AllOnOneNode,FailedPods")
+    assert done.returncode == 3 and "bank/ReplicaSet/theirs" in done.stdout and "AllOnOneNode (1)" in done.stderr
+    done = command(world, "-n", "shpo")
+    assert done.returncode == 2 and "there is no namespace 'shpo'" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -90,3 +90,26 @@ groups:
           runbook: >-
             Run `kubectl get evictionrecords -A -l descheduler-operator.io/policy={{ $labels.policy }}` to see why.
             If that was not meant, run `descheduler-operator pause`, and set spec.budgets.
+      - alert: DeschedulerServiceOnOneNode
+        # Every policy with objectives reports the same findings, and only the leader has them.
+        expr: >-
+          max without (policy, instance, pod)
+          (max_over_time(descheduler_operator_findings{kind="AllOnOneNode"}[5m])) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A service in {{ or $labels.namespace "some namespace" }} has had every replica on one node for an hour.
+          runbook: >-
+            `kubectl deschedule advise{{ with $labels.namespace }} --namespace {{ . }}{{ end }}` names it, and says what
+            holds it there.
+      - alert: DeschedulerServiceInOneZone
+        expr: >-
+          max without (policy, instance, pod)
+          (max_over_time(descheduler_operator_findings{kind="AllInOneZone"}[5m])) > 0
+        for: 6h
+        labels: {severity: info}
+        annotations:
+          summary: A service in {{ or $labels.namespace "some namespace" }} has had every replica in one zone for 6 hours.
+          runbook: >-
+            `kubectl deschedule advise{{ with $labels.namespace }} --namespace {{ . }}{{ end }}` names it, and says what
+            holds it there.
