@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.snapshot import Snapshot
-from descheduler_operator.ledger import tallies
+from descheduler_operator.ledger import shares, tallies
 from descheduler_operator.ledger.history import Intent, is_disruptive
 from descheduler_operator.ledger.tallies import Tally
 from descheduler_operator.planning.allowances import OVER_TIME
@@ -30,14 +30,26 @@ def eviction_budgets(candidate: Candidate) -> Iterator[Charge]:
         refusal = _once_spent(budget, tally, key, allowed, spent, view.now)
         yield Charge((OVER_TIME, f"{number} {key}"), allowed - spent, refusal)
         if key not in tally.slices:
-            room = tallies.MOST_SUBJECTS - view.history.budget_subjects
-            yield Charge((OVER_TIME, "room"), room, _NO_ROOM)
+            yield from _room_in_the_ledger(candidate, budget)
 
 
-_NO_ROOM = Refusal(
-    Reason.BUDGET_SPENT,
-    f"the ledger counts for {tallies.MOST_SUBJECTS:,} workloads and namespaces at once, and is full",
-)
+def _room_in_the_ledger(candidate: Candidate, budget: EvictionBudget) -> Iterator[Charge]:
+    history, namespace = candidate.view.history, candidate.pod.namespace
+    free = tallies.MOST_SUBJECTS - history.budget_subjects
+    yield Charge((OVER_TIME, "room"), free, _NO_ROOM)
+    if budget.per == "Workload":
+        key = tallies.subject("Namespace", namespace, "")
+        held = sum(
+            tallies.spent(account.by_namespace, key, candidate.view.now) * len(account.budgets)
+            for account in history.accounts.values()
+            if account.by_namespace
+        )
+        yield Charge((OVER_TIME, f"room {key}"), shares.left_for(held, free), _NO_SHARE)
+
+
+_ROOM = f"the ledger counts for {tallies.MOST_SUBJECTS:,} workloads and namespaces at once"
+_NO_ROOM = Refusal(Reason.BUDGET_SPENT, f"{_ROOM}, and is full")
+_NO_SHARE = Refusal(Reason.BUDGET_SPENT, f"{_ROOM}, and its namespace has had its share")
 
 
 def _allowed(candidate: Candidate, budget: EvictionBudget) -> int:

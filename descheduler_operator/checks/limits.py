@@ -8,7 +8,7 @@ from descheduler_operator.checks.safeguards import may_be_last
 from descheduler_operator.cluster.kinds import key_of
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
-from descheduler_operator.ledger.history import Counters
+from descheduler_operator.ledger.history import Counters, History, namespace_of
 from descheduler_operator.owners.model import succession_in
 from descheduler_operator.planning.candidate import Candidate, Charge
 from descheduler_operator.planning.draft import Draft
@@ -25,7 +25,12 @@ def _alone(what: str) -> Charge:
 
 BLIND = _alone("its placement cannot be forecast")
 PROVISIONING = _alone("it has no place until a node is added")
-TRIAL = Charge(("alone", "trial"), 1, Refusal(Reason.HALTED, "a trial move is under way"))
+
+
+def _trial_in(namespace: str, history: History) -> Charge:
+    """A namespace that is itself halted has its own trials. All others share the cluster's."""
+    whose = namespace if namespace in history.halts else ""
+    return Charge(("trial", whose), 1, Refusal(Reason.HALTED, "a trial move is under way"))
 
 
 def limits(candidate: Candidate) -> Iterator[Charge]:
@@ -41,15 +46,27 @@ def limits(candidate: Candidate) -> Iterator[Charge]:
 def availability(candidate: Candidate) -> Iterator[Charge]:
     if candidate.leaves_no_gap:
         return
-    workload = candidate.workload
-    allowed = max(1, share_of(candidate.view.safeguards.max_unavailable_per_workload, workload.desired))
+    workload, now, desired = candidate.workload, candidate.view.now, _desired(candidate)
+    allowed = max(1, share_of(candidate.view.safeguards.max_unavailable_per_workload, desired))
     if not candidate.pod.ready:
         yield Charge(("unready", workload.key), allowed, Refusal(Reason.MAX_UNAVAILABLE, f"{allowed} unready a cycle"))
         return
     must_stay = 0 if may_be_last(candidate) else 1
-    spare = min(allowed - (workload.desired - workload.available), workload.available - must_stay)
-    detail = f"{allowed} of {workload.desired} may be unavailable"
-    yield Charge(("available", workload.key), spare, Refusal(Reason.MAX_UNAVAILABLE, detail))
+    available, next_available = workload.available_at(now), workload.next_available(now)
+    spare = min(allowed - (desired - available), available - must_stay)
+    detail = f"{allowed} of {desired} may be unavailable"
+    if next_available is not None:
+        detail += ", and a pod counts only after its minReadySeconds"
+    yield Charge(("available", workload.key), spare, Refusal(Reason.MAX_UNAVAILABLE, detail, next_available))
+
+
+def _desired(candidate: Candidate) -> int:
+    """An owner that we cannot read keeps its former size while it owes us a replacement, and makes no other pod."""
+    workload, owner = candidate.workload, candidate.pod.owner
+    shortfall = candidate.view.history.shortfalls.get(owner.uid) if owner and workload.controller is None else None
+    if shortfall is None or any(pod.created > shortfall.due for pod in workload.pods):
+        return workload.desired
+    return max(workload.desired, shortfall.replicas)
 
 
 def disruption_budgets(candidate: Candidate) -> Iterator[Charge]:
@@ -69,9 +86,10 @@ def _budgets(snapshot: Snapshot, pod: Pod) -> Iterator[Charge]:
 
 
 def trial(candidate: Candidate) -> Iterator[Charge]:
-    if candidate.pod.ready and candidate.view.history.next_trial is not None:
+    history, namespace = candidate.view.history, candidate.pod.namespace
+    if candidate.pod.ready and history.next_trial_in(namespace) is not None:
         candidate.is_trial = True
-        yield TRIAL
+        yield _trial_in(namespace, history)
 
 
 def one_at_a_time(candidate: Candidate) -> Iterator[Charge]:
@@ -95,7 +113,7 @@ def spent_so_far(view: View, draft: Draft) -> Counter[tuple[str, str]]:
     flights = view.in_flight.open
     spent[BLIND.key] = sum(flight.blind for flight in flights)
     spent[PROVISIONING.key] = sum(flight.provisioning for flight in flights)
-    spent[TRIAL.key] = sum(flight.trial for flight in flights)
+    spent.update(_trial_in(namespace_of(flight.workload), view.history).key for flight in flights if flight.trial)
     spent.update(ownership.in_order(key).key for key in view.in_flight.open_workloads)
     # The caches may not yet show these pods as terminating, nor their budgets and Jobs as charged.
     for pod in view.find(draft.evicted):

@@ -26,10 +26,11 @@ def may_be_last(candidate: Candidate) -> bool:
 
 
 def backoff(candidate: Candidate) -> Iterator[Refusal]:
-    entry = candidate.view.history.backoffs.get(candidate.workload.key)
-    if entry and entry.until > candidate.view.now:
-        reason = Reason.ADMISSION_DENIED if entry.cause == DENIED else Reason.BACKED_OFF
-        yield Refusal(reason, f"{entry.cause}; left alone until {timestamp(entry.until)}")
+    for key, who in ((candidate.workload.key, ""), (candidate.pod.namespace, "its namespace is ")):
+        entry = candidate.view.history.backoffs.get(key)
+        if entry and entry.until > candidate.view.now:
+            reason = Reason.ADMISSION_DENIED if entry.cause == DENIED else Reason.BACKED_OFF
+            yield Refusal(reason, f"{entry.cause}; {who}left alone until {timestamp(entry.until)}")
 
 
 def backoff_from_denial(candidate: Candidate) -> Iterator[Refusal]:
@@ -85,7 +86,7 @@ def last_ready_pod(candidate: Candidate) -> Iterator[Refusal]:
         yield from (
             Refusal(Reason.SURGE_UNSAFE, why) for why in _against_surging(candidate.view, candidate.pod, workload)
         )
-    elif workload.available <= 1:
+    elif workload.available_at(candidate.view.now) <= 1:
         yield Refusal(Reason.LAST_READY_POD)
 
 
@@ -95,9 +96,11 @@ def unhealthy_nodes(candidate: Candidate) -> Iterator[Refusal]:
 
 
 def halt(candidate: Candidate) -> Iterator[Refusal]:
-    trial = candidate.view.history.next_trial
+    history, namespace = candidate.view.history, candidate.pod.namespace
+    trial = history.next_trial_in(namespace)
     if candidate.pod.ready and trial is not None and candidate.view.now < trial:
-        yield Refusal(Reason.HALTED, f"the next trial move is at {timestamp(trial)}")
+        where = f" in the namespace {namespace}" if namespace in history.halts else ""
+        yield Refusal(Reason.HALTED, f"the next trial move{where} is at {timestamp(trial)}", trial)
 
 
 def starting_replacement(candidate: Candidate) -> Iterator[Refusal]:

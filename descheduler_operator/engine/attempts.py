@@ -2,9 +2,10 @@
 
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.stores import Stores
+from descheduler_operator.cluster.workloads import min_ready_seconds
 from descheduler_operator.engine import mechanisms
 from descheduler_operator.engine.state import Policy
-from descheduler_operator.ledger.history import Attempt, Terms
+from descheduler_operator.ledger.history import MOST_PATIENCE_SECONDS, Attempt, Terms
 from descheduler_operator.owners.model import succession
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.policy.spec import Spec
@@ -41,7 +42,9 @@ def new_attempt(move: Move, policy: Policy, spec: Spec, cluster: Stores, identif
         newest_sibling=newest,
         newest_siblings=sorted({sibling.uid for sibling in siblings if sibling.created == newest}),
         started=now,
-        terms=_terms(move, spec, succession(cluster.records, pod, family).delay),
+        terms=_terms(
+            move, spec, succession(cluster.records, pod, family).delay, min_ready_seconds(cluster.records, pod)
+        ),
         means=mechanisms.chosen_for(move),
         expected=move.expected[:_MOST_EXPECTED],
         booked=move.booked,
@@ -56,13 +59,13 @@ def new_attempt(move: Move, policy: Policy, spec: Spec, cluster: Stores, identif
     )
 
 
-def _terms(move: Move, spec: Spec, owners_delay: float) -> Terms:
+def _terms(move: Move, spec: Spec, owners_delay: float, min_ready: float) -> Terms:
     settings = spec.safeguards
     grace = move.pod.template.grace_seconds if spec.grace_period_seconds is None else spec.grace_period_seconds
     to_place = settings.provisioning_timeout if move.provisioning else settings.scheduling_timeout
     return Terms(
-        place_within=grace + owners_delay + seconds(to_place),
-        ready_within=seconds(settings.ready_timeout),
+        place_within=min(grace + owners_delay, MOST_PATIENCE_SECONDS) + seconds(to_place),
+        ready_within=min(min_ready, MOST_PATIENCE_SECONDS) + seconds(settings.ready_timeout),
         initial_backoff=seconds(settings.initial_backoff),
         max_backoff=seconds(settings.max_backoff),
         halt_after=settings.halt_after_failures,

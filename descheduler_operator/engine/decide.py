@@ -6,7 +6,7 @@ from descheduler_operator.engine import follow_up, steering, timers, triggers, w
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.state import LONG_AGO, Situation, State
 from descheduler_operator.engine.steps import CatchUp, PlanCycle, Recheck, Save, Steer, Step, Undo, Wait
-from descheduler_operator.ledger import transitions
+from descheduler_operator.ledger import retention
 
 _SAVE_EVERY_SECONDS = 1
 
@@ -50,7 +50,7 @@ def _save_first(state: State, situation: Situation, clock: Clock) -> Save | None
     """The ledger is written before any eviction or taint."""
     taints_unwritten = not state.history.taints.items() <= state.saved.taints.items()
     if waves.is_unwritten(state) or (taints_unwritten and _may_try(Save, state, clock)):
-        return Save(transitions.expired(state.history, clock.now))
+        return _saving(state, situation, clock)
     return None
 
 
@@ -58,7 +58,11 @@ def _save(state: State, situation: Situation, clock: Clock) -> Save | None:
     if state.history is state.saved or state.wave or not _may_try(Save, state, clock):
         return None
     is_due = situation.stopping or clock.has_reached(state.saved_at + _SAVE_EVERY_SECONDS)
-    return Save(transitions.expired(state.history, clock.now)) if is_due else None
+    return _saving(state, situation, clock) if is_due else None
+
+
+def _saving(state: State, situation: Situation, clock: Clock) -> Save:
+    return Save(retention.fitted(retention.expired(state.history, clock.now), clock.now, situation.ledger_bytes))
 
 
 def _steer(state: State, situation: Situation, clock: Clock) -> Steer | None:

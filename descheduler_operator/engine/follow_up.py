@@ -1,5 +1,6 @@
 """Follows every open attempt to its outcome."""
 
+from descheduler_operator.cluster.stores import Stores
 from descheduler_operator.engine import mechanisms, waves
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.news import Closed, Confirmed, Landed, Lost
@@ -28,8 +29,7 @@ def look(state: State, situation: Situation, clock: Clock) -> State:
         claimed.discard(attempt.replacement_uid)
         state, replacement_uid = _follow(state, attempt, claimed, situation, clock)
         claimed.add(replacement_uid)
-    gone = {pod for pod in state.lingering if situation.cluster.pods.same(*pod) is None}
-    return _with_an_ending(state.but(lingering=state.lingering - gone), clock.now) if gone else state
+    return _watch_the_lingering(state, situation, clock)
 
 
 def confirm(state: State, attempt: Attempt, means: Means, now: float) -> State:
@@ -41,7 +41,7 @@ def close(state: State, attempt: Attempt, outcome: Outcome, message: str, now: f
     history = transitions.closed(state.history, attempt, outcome, message, now)
     attempt = history.attempt(attempt.id)
     state = _with_an_ending(state.but(history=history), now).telling(Closed(attempt))
-    # It may have backed a workload off, or halted every policy.
+    # It may have backed a workload off, or led to a halt.
     return waves.drop_checks(state) if attempt.went_badly else state
 
 
@@ -75,6 +75,8 @@ def _follow(state: State, attempt: Attempt, claimed: set[str], situation: Situat
     if new and new.node and new.node != attempt.landed:
         history = transitions.landed(history, attempt, new.node, clock.now)
         state = state.telling(Landed(history.attempt(attempt.id)))
+    if not attempt.lost_node and (node := _lost_node(history.attempt(attempt.id), cluster)):
+        history = transitions.node_lost(history, attempt, node)
     if history is not state.history:
         state, attempt = state.but(history=history), history.attempt(attempt.id)
         mechanism = mechanisms.of(attempt, cluster)
@@ -84,8 +86,21 @@ def _follow(state: State, attempt: Attempt, claimed: set[str], situation: Situat
             return state.but(undo=Undo(attempt, request, *verdict)), replacement_uid
         state = close(state, attempt, *verdict, clock.now)
         if (old := cluster.pods.same(attempt.pod, attempt.pod_uid)) and old.terminating:
-            state = state.but(lingering=state.lingering | {(old.key, old.uid)})
+            state = state.but(lingering={**state.lingering, (old.key, old.uid): attempt.place_by})
     return state, replacement_uid
+
+
+def _lost_node(attempt: Attempt, cluster: Stores) -> str:
+    """Until the replacement is placed, it needs its booked node, and may need the old pod to end."""
+    needed = (attempt.landed,) if attempt.landed else (attempt.booked, attempt.source)
+    nodes = cluster.nodes.readable
+    return next((name for name in needed if name and not (name in nodes and nodes[name].ready)), "")
+
+
+def _watch_the_lingering(state: State, situation: Situation, clock: Clock) -> State:
+    same = situation.cluster.pods.same
+    left = {pod: until for pod, until in state.lingering.items() if same(*pod) and not clock.has_reached(until)}
+    return state if len(left) == len(state.lingering) else _with_an_ending(state.but(lingering=left), clock.now)
 
 
 def _with_an_ending(state: State, now: float) -> State:

@@ -8,18 +8,27 @@ from descheduler_operator.cluster import names
 from descheduler_operator.cluster.controllers import Controller
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.stores import Stores
-from descheduler_operator.cluster.workloads import controller_of, is_built_in
+from descheduler_operator.cluster.workloads import available_from, controller_of, is_built_in
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.steps import Answer, Evict, MarkTemplate, Request
-from descheduler_operator.ledger.history import Attempt, ByEviction, ByMigration, BySurge, Intent, Means, Outcome
+from descheduler_operator.ledger.history import (
+    MOST_PATIENCE_SECONDS,
+    Attempt,
+    ByEviction,
+    ByMigration,
+    BySurge,
+    Intent,
+    Means,
+    Outcome,
+)
 from descheduler_operator.owners import model
-from descheduler_operator.owners.base import Due, Outlook
+from descheduler_operator.owners.base import Due, Outlook, keeps_names
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.policy.status import timestamp
 
-# How long a webhook has to mark an eviction that it took over as in progress.
-_MIGRATION_STARTS_WITHIN_SECONDS = 600
+# How long a webhook has to mark an eviction that it took over as in progress, and to finish it.
+_MIGRATION_STARTS_WITHIN_SECONDS, _MIGRATION_ENDS_WITHIN_SECONDS = 600, 7200
 
 
 class Verdict(NamedTuple):
@@ -64,6 +73,7 @@ class Eviction:
         return min(
             (pod for pod in new if self._could_replace(pod) and pod.uid not in claimed),
             key=lambda pod: (
+                pod.name != attempt.name,  # an owner that we do not know may reuse it
                 pod.uid != attempt.replacement_uid,
                 pod.node != attempt.booked,
                 pod.node not in attempt.expected,
@@ -78,7 +88,7 @@ class Eviction:
         attempt = self.attempt
         if new and new.node:
             return self._verdict_once_placed(new, clock)
-        is_overdue = clock.has_reached(attempt.started + attempt.terms.place_within)
+        is_overdue = clock.has_reached(attempt.place_by)
         if new:
             return Verdict(Outcome.PENDING, f"{new.name} was not scheduled in time") if is_overdue else None
         if attempt.intent is Intent.CLEAN_UP:
@@ -87,6 +97,7 @@ class Eviction:
         if self._old_pod_is_going and outlook.due is Due.NO:
             return Verdict(Outcome.REMOVED, "its owner no longer needs a replacement")
         why = f" ({outlook.why})" if outlook.due is Due.HELD_UP else ""
+        why = why or (" (the old pod is still shutting down)" if self._old_pod and self._old_pod.terminating else "")
         return Verdict(Outcome.FAILED, f"no replacement was created in time{why}") if is_overdue else None
 
     def undo(self, outcome: Outcome) -> Request | None:
@@ -111,7 +122,7 @@ class Eviction:
 
     def _could_replace(self, pod: Pod) -> bool:
         attempt = self.attempt
-        if attempt.owner and attempt.owner.kind == "StatefulSet":
+        if keeps_names(attempt.owner):
             return pod.name == attempt.name
         return pod.created >= attempt.newest_sibling and pod.uid not in attempt.newest_siblings
 
@@ -121,7 +132,7 @@ class Eviction:
 
     def _verdict_once_placed(self, new: Pod, clock: Clock) -> Verdict | None:
         attempt = self.attempt
-        if new.ready or new.phase == "Succeeded":
+        if new.phase == "Succeeded" or self._is_available(new, clock):
             if attempt.intent is Intent.RESTART:
                 return Verdict(Outcome.RESTARTED)
             if new.node == attempt.source:
@@ -130,8 +141,14 @@ class Eviction:
         if new.phase == "Failed":
             return Verdict(Outcome.FAILED, f"{new.name} failed")
         if clock.has_reached((attempt.landed_at or clock.now) + attempt.terms.ready_within):
-            return Verdict(Outcome.FAILED, f"{new.name} was not Ready in time")
+            what = "did not stay Ready for its minReadySeconds" if new.ready else "was not Ready in time"
+            return Verdict(Outcome.FAILED, f"{new.name} {what}")
         return None
+
+    def _is_available(self, new: Pod, clock: Clock) -> bool:
+        """As its owner counts it. One that asks for a very long wait is believed sooner, to free its slot."""
+        available = available_from(self.cluster.records, new)
+        return new.available and clock.has_reached(min(available, new.ready_since + MOST_PATIENCE_SECONDS))
 
 
 @dataclass(frozen=True)
@@ -197,7 +214,8 @@ class Migration(Eviction):
                 return self._verdict_once_placed(new, clock)
             return Verdict(Outcome.REMOVED, "a webhook finished the eviction")
         if self._migration_is_in_progress or (old.terminating and not old.finished):
-            return None
+            is_overdue = clock.has_reached(self.attempt.started + _MIGRATION_ENDS_WITHIN_SECONDS)
+            return Verdict(Outcome.FAILED, "the migration did not end in time") if is_overdue else None
         # KubeVirt takes its mark off when the machine has arrived, a moment before the old pod ends.
         has_arrived = new is not None and new.available
         was_dropped = self.means.seen_in_progress or names.REQUEST_EVICT_ONLY not in old.template.annotations

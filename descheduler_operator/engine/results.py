@@ -13,6 +13,7 @@ from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.plan import Move, Note, Plan
 
 _RETRY_SECONDS, _RETRY_INVALID_SECONDS = 2, 30
+_SETBACKS = (Answer.BUSY, Answer.REFUSED, Answer.UNKNOWN, Answer.WEBHOOK_FAILED)
 _BINDING_SECONDS = 10  # how long the next move waits to see where this one landed
 
 
@@ -67,10 +68,12 @@ def _missing_rights(options: Options) -> Iterator[Note]:
 def rechecked(state: State, step: Recheck, moves: Sequence[Move], now: float) -> State:
     name, run = step.policy, state.runs[step.policy]
     if moves:
-        checked = {"checked_at": now, "checked_ahead": False, "checked_node_changes": step.node_changes}
-        return state.with_run(name, checked=tuple(moves), **checked)
-    parked = {uid: move for uid, move in (run.remaining or {}).items() if uid in run.parked}
-    return state.with_timer(name, has_paced_work=True).with_run(name, remaining=parked, checked_at=now)
+        return state.with_run(
+            name, checked=tuple(moves), checked_at=now, checked_ahead=False, checked_node_changes=step.node_changes
+        )
+    refused = {move.pod.uid for move in step.moves}
+    others = {uid: move for uid, move in (run.remaining or {}).items() if uid not in refused}
+    return state.with_timer(name, has_paced_work=True).with_run(name, remaining=others, checked_at=now)
 
 
 def saved(state: State, step: Save, now: float) -> State:
@@ -93,37 +96,49 @@ def answered(state: State, step: Send, replies: Sequence[Reply], now: float) -> 
 
 def _answered(state: State, dispatch: Dispatch, reply: Reply, now: float) -> State:
     move, attempt, name, answer = dispatch.move, dispatch.attempt, dispatch.attempt.policy, reply.answer
-    run = state.runs[name]
+    run, namespace = state.runs[name], attempt.namespace
     if answer in (Answer.ACCEPTED, Answer.BACKGROUND, Answer.UNKNOWN):
         state = state.with_timer(name, evicted_at=now)
         if run.spec.safeguards.enabled and waves.is_exact(move) and not move.provisioning:
             state = state.but(binding=(attempt.id, now + _BINDING_SECONDS))
     if answer in (Answer.ACCEPTED, Answer.BACKGROUND):
         state = follow_up.confirm(state, attempt, mechanisms.accepted_as(attempt, answer), now)
-        return state.with_timer(name, trouble="").with_run(name, setbacks=0)
+        return state.with_timer(name, trouble="").with_run(name, setbacks=0, troubled=run.troubled - {namespace})
     if answer is Answer.DENIED:
         state = state.but(history=transitions.denied(state.history, attempt, now))
+    elif answer is Answer.WEBHOOK_FAILED:
+        state = state.but(history=transitions.webhook_failed(state.history, attempt, now))
     elif answer is not Answer.UNKNOWN:  # without a reply it stays counted, until the cluster shows what happened
         state = state.but(history=transitions.withdrawn(state.history, attempt))
     if answer is Answer.REFUSED:
         state = state.with_timer(name, trouble=reply.message)
-    if answer is Answer.BUSY:
-        state = _try_again_later(state, name, move, now + reply.wait)
-    return state.with_run(
+    state = state.with_run(
         name,
         why_short=f"the API server did not evict {attempt.pod}: {reply.message.rstrip('.')}",
-        setbacks=run.setbacks + (answer in (Answer.BUSY, Answer.REFUSED, Answer.UNKNOWN)),
-        checked=run.checked if not run.spec.safeguards.enabled and answer is not Answer.BUSY else (),
+        checked=() if run.spec.safeguards.enabled else run.checked,
     )
+    return _set_back(state, name, move, reply, now) if answer in _SETBACKS else state
 
 
-def _try_again_later(state: State, name: str, move: Move, time: float) -> State:
-    """With the rest of its wave, so that other policies need not wait too."""
-    moves, history = [move, *(pending.move for pending in state.wave)], state.history
-    for pending in state.wave:
+def _set_back(state: State, name: str, move: Move, reply: Reply, now: float) -> State:
+    """The fault may be one namespace's, so its moves go last, and it counts only once while others have any."""
+    run, namespace, history = state.runs[name], move.pod.namespace, state.history
+    for pending in state.wave:  # put back, so that other policies need not wait too
         history = transitions.withdrawn(history, history.attempt(pending.attempt_id))
-    remaining = {move.pod.uid: move for move in moves} | dict(state.runs[name].remaining or {})
-    return state.but(history=history, wave=()).with_run(name, remaining=remaining, not_before=time)
+    moves = [*(pending.move for pending in state.wave), *(run.remaining or {}).values()]
+    if reply.answer is Answer.BUSY:
+        moves.insert(0, move)
+        state = state.with_run(name, not_before=now + reply.wait)
+    elif reply.answer is Answer.WEBHOOK_FAILED:
+        moves = [other for other in moves if other.pod.namespace != namespace]
+    counts = namespace not in run.troubled or all(other.pod.namespace in run.troubled for other in moves)
+    return state.but(history=history, wave=()).with_run(
+        name,
+        remaining={other.pod.uid: other for other in moves},
+        checked=(),
+        setbacks=run.setbacks + counts,
+        troubled=run.troubled | {namespace},
+    )
 
 
 def undone(state: State, step: Undo, reply: Reply, now: float) -> State:

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self, TypedDict, Unpack
 
 from descheduler_operator.cluster.stores import Stores
 from descheduler_operator.cluster.usage import Usage
 from descheduler_operator.engine.news import News
 from descheduler_operator.engine.steps import Undo
 from descheduler_operator.ledger.history import History
+from descheduler_operator.ledger.retention import MOST_BYTES
 from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.policy.spec import Spec
@@ -42,6 +43,7 @@ class Situation:
     stale: str = ""  # why the caches can no longer be trusted
     caught_up_to: float = math.inf  # the caches have missed nothing before this time
     catching_up_to: float = LONG_AGO  # the time of the last CatchUp
+    ledger_bytes: int = MOST_BYTES  # how much the ledger's home can hold
 
     @property
     def sees_the_cluster(self) -> bool:
@@ -73,6 +75,7 @@ class Run:
     parked: Mapping[str, str] = field(default_factory=dict)  # by pod UID, the attempt whose landing it waits for
     not_before: float = LONG_AGO
     setbacks: int = 0
+    troubled: frozenset[str] = frozenset()  # the namespaces in which a request has failed. Their moves go last
     why_short: str = "the rest no longer passed when checked again just before evicting"
 
 
@@ -124,6 +127,59 @@ class Pending(NamedTuple):
     policy: str
 
 
+# The fields that may change, so that mypy checks each change. A test keeps them in step with the classes.
+class RunChanges(TypedDict, total=False):
+    inputs: Inputs | None
+    remaining: Mapping[str, Move] | None
+    checked: tuple[Move, ...]
+    checked_at: float
+    checked_node_changes: int
+    checked_ahead: bool
+    parked: Mapping[str, str]
+    not_before: float
+    setbacks: int
+    troubled: frozenset[str]
+    why_short: str
+
+
+class TimerChanges(TypedDict, total=False):
+    due: float
+    run: Run | None
+    inherits: bool
+    observed_generation: int
+    fault: str
+    error: str
+    stale: str
+    trouble: str
+    waiting_for: str
+    next_window: float | None
+    planned_at: float
+    planning_seconds: float
+    has_paced_work: bool
+    node_openings: int
+    node_opened_at: float | None
+    triggered_at: float
+    evicted_at: float
+    nodes_judged: int
+    nodes_unhealthy: bool
+
+
+class StateChanges(TypedDict, total=False):
+    history: History
+    saved: History
+    saved_at: float
+    timers: Mapping[str, Timer]
+    wave: tuple[Pending, ...]
+    undo: Undo | None
+    binding: tuple[str, float] | None
+    doubted: Mapping[str, float]
+    lingering: Mapping[tuple[str, str], float]
+    endings: tuple[float, ...]
+    retainted: Mapping[str, float]
+    retry_at: Mapping[type, float]
+    news: tuple[News, ...]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class State:
     """Only the history outlives the process. All the rest can be found again from the cluster."""
@@ -136,7 +192,8 @@ class State:
     undo: Undo | None = None
     binding: tuple[str, float] | None = None  # the attempt whose landing the next move waits for, and until when
     doubted: Mapping[str, float] = field(default_factory=dict)  # by attempt, since when its reply is known to be lost
-    lingering: frozenset[tuple[str, str]] = frozenset()  # the keys and UIDs of evicted pods that still shut down
+    # By the key and UID of an evicted pod that still shuts down, until when it is waited for.
+    lingering: Mapping[tuple[str, str], float] = field(default_factory=dict)
     endings: tuple[float, ...] = ()  # when the last few moves ended
     retainted: Mapping[str, float] = field(default_factory=dict)  # by node, when we last changed its taint
     retry_at: Mapping[type, float] = field(default_factory=dict)  # by kind of step, after it failed
@@ -146,20 +203,20 @@ class State:
     def from_ledger(cls, history: History) -> Self:
         return cls(history=history, saved=history)
 
-    def but(self, **changes: Any) -> Self:
+    def but(self, **changes: Unpack[StateChanges]) -> Self:
         return replace(self, **changes)
 
     def telling(self, news: News) -> Self:
         return self.but(news=(*self.news, news))
 
-    def with_timer(self, name: str, **changes: Any) -> Self:
+    def with_timer(self, name: str, **changes: Unpack[TimerChanges]) -> Self:
         """The same state when nothing changes, so that a driver can tell at a glance."""
         timer = self.timers[name]
         if all(getattr(timer, key) == value for key, value in changes.items()):
             return self
         return self.but(timers={**self.timers, name: replace(timer, **changes)})
 
-    def with_run(self, name: str, **changes: Any) -> Self:
+    def with_run(self, name: str, **changes: Unpack[RunChanges]) -> Self:
         run = self.timers[name].run
         return self.with_timer(name, run=replace(run, **changes)) if run else self
 

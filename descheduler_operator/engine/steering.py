@@ -20,7 +20,7 @@ def wanted(state: State, situation: Situation, clock: Clock) -> dict[str, float]
     for attempt in state.history.open_attempts:
         timer = state.timers.get(attempt.policy)
         for node in attempt.steered if attempt.awaits_node and timer and timer.is_live else ():
-            until[node] = max(until.get(node, 0), attempt.started + attempt.terms.place_within)
+            until[node] = max(until.get(node, 0), attempt.place_by)
     nodes = situation.cluster.nodes.readable
     return {node: time for node, time in until.items() if node in nodes and not clock.has_reached(int(time))}
 

@@ -70,7 +70,8 @@ def end_run(state: State, name: str, why_short: str | None = None) -> State:
     state = state.but(wave=tuple(pending for pending in state.wave if pending.policy != name))
     if run.remaining is None:
         return state.with_timer(name, run=None, due=LONG_AGO, inherits=True)  # it never got to plan
-    state = state.with_timer(name, run=None, has_paced_work=state.timers[name].has_paced_work or bool(run.remaining))
+    has_paced_work = state.timers[name].has_paced_work or bool(run.remaining)
+    state = state.with_timer(name, run=None, has_paced_work=has_paced_work, waiting_for="")
     return state.telling(CycleEnded(name, why_short or run.why_short))
 
 
@@ -190,4 +191,4 @@ def _continues_an_interval(state: State, timer: Timer, spec: Spec, now: float) -
     spent = state.history.accounts[timer.policy.name].counters
     if spent is None or not timer.inherits:
         return False
-    return spent.generation == timer.policy.generation and now < spent.started + seconds(spec.interval)
+    return spent.generation == timer.policy.generation and 0 <= now - spent.started < seconds(spec.interval)

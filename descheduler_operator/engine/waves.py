@@ -6,10 +6,12 @@ Policies take turns. No turn includes a wait for a pod, so one slow pod holds up
 import hashlib
 from dataclasses import replace
 
+from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.stores import PodStore
-from descheduler_operator.engine import mechanisms, steering, timers
+from descheduler_operator.engine import mechanisms, steering, timers, triggers
 from descheduler_operator.engine.attempts import new_attempt
 from descheduler_operator.engine.clock import Clock
+from descheduler_operator.engine.slots import Slots
 from descheduler_operator.engine.state import Inputs, Pending, Run, Situation, State
 from descheduler_operator.engine.steps import Dispatch, Recheck, Send
 from descheduler_operator.ledger import transitions
@@ -17,7 +19,9 @@ from descheduler_operator.ledger.history import History, Intent
 from descheduler_operator.planning.opt_outs import Annotations
 from descheduler_operator.planning.plan import Move
 
-_UNGUARDED_WAVE, _MOST_AT_ONCE = 50, 10
+_MOST_AT_ONCE = 10
+# A run that waits gives way to a new plan, but planning again may take only this share of the time.
+_SHARE_FOR_PLANNING, _STUCK_AFTER_SECONDS = 0.1, 60
 # An eviction rests on caches that were proved complete this recently, and on a recheck that is this fresh.
 CAUGHT_UP_FOR_SECONDS, _CHECKED_FOR_SECONDS = 10, 2
 
@@ -37,9 +41,8 @@ def tend(state: State, situation: Situation, clock: Clock) -> State:
             state = _begin(state, name, run, situation, clock)
     state = _take_a_last_look(state, situation, clock)
     for name, run in state.runs.items():
-        is_sending = any(pending.policy == name for pending in state.wave)
-        if run.remaining is not None and not is_sending and _is_over(state, name, run, clock):
-            state = timers.end_run(state, name)
+        if run.remaining is not None and not any(pending.policy == name for pending in state.wave):
+            state = _wait_or_end(state, name, run, situation, clock)
     return state
 
 
@@ -64,10 +67,12 @@ def is_unwritten(state: State) -> bool:
 
 def recheck(state: State, name: str, inputs: Inputs, situation: Situation, clock: Clock) -> Recheck | None:
     run = state.runs[name]
-    moves = tuple(move for uid, move in (run.remaining or {}).items() if uid not in run.parked)
-    if not moves or run.checked or not _may_go_on(state, name, run, situation, clock):
+    if not run.remaining or run.checked or not _may_go_on(state, name, run, situation, clock):
         return None
-    if not (most := _most_to_check(state, name, run, moves, clock)):
+    slots = Slots(state, name)
+    moves = _whose_turn_it_is(run, slots)
+    room, moves = slots.room if moves else 0, moves or _unparked(run)
+    if not moves or not (most := _most_to_check(state, name, moves, room, clock)):
         return None
     return Recheck(
         policy=name,
@@ -80,8 +85,22 @@ def recheck(state: State, name: str, inputs: Inputs, situation: Situation, clock
     )
 
 
-def _most_to_check(state: State, name: str, run: Run, moves: tuple[Move, ...], clock: Clock) -> int:
-    safeguards, room = run.spec.safeguards, _room(state, run)
+def _unparked(run: Run) -> tuple[Move, ...]:
+    return tuple(move for uid, move in (run.remaining or {}).items() if uid not in run.parked)
+
+
+def _whose_turn_it_is(run: Run, slots: Slots) -> tuple[Move, ...]:
+    """Those that a slot is free for. A namespace in which a request has failed waits for the others."""
+    if not slots.room:
+        return ()
+    full = slots.namespaces_at_their_share
+    moves = tuple(move for move in _unparked(run) if move.pod.namespace not in full) if full else _unparked(run)
+    return tuple(move for move in moves if move.pod.namespace not in run.troubled) or moves if run.troubled else moves
+
+
+def _most_to_check(state: State, name: str, moves: tuple[Move, ...], room: int, clock: Clock) -> int:
+    run = state.runs[name]
+    safeguards = run.spec.safeguards
     if not safeguards.enabled:
         return room
     if any(map(is_exact, moves)):
@@ -91,13 +110,6 @@ def _most_to_check(state: State, name: str, run: Run, moves: tuple[Move, ...], c
     is_flowing = clock.now < state.timers[name].evicted_at + _CHECKED_FOR_SECONDS and len(state.runs) == 1
     is_first_since = run.checked_at <= state.timers[name].evicted_at
     return safeguards.max_in_flight if room or (is_flowing and is_first_since) else 0
-
-
-def _room(state: State, run: Run) -> int:
-    safeguards = run.spec.safeguards
-    if not safeguards.enabled:
-        return _UNGUARDED_WAVE
-    return max(0, safeguards.max_in_flight - len(state.history.open_attempts))
 
 
 def must_be_caught_up_to(state: State, name: str, run: Run, now: float) -> float:
@@ -144,11 +156,13 @@ def drop_checks(state: State, *, but_for: str | None = None) -> State:
 
 
 def _begin(state: State, name: str, run: Run, situation: Situation, clock: Clock) -> State:
-    room, guarded = _room(state, run), run.spec.safeguards.enabled
-    if not room:
+    slots, guarded = Slots(state, name), run.spec.safeguards.enabled
+    if not (admitted := slots.admit(run.checked)):
+        if _whose_turn_it_is(run, slots):  # another namespace's
+            return state.with_run(name, checked=())
         return state if run.checked_ahead else state.with_run(name, checked_ahead=True)
     history, remaining, parked, wave = state.history, dict(run.remaining or {}), dict(run.parked), []
-    for move in run.checked[:room]:
+    for move in admitted:
         uid, open_attempts = move.pod.uid, history.open_attempts
         if any(other.pod_uid == uid for other in open_attempts) or not _still_holds(
             move, run, history, situation, clock
@@ -167,7 +181,7 @@ def _begin(state: State, name: str, run: Run, situation: Situation, clock: Clock
     in_vain = not wave and len(remaining) - len(parked) == len(run.remaining or {}) - len(run.parked)
     state = drop_checks(state.but(history=history, wave=tuple(wave)), but_for=name)
     # A move that could not begin was booked when those after it were forecast.
-    checked = run.checked[room:] if len(wave) == len(run.checked[:room]) else ()
+    checked = run.checked[len(admitted) :] if len(wave) == len(admitted) else ()
     return state.with_run(
         name, remaining=remaining, parked=parked, checked=checked, checked_ahead=True, setbacks=run.setbacks + in_vain
     )
@@ -187,7 +201,7 @@ def _still_holds(move: Move, run: Run, history: History, situation: Situation, c
     """The pod is as it was when it was checked, and so is the rest of its workload."""
     pods = situation.cluster.pods
     pod = pods.same(move.pod.key, move.pod.uid)
-    if pod is None or pod.terminating or pod.template is not move.pod.template:
+    if pod is None or pod.terminating or pod.template.as_read is not move.pod.template.as_read:
         return False
     if not pod.finished and Annotations(situation.cluster.records, clock.now).protection(pod) is not None:
         return False  # its team's protected hours have begun, or they have just annotated it
@@ -197,16 +211,34 @@ def _still_holds(move: Move, run: Run, history: History, situation: Situation, c
 
 
 def _siblings_are_as_available(move: Move, history: History, pods: PodStore) -> bool:
-    lost = {
-        then.uid
-        for then in move.workload.pods
-        if then.available and not ((now := pods.same(then.key, then.uid)) and now.available)
-    }
+    def is_as_it_was(then: Pod) -> bool:
+        now = pods.same(then.key, then.uid)
+        return now is not None and now.available and now.ready_since == then.ready_since
+
+    lost = {then.uid for then in move.workload.pods if then.available and not is_as_it_was(then)}
     # The recheck counted our own evictions, those that it accepted before this one included.
     return not lost or lost <= {attempt.pod_uid for attempt in history.attempts}
 
 
-def _is_over(state: State, name: str, run: Run, clock: Clock) -> bool:
-    """Moves that wait for a slow pod do not put off the policy's next cycle."""
-    only_parked = (run.remaining or {}).keys() <= run.parked.keys()
-    return only_parked and (not run.remaining or clock.has_reached(state.timers[name].due))
+def _wait_or_end(state: State, name: str, run: Run, situation: Situation, clock: Clock) -> State:
+    """Moves that wait for slow pods do not put off the policy's next cycle, which may find others that can go."""
+    if not run.remaining:
+        return timers.end_run(state, name)
+    slots = Slots(state, name)
+    if _whose_turn_it_is(run, slots):
+        return state.with_timer(name, waiting_for="")
+    only_parked = run.remaining.keys() <= run.parked.keys()
+    why = "an open move's replacement to be placed, since their steering would clash" if only_parked else slots.why_none
+    if (only_parked or slots.room) and _is_time_to_plan_again(state, name, run, situation, clock):
+        return timers.end_run(state, name, f"the rest were still waiting for {why}")
+    return state.with_timer(name, waiting_for=why)
+
+
+def _is_time_to_plan_again(state: State, name: str, run: Run, situation: Situation, clock: Clock) -> bool:
+    """Triggers count only once some move is stuck. While all flow, the plan in hand is as good as a new one."""
+    timer = state.timers[name]
+    if not clock.has_reached(timer.planned_at + timer.planning_seconds / _SHARE_FOR_PLANNING):
+        return False
+    oldest = min((attempt.started for attempt in state.history.open_attempts), default=clock.now)
+    is_stuck = clock.has_reached(oldest + _STUCK_AFTER_SECONDS)
+    return clock.has_reached(timer.due) or bool(is_stuck and triggers.fired(state, timer, run.spec, situation, clock))

@@ -13,6 +13,7 @@ import numpy as np
 from descheduler_operator.ledger.history import Attempt, ByEviction, ByMigration, BySurge, History, Means
 
 VERSION = "1"
+_LONGEST_WAIT_SECONDS = 86400  # earlier releases let a pod's grace period set any deadline
 
 
 class _Stored(msgspec.Struct):
@@ -59,4 +60,6 @@ def _read(fields: dict[str, Any], nodes: list[str]) -> Attempt:
         means = ByMigration(bool(fields.get("seen_in_progress")))
     bits = np.unpackbits(np.frombuffer(base64.b64decode(fields.get("no_gain_bits", "")), np.uint8))
     no_gain_on = frozenset(node for node, bit in zip(nodes, bits.tolist(), strict=False) if bit)
-    return msgspec.structs.replace(msgspec.convert(fields, Attempt), means=means, no_gain_on=no_gain_on)
+    attempt = msgspec.convert(fields, Attempt)
+    terms = msgspec.structs.replace(attempt.terms, place_within=min(attempt.terms.place_within, _LONGEST_WAIT_SECONDS))
+    return msgspec.structs.replace(attempt, means=means, no_gain_on=no_gain_on, terms=terms)

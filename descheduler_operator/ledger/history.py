@@ -14,7 +14,13 @@ from descheduler_operator.ledger.goals import Goal, Savings
 from descheduler_operator.ledger.tallies import Tally
 
 CHURN_SECONDS = 3600
-DENIED = "Denied"  # the cause of a back-off after a webhook's refusal
+DENIED = "Denied"  # the cause of a back-off after a webhook's refusal, or its failure to answer
+# A team sets its pods' grace period and minReadySeconds. Neither puts a deadline off by more than this.
+MOST_PATIENCE_SECONDS = 900
+
+
+def namespace_of(workload: str) -> str:
+    return workload.partition("/")[0]
 
 
 class Intent(StrEnum):
@@ -113,6 +119,7 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     landed: str = ""
     landed_at: float | None = None
     in_vain: bool = False  # it landed, but no better
+    lost_node: str = ""  # one that it depended on, so that a failure says nothing of other pods
     outcome: Outcome = Outcome.IN_PROGRESS
     message: str = ""
     closed: float | None = None
@@ -124,6 +131,10 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def pod(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    @property
+    def place_by(self) -> float:
+        return self.started + self.terms.place_within
 
     @property
     def method(self) -> str:
@@ -181,6 +192,13 @@ class Churn(Struct, frozen=True, kw_only=True):
     expires: float
 
 
+class Shortfall(Struct, frozen=True, kw_only=True):
+    """An owner still owes a replacement. Where it cannot be read, the pods that are left must not pass for its size."""
+
+    replicas: int
+    due: float
+
+
 class Account(Struct, frozen=True, kw_only=True):
     """One policy's part of the history."""
 
@@ -194,6 +212,7 @@ class Account(Struct, frozen=True, kw_only=True):
     savings: Savings = Savings()
     nodes_unhealthy_at: float | None = None
     budgets: Sequence[Tally] = ()  # what it has spent of each
+    by_namespace: Tally | None = None  # its evictions, and so the most subjects that each can have in those budgets
     last_hour: Tally = Tally(per="Workload", period=CHURN_SECONDS)
     churning: Mapping[str, float] = {}  # by workload, until when its last hour has over twice its replicas
 
@@ -208,12 +227,14 @@ class Account(Struct, frozen=True, kw_only=True):
 class History(Struct, frozen=True, kw_only=True):
     attempts: Sequence[Attempt] = ()  # oldest first
     accounts: Mapping[str, Account] = {}  # by policy
-    backoffs: Mapping[str, Backoff] = {}  # by workload
+    backoffs: Mapping[str, Backoff] = {}  # by workload, or by namespace for all of its workloads
     churn: Mapping[str, Churn] = {}  # by workload
     failures: Mapping[str, float] = {}  # by workload, when its replacement last failed to start
     problems: Mapping[str, Problem] = {}
     taints: Mapping[str, float] = {}  # by node, when our taint expires
-    next_trial: float | None = None  # set while halted
+    next_trial: float | None = None  # set while the cluster is halted
+    halts: Mapping[str, Backoff] = {}  # by namespace, when it may make a trial move of its own
+    shortfalls: Mapping[str, Shortfall] = {}  # by the UID of a direct owner
 
     @property
     def open_attempts(self) -> list[Attempt]:
@@ -222,6 +243,10 @@ class History(Struct, frozen=True, kw_only=True):
     @property
     def budget_subjects(self) -> int:
         return sum(len(tally.slices) for account in self.accounts.values() for tally in account.budgets)
+
+    def next_trial_in(self, namespace: str) -> float | None:
+        """None unless it is halted."""
+        return self.halts[namespace].until if namespace in self.halts else self.next_trial
 
     def attempt(self, identifier: str) -> Attempt:
         return next(attempt for attempt in reversed(self.attempts) if attempt.id == identifier)

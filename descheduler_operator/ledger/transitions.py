@@ -1,17 +1,16 @@
 """Every way in which the history changes. Each function takes a history and gives the next one."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TypedDict, Unpack
 
 from msgspec.structs import replace
 
-from descheduler_operator.ledger import tallies
+from descheduler_operator.ledger import penalties, tallies
 from descheduler_operator.ledger.goals import Goal, Savings
 from descheduler_operator.ledger.history import (
     DENIED,
     Account,
     Attempt,
-    Backoff,
     Churn,
     Counters,
     History,
@@ -19,20 +18,14 @@ from descheduler_operator.ledger.history import (
     Means,
     Outcome,
     Problem,
+    Shortfall,
     is_disruptive,
 )
 from descheduler_operator.ledger.tallies import Tally
 from descheduler_operator.policy.budgets import EvictionBudget
 from descheduler_operator.policy.status import timestamp
 
-Entry = TypeVar("Entry")
-
-# These keep the ledger within a ConfigMap.
-_MOST_CLOSED, _MOST_ENTRIES, _MOST_EXPECTED_ONCE_CLOSED = 1000, 5000, 10
-_SHOWN_FOR_EACH_POLICY = 20
-_MOST_WATCHED_FOR_CHURN, _MOST_CHURNING = 3000, 100
-_FAILURES_COUNT_FOR = 3600
-_BACKOFFS_ADD_UP_FOR = 86400
+_MOST_EXPECTED_ONCE_CLOSED, _LONGEST_MESSAGE = 10, 1000
 
 
 # The life of an attempt
@@ -52,7 +45,12 @@ def withdrawn(history: History, attempt: Attempt) -> History:
 
 def denied(history: History, attempt: Attempt, now: float) -> History:
     """A webhook refused. It may restart the pod itself, so the limits stay spent."""
-    return _backed_off(_without(history, attempt), attempt, DENIED, now)
+    return penalties.backed_off(_without(history, attempt), attempt.workload, attempt.terms, DENIED, now)
+
+
+def webhook_failed(history: History, attempt: Attempt, now: float) -> History:
+    """Its namespace rests, since each try would hold up every other one for the webhook's timeout."""
+    return penalties.backed_off(withdrawn(history, attempt), attempt.namespace, attempt.terms, DENIED, now)
 
 
 def confirmed(history: History, attempt: Attempt, means: Means, now: float) -> History:
@@ -69,7 +67,8 @@ def confirmed(history: History, attempt: Attempt, means: Means, now: float) -> H
         churn = history.churn.get(attempt.workload)
         churn = churn if churn and churn.expires > now else Churn(moves=0, expires=until)
         history = replace(history, churn={**history.churn, attempt.workload: replace(churn, moves=churn.moves + 1)})
-    return _with_attempt(_watched_for_churn(history, attempt, now), attempt, confirmed=True, means=means)
+    history = _watched_for_churn(_owing(history, attempt), attempt, now)
+    return _with_attempt(history, attempt, confirmed=True, means=means)
 
 
 def progressed(history: History, attempt: Attempt, means: Means, replacement_uid: str) -> History:
@@ -83,19 +82,28 @@ def landed(history: History, attempt: Attempt, node: str, now: float) -> History
     return _with_attempt(history, attempt, landed=node, landed_at=attempt.landed_at or now, in_vain=in_vain)
 
 
+def node_lost(history: History, attempt: Attempt, node: str) -> History:
+    return _with_attempt(history, attempt, lost_node=node)
+
+
 def closed(history: History, attempt: Attempt, outcome: Outcome, message: str, now: float) -> History:
-    """Its outcome is known. A bad one backs its workload off, and several halt every policy."""
+    """Its outcome is known. A bad one backs its workload off, and several lead to a halt."""
     outcomes = _added(_account(history, attempt.policy).outcomes, outcome.value, 1)
-    history = _with_account(history, attempt.policy, outcomes=outcomes)
+    history, message = _with_account(history, attempt.policy, outcomes=outcomes), message[:_LONGEST_MESSAGE]
+    has_failed = outcome in (Outcome.PENDING, Outcome.FAILED)
+    if has_failed and attempt.lost_node:
+        message += f", and the node {attempt.lost_node} was lost meanwhile"
     if replace(attempt, outcome=outcome).went_badly:
         cause = "LandedNoBetter" if outcome in (Outcome.MOVED, Outcome.REMOVED) else outcome.value
-        history = _backed_off(history, attempt, cause, now)
+        history = penalties.backed_off(history, attempt.workload, attempt.terms, cause, now)
         message += f"; its workload is left alone until {timestamp(history.backoffs[attempt.workload].until)}"
     # A pod that was not Ready before says nothing about the cluster by not being Ready after.
-    if outcome in (Outcome.PENDING, Outcome.FAILED) and attempt.was_ready:
-        history = _failed_to_start(history, attempt, now)
-    elif attempt.trial and outcome in (Outcome.MOVED, Outcome.RESTARTED):
-        history = replace(history, next_trial=None, failures={})
+    if has_failed and attempt.was_ready and not attempt.lost_node:
+        history = penalties.failed_to_start(history, attempt, now)
+    elif outcome in (Outcome.MOVED, Outcome.RESTARTED):
+        history = penalties.started(history, attempt.namespace)
+    if attempt.replacement_uid or outcome is not Outcome.FAILED:
+        history = _owing_no_more(history, attempt)
     return _with_attempt(
         history,
         attempt,
@@ -107,6 +115,21 @@ def closed(history: History, attempt: Attempt, outcome: Outcome, message: str, n
         problems={},
         no_gain_on=frozenset(),
     )
+
+
+def _owing(history: History, attempt: Attempt) -> History:
+    if attempt.owner is None or attempt.intent is Intent.CLEAN_UP:
+        return history
+    known = history.shortfalls.get(attempt.owner.uid)
+    shortfall = Shortfall(replicas=max(attempt.replicas, known.replicas if known else 0), due=attempt.place_by)
+    return replace(history, shortfalls={**history.shortfalls, attempt.owner.uid: shortfall})
+
+
+def _owing_no_more(history: History, attempt: Attempt) -> History:
+    others = (other for other in history.open_attempts if other.id != attempt.id)
+    if attempt.owner is None or any(other.owner == attempt.owner for other in others):
+        return history
+    return replace(history, shortfalls={k: v for k, v in history.shortfalls.items() if k != attempt.owner.uid})
 
 
 def _advanced(goal: Goal, attempt: Attempt, now: float) -> Goal:
@@ -132,14 +155,17 @@ def _counted(history: History, attempt: Attempt, change: int) -> History:
 
 
 def _budgeted(history: History, attempt: Attempt, change: Callable[[Tally, str, float], Tally]) -> History:
-    budgets = _account(history, attempt.policy).budgets
-    if not budgets or not is_disruptive(attempt.intent, was_ready=attempt.was_ready):
+    account = _account(history, attempt.policy)
+    if not account.budgets or not is_disruptive(attempt.intent, was_ready=attempt.was_ready):
         return history
-    changed = (
-        change(tally, tallies.subject(tally.per, attempt.namespace, attempt.workload), attempt.started)
-        for tally in budgets
+
+    def changed(tally: Tally) -> Tally:
+        return change(tally, tallies.subject(tally.per, attempt.namespace, attempt.workload), attempt.started)
+
+    by_namespace = account.by_namespace and changed(account.by_namespace)
+    return _with_account(
+        history, attempt.policy, budgets=tuple(map(changed, account.budgets)), by_namespace=by_namespace
     )
-    return _with_account(history, attempt.policy, budgets=tuple(changed))
 
 
 def _watched_for_churn(history: History, attempt: Attempt, now: float) -> History:
@@ -151,24 +177,6 @@ def _watched_for_churn(history: History, attempt: Attempt, now: float) -> Histor
     if attempt.replicas and until > now:
         churning = {**churning, attempt.workload: until}
     return _with_account(history, attempt.policy, last_hour=last_hour, churning=churning)
-
-
-def _backed_off(history: History, attempt: Attempt, cause: str, now: float) -> History:
-    terms, earlier = attempt.terms, history.backoffs.get(attempt.workload)
-    if earlier and earlier.until > now:
-        return history  # moves that were made together count as one
-    count = earlier.count + 1 if earlier else 1
-    until = now + min(terms.max_backoff, terms.initial_backoff * 2 ** min(count - 1, 40))
-    backoff = Backoff(until=until, count=count, cause=cause)
-    return replace(history, backoffs={**history.backoffs, attempt.workload: backoff})
-
-
-def _failed_to_start(history: History, attempt: Attempt, now: float) -> History:
-    failures = {**history.failures, attempt.workload: now}
-    recent = sum(time > now - _FAILURES_COUNT_FOR for time in failures.values())
-    halts = attempt.trial or recent >= attempt.terms.halt_after
-    next_trial = now + attempt.terms.initial_backoff if halts else history.next_trial
-    return replace(history, failures=failures, next_trial=next_trial)
 
 
 # The life of a policy
@@ -190,7 +198,11 @@ def policy_changed(history: History, name: str, generation: int, aims: str) -> H
 def budgets_set(history: History, name: str, budgets: Sequence[EvictionBudget]) -> History:
     """From now on its evictions are counted for these."""
     periods = dict.fromkeys((budget.per, budget.period) for budget in budgets)
-    return _with_account(history, name, budgets=tuple(history.accounts[name].tally_for(*key) for key in periods))
+    account, by_namespace = history.accounts[name], None
+    if longest := max((period for per, period in periods if per == "Workload"), default=0):
+        by_namespace = replace(account.by_namespace or Tally(per="Namespace", period=longest), period=longest)
+    tallied = tuple(account.tally_for(*key) for key in periods)
+    return _with_account(history, name, budgets=tallied, by_namespace=by_namespace)
 
 
 def policy_stopped(history: History, name: str) -> History:
@@ -228,7 +240,7 @@ def nodes_were_unhealthy(history: History, name: str, now: float) -> History:
     return _with_account(history, name, nodes_unhealthy_at=now)
 
 
-# Taints, and time
+# Taints
 
 
 def tainting(history: History, until: Mapping[str, float]) -> History:
@@ -241,48 +253,6 @@ def lifted(history: History, nodes: Iterable[str]) -> History:
     return replace(history, taints={node: until for node, until in history.taints.items() if node not in gone})
 
 
-def expired(history: History, now: float) -> History:
-    """Forget what no longer bears on a decision."""
-    kept: list[Attempt] = []
-    shown: dict[str, int] = {}
-    for attempt in reversed(history.attempts):
-        shown[attempt.policy] = shown.get(attempt.policy, 0) + 1
-        recent = attempt.started > now - attempt.terms.remember_for and len(kept) < _MOST_CLOSED
-        in_status = attempt.policy in history.accounts and shown[attempt.policy] <= _SHOWN_FOR_EACH_POLICY
-        if recent or in_status or attempt.is_open:
-            kept.append(attempt)
-    return replace(
-        history,
-        attempts=tuple(reversed(kept)),
-        accounts=_with_tallies_expired(history.accounts, now),
-        backoffs=_newest(item for item in history.backoffs.items() if item[1].until > now - _BACKOFFS_ADD_UP_FOR),
-        churn=_newest(item for item in history.churn.items() if item[1].expires > now),
-        problems=_newest(item for item in history.problems.items() if item[1].expires > now),
-        failures={key: time for key, time in history.failures.items() if time > now - _FAILURES_COUNT_FOR},
-    )
-
-
-def _with_tallies_expired(accounts: Mapping[str, Account], now: float) -> dict[str, Account]:
-    slices = sum(tallies.size(tally) for account in accounts.values() for tally in account.budgets)
-    kept = {}
-    for name, account in accounts.items():
-        budgets = [tallies.expired(tally, now) for tally in account.budgets]
-        if slices > tallies.MOST_SLICES:
-            budgets = [tallies.coarsened(tally, now) for tally in budgets]
-        churning = [item for item in account.churning.items() if item[1] > now]
-        kept[name] = replace(
-            account,
-            budgets=tuple(budgets),
-            last_hour=tallies.expired(account.last_hour, now, _MOST_WATCHED_FOR_CHURN // len(accounts)),
-            churning=dict(churning[-_MOST_CHURNING:]),
-        )
-    return kept
-
-
-def _newest(entries: Iterable[tuple[str, Entry]]) -> dict[str, Entry]:
-    return dict(list(entries)[-_MOST_ENTRIES:])
-
-
 def _added(counts: Mapping[str, int], key: str, change: int) -> dict[str, int]:
     return {**counts, key: counts.get(key, 0) + change}
 
@@ -291,14 +261,46 @@ def _account(history: History, name: str) -> Account:
     return history.accounts.get(name, Account())
 
 
-def _with_account(history: History, name: str, **changes: Any) -> History:
+class _AccountChanges(TypedDict, total=False):
+    aims: str
+    evicted: int
+    outcomes: Mapping[str, int]
+    counters: Counters
+    goals: Sequence[Goal]
+    freed_nodes: Sequence[str]
+    savings: Savings
+    nodes_unhealthy_at: float
+    budgets: Sequence[Tally]
+    by_namespace: Tally | None
+    last_hour: Tally
+    churning: Mapping[str, float]
+
+
+def _with_account(history: History, name: str, **changes: Unpack[_AccountChanges]) -> History:
     """A deleted policy's attempts are still followed, but counted nowhere."""
     if name not in history.accounts:
         return history
     return replace(history, accounts={**history.accounts, name: replace(history.accounts[name], **changes)})
 
 
-def _with_attempt(history: History, attempt: Attempt, **changes: Any) -> History:
+class _AttemptChanges(TypedDict, total=False):
+    confirmed: bool
+    means: Means
+    replacement_uid: str
+    landed: str
+    landed_at: float
+    in_vain: bool
+    lost_node: str
+    outcome: Outcome
+    message: str
+    closed: float
+    expected: Sequence[str]
+    newest_siblings: Sequence[str]
+    problems: Mapping[str, float]
+    no_gain_on: frozenset[str]
+
+
+def _with_attempt(history: History, attempt: Attempt, **changes: Unpack[_AttemptChanges]) -> History:
     attempts = tuple(replace(a, **changes) if a.id == attempt.id else a for a in history.attempts)
     return replace(history, attempts=attempts)
 

@@ -67,6 +67,7 @@ class VirtualCluster:
         self.scheduler = Scheduler(self.stores, start.version, packs)
         self.scheduler.look_at(start)
         self.surprises = 0  # placements that no forecast had booked
+        self.starts: Callable[[Pod], bool] = lambda _: True  # whether a placed pod ever becomes Ready
         self._budgets = Budgets(start, self.stores.by_kind["PodDisruptionBudget"])
         self._timeline: list[tuple[float, int, Callable[[], None]]] = []
         self._unplaced: dict[str, _Unplaced] = {}
@@ -213,9 +214,9 @@ class VirtualCluster:
 
     def _become_ready(self, pod: Pod) -> None:
         present = self.pods.same(pod.key, pod.uid)
-        if present is None or not present.live:
+        if present is None or not present.live or not self.starts(present):
             return
-        running = replace(present, phase="Running", ready=True, started=self.now)
+        running = replace(present, phase="Running", ready=True, ready_since=self.now, started=self.now)
         self.pods.update(owners.with_condition(running, "Ready", "True", "", self.now))
         self._budgets.count(pod, 1)
         if old := self._takes_over_from.pop(pod.uid, None):

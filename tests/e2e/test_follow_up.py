@@ -56,30 +56,26 @@ def test_a_replacement_that_is_never_scheduled_is_pending(cluster):
 @both_kinds
 def test_a_replacement_that_is_never_created_fails(cluster, kind):
     one_on_each(cluster, "web", kind=kind)
-    full = {"hard": {"pods": "1"}}
-    cluster.client.create(
-        resource("v1", "ResourceQuota", "full", "default", spec=full, status=full | {"used": {"pods": "2"}})
-    )
+    quota = {"hard": {"pods": "9"}}  # admission refuses every pod while a quota's use is unknown
+    cluster.client.create(resource("v1", "ResourceQuota", "unknown", "default", spec=quota, status=quota))
     cluster.apply(TAINTS, safeguards=IMPATIENT)
     status = cluster.until(lambda status: outcomes(status) == {"Failed": 1})
     assert status["recentEvictions"][0]["message"].startswith("no replacement was created in time")
 
 
-def test_failures_in_three_workloads_halt_all_but_a_trial(cluster):
+def test_failures_in_three_workloads_halt_their_namespace_but_for_a_trial(cluster):
     operator = one_on_each(cluster, *(f"app{n}" for n in range(7)))
     cluster.kubelets.start_seconds = lambda _: math.inf
     cluster.apply(TAINTS, safeguards=IMPATIENT | {"maxInFlight": 1, "initialBackoff": "9s"})
-    assert "app0" in cluster.condition("Halted")["message"]
     assert cluster.spared("Halted")["count"] == 4
-    wait_for(lambda: cluster.ledger().next_trial, "the ledger")
+    wait_for(lambda: "default" in cluster.ledger().halts, "the ledger")
     operator.process.kill()
     cluster.start_operator().ready()
     assert cluster.gone() == 3
     cluster.edit(safeguards={"maxInFlight": 20})
     cluster.until(lambda status: outcomes(status)["Failed"] == 4)
-    assert cluster.gone() == 4 and cluster.condition("Halted")
+    assert cluster.gone() == 4 and cluster.ledger().next_trial is None
     cluster.kubelets.reset()
-    cluster.condition("Halted", False)
     cluster.until(lambda status: outcomes(status) == {"Failed": 4, "Moved": 3})
 
 

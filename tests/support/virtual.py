@@ -34,6 +34,9 @@ class Virtual(VirtualDriver):
         self.ledger = encoding.encode(world.history)
         self.facts = {}  # fields of the Situation, in place of a healthy one's
         self.replies = []  # given to the next requests, which then do nothing
+        self.replies_in = {}  # the same, by namespace, for every request there
+        self.never_ready = set()  # the namespaces whose new pods do not start
+        self.cluster.starts = lambda pod: pod.namespace not in self.never_ready
         self.loses_replies = self.cannot_save = self.cannot_steer = False
         self.steps, self.sent, self.news = [], [], []
         self.listeners.append(self.news.append)
@@ -65,6 +68,8 @@ class Virtual(VirtualDriver):
     def send(self, dispatch):
         if self.replies:
             return self.replies.pop(0)
+        if reply := self.replies_in.get(dispatch.attempt.namespace):
+            return reply
         self.sent.append(dispatch.attempt)
         reply = super().send(dispatch)
         return Reply(Answer.UNKNOWN, "lost") if self.loses_replies else reply

@@ -96,7 +96,7 @@ def test_back_offs_double_up_to_their_cap():
     assert starts == [0, 105, 310, 615, 920]
 
 
-def test_failures_in_three_workloads_halt_every_policy_until_a_trial_succeeds():
+def test_failures_in_three_workloads_halt_their_namespace_for_every_policy_until_a_trial_succeeds():
     apps = [f"app{number}" for number in range(7)]
     settings = {"readyTimeout": "5s", "maxInFlight": 1}
     virtual = Virtual(retiring(*apps), ready_seconds=20).apply(TAINTS, interval="5s", safeguards=settings)
@@ -108,7 +108,47 @@ def test_failures_in_three_workloads_halt_every_policy_until_a_trial_succeeds():
     virtual.run(15)
     assert [attempt.trial for attempt in virtual.sent[3:]] == [True]
     virtual.run(60)
-    assert virtual.outcomes[3:] == ["Moved"] * 4 and virtual.history.next_trial is None
+    assert virtual.outcomes[3:] == ["Moved"] * 4 and not virtual.history.halts
+
+
+def slow_to_be_available(seconds=60):
+    world = World(node("a", taints=[taint()]), "b").run("web", {"a": 4}, spec={"minReadySeconds": seconds})
+    return Virtual(world, ready_seconds=5).apply(TAINTS, interval="5s")
+
+
+def test_a_move_lasts_until_its_replacement_has_been_ready_for_min_ready_seconds():
+    virtual = slow_to_be_available()
+    virtual.run(300)
+    assert [attempt.closed - attempt.started for attempt in virtual.history.attempts] == [65] * 4
+    assert [attempt.started - NOW for attempt in virtual.sent] == [0, 65, 130, 195]
+
+
+def test_pods_that_crash_within_min_ready_seconds_cost_one_replica_and_are_no_success():
+    virtual = slow_to_be_available()
+    for _ in range(40):
+        virtual.run(20)
+        virtual.change_pod("web-0", ready_since=virtual.now)
+    (attempt,) = virtual.history.attempts
+    assert attempt.outcome == "Failed" and "minReadySeconds" in attempt.message
+
+
+def test_a_year_of_min_ready_seconds_holds_its_workload_but_no_slot():
+    virtual = slow_to_be_available(365 * 86400).apply(TAINTS, safeguards={"maxUnavailablePerWorkload": 1})
+    for name in ("web-0", "web-1", "web-2", "web-3"):
+        virtual.change_pod(name, ready_since=1)
+    virtual.run(3600)
+    assert virtual.outcomes == ["Moved"]
+
+
+def test_an_owner_that_cannot_be_read_keeps_its_size_while_it_owes_a_replacement():
+    virtual = Virtual(World(node("a", taints=[taint()]), "b").run("web", {"a": 4})).apply(TAINTS, interval="1h")
+    virtual.carry_out(virtual.run(before=Send))
+    virtual.cluster.stores.by_kind["ReplicaSet"].drop("default/web")
+    virtual.cluster.advance(NOW + 1)  # so no replacement is made
+    virtual.cluster.stores.by_kind["ReplicaSet"].forget()
+    virtual.run(5)
+    virtual.crash().run(86400)
+    assert virtual.evicted == ["web-0"]
 
 
 def test_a_deleted_policys_moves_are_still_followed():
@@ -161,7 +201,7 @@ def mark(virtual, **annotations):
     virtual.change_pod("web-0", template=marked.template)
 
 
-def test_a_migration_may_take_as_long_as_it_is_marked_in_progress():
+def test_a_migration_may_take_hours_while_it_is_marked_in_progress():
     virtual = taken_over()
     mark(virtual, **{names.EVICTION_IN_PROGRESS: ""})
     virtual.run(5000)
@@ -169,6 +209,13 @@ def test_a_migration_may_take_as_long_as_it_is_marked_in_progress():
     virtual.change_pod("web-0", phase="Succeeded")
     virtual.run()
     assert virtual.outcomes == ["Removed"]
+
+
+def test_a_migration_that_never_ends_gives_its_slot_up():
+    virtual = taken_over()
+    mark(virtual, **{names.EVICTION_IN_PROGRESS: ""})
+    virtual.run(7200)
+    assert virtual.outcomes == ["Failed"] and not virtual.sent
 
 
 def test_a_migration_that_is_given_up_fails_even_across_a_restart():

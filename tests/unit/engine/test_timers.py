@@ -7,6 +7,7 @@ import pytest
 from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.cluster.wire import Taint
 from descheduler_operator.engine import decide
+from descheduler_operator.policy.status import timestamp
 from descheduler_operator.sandbox.objects import node
 from tests.support.shapes import STEERING, TAINTS, low, taint
 from tests.support.virtual import Virtual
@@ -130,6 +131,18 @@ def test_a_pod_that_has_waited_long_enough_for_room_starts_a_cycle():
     virtual = Virtual(world).apply(room, triggers=["PodUnschedulable"], interval="1h")
     virtual.run(600)
     assert virtual.cycles == [(0, "Interval"), (42, "PodUnschedulable")]
+
+
+def test_a_stream_of_unschedulable_pods_starts_one_cycle_in_ten_seconds():
+    world = World("a")
+    for number in range(60):
+        refused = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+        conditions = [refused | {"lastTransitionTime": timestamp(NOW + number)}]
+        world.run(f"big{number}", {"": 1}, cpu="64", status={"conditions": conditions})
+    room = {"MakeRoomForPendingPods": {"minPendingSeconds": 40}}
+    virtual = Virtual(world).apply(room, triggers=["PodUnschedulable"], interval="1h")
+    virtual.run(600)
+    assert [time for time, _ in virtual.cycles[1:]] == list(range(42, 103, 10))
 
 
 def test_paced_work_goes_on_as_moves_end_and_then_the_policy_is_at_rest():

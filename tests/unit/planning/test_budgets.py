@@ -9,7 +9,7 @@ from descheduler_operator.cluster.wire import OwnerReference
 from descheduler_operator.engine.news import Confirmed
 from descheduler_operator.engine.state import Policy
 from descheduler_operator.imports.loading import load
-from descheduler_operator.ledger import encoding, tallies, transitions
+from descheduler_operator.ledger import encoding, retention, tallies, transitions
 from descheduler_operator.ledger.history import Account, Attempt, ByEviction, Counters, History, Intent
 from descheduler_operator.ledger.tallies import Tally
 from descheduler_operator.policy.budgets import EvictionBudget
@@ -151,11 +151,19 @@ def test_a_full_ledger_stays_small_and_leaves_the_pods_that_it_cannot_count(slic
     }
     tally = Tally(per="Workload", period=DAY, slices=slices)
     world = World("a").run("web", {"a": 2})
-    world.history = transitions.expired(History(accounts={"default": Account(budgets=[tally], last_hour=tally)}), NOW)
+    world.history = retention.expired(History(accounts={"default": Account(budgets=[tally], last_hour=tally)}), NOW)
     assert len(encoding.encode(world.history)) < 2**19
     assert reasons(world.plan(TYPO, budgets=[budget(2)], **OFF)) == {"BudgetSpent": 2}
-    world.history = transitions.expired(world.history, NOW + DAY)
+    world.history = retention.expired(world.history, NOW + DAY)
     assert len(world.plan(TYPO, NOW + DAY, budgets=[budget(2)], **OFF).moves) == 2
+
+
+def test_one_namespaces_many_workloads_leave_the_others_room_in_the_ledger(monkeypatch):
+    monkeypatch.setattr(tallies, "MOST_SUBJECTS", 20)
+    world = World("a").run("web", {"a": 2}).run("api", {"a": 2}, namespace="other")
+    world.history = after(with_budgets(budget(2)), *(attempt(NOW - 60 + n, f"gone{n}") for n in range(15)))
+    plan = world.plan(TYPO, budgets=[budget(2)], **OFF)
+    assert evicted(plan) == ["api-0", "api-1"] and "its share" in plan.spared[0].refusal.detail
 
 
 def test_churn_is_more_than_twice_the_replicas_within_an_hour():
@@ -164,7 +172,7 @@ def test_churn_is_more_than_twice_the_replicas_within_an_hour():
     assert not after(history, attempt(NOW + 3600)).accounts["default"].churning
     history = after(history, attempt(NOW + 3000))
     assert history.accounts["default"].churning == {"default/ReplicaSet/web": NOW + 3600}
-    assert not transitions.expired(history, NOW + 3600).accounts["default"].churning
+    assert not retention.expired(history, NOW + 3600).accounts["default"].churning
 
 
 @pytest.mark.parametrize("rules", [{}, OFF])
