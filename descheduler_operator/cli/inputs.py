@@ -5,7 +5,7 @@ import gc
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -16,12 +16,12 @@ from typer import Option
 
 from descheduler_operator.cli import options
 from descheduler_operator.cli.messages import tell
-from descheduler_operator.cluster import snapshot_file
+from descheduler_operator.cluster import selectors, snapshot_file
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.names import API_VERSION, PLURAL
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.ledger.history import History
-from descheduler_operator.policy.faults import read_resource
+from descheduler_operator.policy.faults import nearest, read_resource
 from descheduler_operator.policy.spec import Spec
 
 if TYPE_CHECKING:
@@ -124,6 +124,23 @@ class Inputs:
             return []
         resources = found["items"] if found else []
         return chosen_policies(resources, self.policy_names or []) if is_needed else _valid_policies(resources)
+
+
+def nodes_named(snapshot: Snapshot, names: Iterable[str]) -> set[str]:
+    for name in (wanted := set(names)) - snapshot.nodes.index.keys():
+        hint = f"; the nearest is {nearest(name, snapshot.nodes.names)}" if snapshot.nodes.size else ""
+        raise BadInput(f"there is no node {name!r}{hint}")
+    return wanted
+
+
+def nodes_selected(snapshot: Snapshot, text: str, flag: str) -> set[str]:
+    try:
+        selector = selectors.parse(text)
+    except ValueError as error:
+        raise BadInput(f"{flag}: {error}") from error
+    if not selector or not (nodes := snapshot.nodes.names_of(snapshot.nodes.selected(selector))):
+        raise BadInput(f"{flag}: {text!r} selects no node")
+    return set(nodes)
 
 
 def _read_snapshot(name: str) -> tuple[Snapshot, float | None]:

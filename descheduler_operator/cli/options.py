@@ -24,7 +24,7 @@ class Format(StrEnum):
     JSON = "json"
 
 
-def _namespace(name: str | None) -> str | None:
+def checked_namespace(name: str | None) -> str | None:
     if name is not None and not re.fullmatch(NAMESPACE_PATTERN, name):
         raise BadInput(f"--namespace: {name!r} is not the name of a namespace")
     return name
@@ -46,7 +46,9 @@ Kubeconfig = Annotated[
     str | None, Option("--kubeconfig", help="By default KUBECONFIG, ~/.kube/config, or the pod's own account.")
 ]
 KubeContext = Annotated[str | None, Option("--context", help="The kubeconfig's context.")]
-Namespace = Annotated[str | None, Option("--namespace", "-n", help="The operator's namespace.", callback=_namespace)]
+Namespace = Annotated[
+    str | None, Option("--namespace", "-n", help="The operator's namespace.", callback=checked_namespace)
+]
 SendTokenTo = Annotated[
     list[str] | None,
     Option("--send-token-to", help="A Prometheus URL that may be sent our Kubernetes token. Repeatable."),

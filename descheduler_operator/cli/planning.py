@@ -18,6 +18,7 @@ from descheduler_operator.planning.plan import Note, Plan
 from descheduler_operator.policy.windows import next_opening
 from descheduler_operator.reporting import explain as explaining
 from descheduler_operator.reporting.input_notes import kinds_missing
+from descheduler_operator.simulation import pending
 
 
 class Subject(StrEnum):
@@ -75,7 +76,7 @@ def explain(
     send_token_to: options.SendTokenTo = None,
     chart_version: options.ChartVersion = None,
 ) -> None:
-    """Say why one pod is moved, is left or was evicted, or what happens to one node."""
+    """Say why one pod is Pending, is moved, is left or was evicted, or what happens to one node."""
     if subject is Subject.POD and "/" not in name:
         raise BadInput(f"name the pod as NAMESPACE/NAME, such as default/{name}")
     inputs = Inputs(
@@ -94,9 +95,13 @@ def explain(
 
 
 def _about_a_pod(inputs: Inputs, key: str) -> list[explaining.Section]:
-    gathered = inputs.gather()
-    pod = explaining.find_pod(gathered.snapshot, key)
-    return explaining.pod(gathered.snapshot, _plan(gathered, traced=pod.uid), pod)
+    gathered = inputs.gather(needs_a_policy=False)
+    pod, sections = explaining.find_pod(gathered.snapshot, key), []
+    if pod.phase == "Pending" and not pod.unreadable:
+        sections = pending.explain(gathered.snapshot, pod, gathered.now)
+        if not gathered.policies:
+            return sections
+    return sections + explaining.pod(gathered.snapshot, _plan(inputs.with_a_policy(gathered), traced=pod.uid), pod)
 
 
 def _about_a_live_pod(inputs: Inputs, key: str) -> list[explaining.Section]:

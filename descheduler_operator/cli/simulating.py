@@ -11,17 +11,19 @@ from typing import Annotated, Any
 from rich.table import Table
 from typer import Option
 
-from descheduler_operator.cli import gate, options, rendering
+from descheduler_operator.cli import gate, losing, options, rendering
 from descheduler_operator.cli.inputs import Inputs, PolicyNames
 from descheduler_operator.cli.terminal import err, heading, indented, out, plain, print_json
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.ledger.history import Outcome
 from descheduler_operator.planning.phrases import count, duration, listing
+from descheduler_operator.policy.spec import Spec
 from descheduler_operator.reporting.input_notes import kinds_missing
 from descheduler_operator.simulation import run
 from descheduler_operator.simulation.result import NodeChange, Simulation
 
 _MOST_NODES = 12
+_NEXT = "Then the policies run."
 _PROGRESS_EVERY_SECONDS = 5
 _WASTE = {
     Outcome.RETURNED: "came back to the same node",
@@ -45,6 +47,7 @@ Html = Annotated[
 def simulate(
     filename: options.OptionalFiles = None,
     policy: PolicyNames = None,
+    lose: losing.Lose = None,
     snapshot: options.SnapshotFile = None,
     now: options.Now = None,
     no_safeguards: options.NoSafeguards = False,
@@ -61,21 +64,35 @@ def simulate(
     inputs = Inputs(
         filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to, chart_version
     )
-    gathered = inputs.gather()
+    gathered = inputs.gather(needs_a_policy=not lose)
+    cluster, policies, history, start = gathered
     with showing_progress() as progress:
-        what = listing([name for name, _ in gathered.policies], 3)
-        simulation = run.simulate(*gathered, progress=partial(progress, what))
+        if loss := losing.simulate(gathered, lose) if lose else None:
+            cluster, start = loss.after, loss.now
+        what = partial(progress, listing([name for name, _ in policies], 3))
+        simulation = run.simulate(cluster, policies or [("none", Spec())], history, start, progress=what)
     simulation.last_plan.notes += kinds_missing(gathered.snapshot)
     if html:
         from descheduler_operator.cli.report import page
 
-        html.write_text(page.of_simulation(simulation, gathered.policies, gathered.now), encoding="utf-8")
+        html.write_text(page.of_simulation(simulation, policies, gathered.now), encoding="utf-8")
     if output is options.Format.JSON:
-        print_json(as_json(simulation))
-    else:
+        result = as_json(simulation)
+        if loss:
+            summary = f"{loss.summary} {_NEXT} {simulation.summary}" if policies else loss.summary
+            result |= {"summary": summary, "loss": losing.as_json(loss)}
+        print_json(result)
+    elif not loss:
         show(simulation)
-    looping = len(simulation.looping) or int(not simulation.settled)
-    gate.close_on(fail_on, {"outages": simulation.outages, "looping": looping})
+    elif policies:
+        losing.show(loss)
+        out.print(_NEXT)
+        show(simulation)
+    else:
+        losing.show(loss)
+        _show_notes(simulation)
+    outages, looping = simulation.outages + (len(loss.down) if loss else 0), len(simulation.looping)
+    gate.close_on(fail_on, {"outages": outages, "looping": looping or int(not simulation.settled)})
 
 
 @contextmanager
@@ -161,6 +178,11 @@ def _node_as_json(node: NodeChange) -> dict[str, Any]:
     }
 
 
+def _show_notes(simulation: Simulation) -> None:
+    for note in simulation.last_plan.notes:
+        indented(f"Note: {note.message}", "yellow")
+
+
 def show(simulation: Simulation) -> None:
     heading(simulation.summary)
     for line in _results(simulation):
@@ -173,8 +195,7 @@ def show(simulation: Simulation) -> None:
     last = simulation.last_plan
     for result in last.strategies:
         indented(f"{last.name_of(result)}: {result.summary}")
-    for note in last.notes:
-        indented(f"Note: {note.message}", "yellow")
+    _show_notes(simulation)
     out.print()
     rendering.show_spared(last.spared, "Left unfixed")
     heading("It assumes")
