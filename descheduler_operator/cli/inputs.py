@@ -108,7 +108,7 @@ class Inputs:
                     history = await live.history(api)
             if snapshot is None:
                 records, specs = await live.records(api), [spec for _, spec in policies]
-                with_pods = self.for_advice or any(spec.measured for spec in specs)
+                with_pods = self.for_advice or any(spec.measured or spec.has_objectives for spec in specs)
                 usage = await live.usage(api, specs, records, self.send_token_to or (), with_pods=with_pods)
                 snapshot = Snapshot(records, usage, await api.minor_version())
         return policies, snapshot, history

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
+import msgspec
+from msgspec.structs import replace
+
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.overlay import Overlay
 from descheduler_operator.cluster.records import Pod
@@ -18,6 +21,8 @@ from descheduler_operator.owners import model
 from descheduler_operator.owners.base import Due
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.reporting.shortfalls import Shortfall
+from descheduler_operator.scheduler.cluster_state import Moment
+from descheduler_operator.scheduler.filters import fit
 from descheduler_operator.simulation import owners
 from descheduler_operator.simulation.assumptions import Assumptions
 from descheduler_operator.simulation.budgets import Budgets
@@ -120,6 +125,12 @@ class _Aftermath:
         self.unreplaced = dict.fromkeys(lost, "")  # and why not, so far
         self.waiting: dict[Pod, Pod] = {}  # by lost pod, its replacement
         self.placed: list[Pod] = []
+        # A pod that a lost node's pods or zone kept out gets another try.
+        overlay = Overlay(before)
+        refused = (pod for pod in before.unscheduled if pod.key in self._stores.pods.unschedulable_since)
+        for pod in refused:
+            if not fit(Moment(overlay, pod, pod.template)).any():
+                self._stores.pods.put(pod.key, replace(pod, packed_conditions=msgspec.msgpack.encode([])))
         budgets = Budgets(before, self._stores.by_kind["PodDisruptionBudget"])
         for node in nodes:
             self._stores.nodes.drop(node)
