@@ -1,4 +1,4 @@
-# The right to patch Deployments, confined to one annotation of the pod template.
+# The right to patch pods, confined to detaching a pod from its ReplicaSet and attaching it again.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -7,30 +7,65 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [apps], apiVersions: ["*"], operations: [UPDATE], resources: [deployments]}
+      - {apiGroups: [""], apiVersions: ["*"], operations: [UPDATE, DELETE], resources: [pods]}
   matchConditions:
     - name: is-the-operator
       expression: request.userInfo.username == 'system:serviceaccount:descheduler-operator:descheduler-operator'
   variables:
-    - name: template
-      expression: dyn(object.spec.template.metadata)
-    - name: oldTemplate
-      expression: dyn(oldObject.spec.template.metadata)
+    - name: labels
+      expression: "has(object.metadata.labels) ? object.metadata.labels : {}"
+    - name: oldLabels
+      expression: "has(oldObject.metadata.labels) ? oldObject.metadata.labels : {}"
+    - name: annotations
+      expression: "has(object.metadata.annotations) ? object.metadata.annotations : {}"
+    - name: owners
+      expression: "has(object.metadata.ownerReferences) ? object.metadata.ownerReferences : []"
+    - name: oldOwners
+      expression: "has(oldObject.metadata.ownerReferences) ? oldObject.metadata.ownerReferences : []"
+    - name: controllers
+      expression: variables.owners.filter(o, has(o.controller) && o.controller)
+    - name: oldControllers
+      expression: variables.oldOwners.filter(o, has(o.controller) && o.controller)
     # Each entry is a part of the new object, the same part of the old one, and the keys in it that may differ.
     - name: parts
       expression: |-
-        [[dyn(object.metadata), dyn(oldObject.metadata), dyn(['managedFields', 'resourceVersion', 'generation'])],
-         [dyn(object.spec), dyn(oldObject.spec), dyn(['template'])],
-         [dyn(object.spec.template), dyn(oldObject.spec.template), dyn(['metadata'])],
-         [variables.template, variables.oldTemplate, dyn(['annotations'])],
-         [dyn(has(variables.template.annotations) ? variables.template.annotations : {}),
-          dyn(has(variables.oldTemplate.annotations) ? variables.oldTemplate.annotations : {}),
-          dyn(['descheduler-operator.io/moved-at'])]]
-  validations:
-    - message: descheduler-operator may change only the pod template's annotation descheduler-operator.io/moved-at
+        [[dyn(object.metadata), dyn(oldObject.metadata),
+          dyn(['managedFields', 'resourceVersion', 'labels', 'annotations', 'ownerReferences'])],
+         [dyn(variables.labels), dyn(variables.oldLabels),
+          dyn(['pod-template-hash', 'descheduler-operator.io/detached'])],
+         [dyn(variables.annotations), dyn(has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}),
+          dyn(['descheduler-operator.io/detached-until'])]]
+    - name: keepsItsOwners
       expression: |-
-        variables.parts.all(p, p[0].all(k, k in p[2] || (k in p[1] && p[0][k] == p[1][k]))
-                            && p[1].all(k, k in p[2] || k in p[0]))
+        variables.owners.map(o, dyn([o.apiVersion, o.kind, o.name, o.uid]))
+        == variables.oldOwners.map(o, dyn([o.apiVersion, o.kind, o.name, o.uid]))
+        && variables.owners.map(o, has(o.blockOwnerDeletion) && o.blockOwnerDeletion)
+        == variables.oldOwners.map(o, has(o.blockOwnerDeletion) && o.blockOwnerDeletion)
+    - name: detaches
+      expression: |-
+        'pod-template-hash' in variables.oldLabels && !('pod-template-hash' in variables.labels)
+        && 'descheduler-operator.io/detached' in variables.labels
+        && variables.labels['descheduler-operator.io/detached'] == variables.oldLabels['pod-template-hash']
+        && 'descheduler-operator.io/detached-until' in variables.annotations
+        && variables.oldControllers.exists(o, o.kind == 'ReplicaSet') && size(variables.controllers) == 0
+    # Someone else may have put the hash back already, or given the pod a controller. Both then stay as they are.
+    - name: attaches
+      expression: |-
+        'descheduler-operator.io/detached' in variables.oldLabels
+        && !('descheduler-operator.io/detached' in variables.labels)
+        && !('descheduler-operator.io/detached-until' in variables.annotations)
+        && 'pod-template-hash' in variables.labels
+        && variables.labels['pod-template-hash'] == variables.oldLabels[
+          'pod-template-hash' in variables.oldLabels ? 'pod-template-hash' : 'descheduler-operator.io/detached']
+        && (size(variables.oldControllers) == 0 ? variables.controllers.all(o, o.kind == 'ReplicaSet')
+                                                : variables.controllers == variables.oldControllers)
+  validations:
+    - message: descheduler-operator may only detach a pod from its ReplicaSet, or attach it again
+      expression: |-
+        request.operation == 'UPDATE' && object.spec == oldObject.spec
+        && variables.parts.all(p, p[0].all(k, k in p[2] || (k in p[1] && p[0][k] == p[1][k]))
+                               && p[1].all(k, k in p[2] || k in p[0]))
+        && variables.keepsItsOwners && (variables.detaches || variables.attaches)
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -45,6 +80,8 @@ kind: ClusterRole
 metadata:
   name: descheduler-operator-surge
 rules:
+  # OpenShift lets only those who may delete a pod change its owner references. The policy above refuses each deletion.
+  - {apiGroups: [""], resources: [pods], verbs: [get, patch, delete]}
   - {apiGroups: [apps], resources: [deployments], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -18,10 +18,10 @@ def decode(raw: bytes | msgspec.Raw, shape: type[Shape]) -> Shape:
     try:
         return msgspec.json.decode(raw, type=shape)
     except RecursionError:
-        return msgspec.json.decode(_without_the_depths(bytes(raw)), type=shape)
+        return msgspec.json.decode(without_the_depths(bytes(raw)), type=shape)
 
 
-def _without_the_depths(raw: bytes) -> bytes:
+def without_the_depths(raw: bytes) -> bytes:
     """Whatever lies too deep becomes null."""
     kept, start, depth = [], 0, 0
     for token in _STRING_OR_BRACKET.finditer(raw):

@@ -2,16 +2,19 @@
 
 import logging
 import re
+from dataclasses import replace
 from typing import Any
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.wire import OwnerReference
+from descheduler_operator.controller import rights
 from descheduler_operator.controller.metrics import EvictionLabels, Metrics
 from descheduler_operator.controller.policies import Policies
 from descheduler_operator.controller.report import CycleReport
 from descheduler_operator.engine import news, triggers
 from descheduler_operator.engine.steps import Answer
 from descheduler_operator.kube.events import Events, Notice
+from descheduler_operator.kube.informers import Caches
 from descheduler_operator.ledger.history import Attempt
 from descheduler_operator.planning.phrases import listing
 from descheduler_operator.planning.plan import Note, Plan, Spared
@@ -71,8 +74,8 @@ def _without_foreign_pods(text: str, plan: Plan) -> str:
 
 
 class Audit:
-    def __init__(self, events: Events, metrics: Metrics, policies: Policies) -> None:
-        self._events, self._metrics, self._policies = events, metrics, policies
+    def __init__(self, events: Events, metrics: Metrics, policies: Policies, caches: Caches) -> None:
+        self._events, self._metrics, self._policies, self._caches = events, metrics, policies, caches
         self.reports: dict[str, CycleReport] = {}  # each policy's last cycle
         self._lasting_notes: dict[str, Note] = {}  # by reason
 
@@ -116,8 +119,9 @@ class Audit:
             self._events.post(Notice(reference, "", reason, message, warning), merge=True)
 
     def _planned(self, planned: news.Planned) -> None:
-        name, plan = planned.policy, planned.plan
-        self.reports[name] = CycleReport.of(planned)
+        name, unseen = planned.policy, rights.notes_on_forbidden(self._caches.forbidden)
+        plan = replace(planned.plan, notes=[*unseen, *planned.plan.notes])
+        self.reports[name] = CycleReport.of(replace(planned, plan=plan))
         self.reports[name].notes += self._lasting_notes.values()
         fields = {"planned": len(plan.moves), "spared": len(plan.spared), "seconds": round(planned.seconds, 3)}
         about = {"policy": name, "dryRun": planned.dry_run, "trigger": planned.trigger}

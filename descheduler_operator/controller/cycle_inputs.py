@@ -7,6 +7,7 @@ import logging
 import math
 from collections.abc import Callable
 
+from descheduler_operator.controller import rights
 from descheduler_operator.controller.driver import Driver, report_bug
 from descheduler_operator.engine import results, timers
 from descheduler_operator.engine.state import Inputs, Run, State
@@ -32,7 +33,7 @@ async def _read(driver: Driver, usage: UsageSources, name: str, run: Run) -> Cal
     fail = results.interrupted
     try:
         await driver.policies.refresh(name)
-        options = await _rights(driver, name, run.spec)
+        options = await _options(driver, name, run.spec)
         inputs = Inputs(options, await usage.read(run.spec, dict(driver.caches.stores.nodes.readable)), driver.now())
         return lambda state: results.was_read(state, name, run, inputs)
     except ApiError as error:
@@ -43,12 +44,11 @@ async def _read(driver: Driver, usage: UsageSources, name: str, run: Run) -> Cal
     return lambda state: fail(state, name, why, driver.now()) if results.is_running(state, name, run) else state
 
 
-async def _rights(driver: Driver, name: str, spec: Spec) -> Options:
-    may = driver.api.may
+async def _options(driver: Driver, name: str, spec: Spec) -> Options:
     steers, surges = spec.steering.mode != "Disabled", spec.safeguards.single_replica == "Surge"
     return Options(
         policy=name,
         forbidden=frozenset(driver.caches.forbidden),
-        can_steer=not steers or await may(verb="patch", resource="nodes"),
-        can_surge=not surges or await may(verb="patch", group="apps", resource="deployments"),
+        can_steer=not steers or await driver.api.may(verb="patch", resource="nodes"),
+        can_surge=not surges or await rights.may_hand_over(driver.api),
     )

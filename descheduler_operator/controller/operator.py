@@ -65,7 +65,7 @@ class Operator:
         caches = Caches(api, changes, may_be_forbidden)
         self.events, self.usage = Events(api), UsageSources(api, send_token_to)
         self.metrics = Metrics(lambda: caches.stores.nodes.records)
-        self.audit = Audit(self.events, self.metrics, policies)
+        self.audit = Audit(self.events, self.metrics, policies, caches)
         self.driver = Driver(
             api=api,
             changes=changes,

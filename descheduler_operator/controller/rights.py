@@ -1,15 +1,16 @@
-"""What the `descheduler` command may do. Upstream's RBAC grants less than ours, and each gap has its price."""
+"""What we may do. Upstream's RBAC and that of our earlier releases grant less than ours, and each gap has its price."""
 
 import asyncio
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from descheduler_operator.cluster.errors import Failure
-from descheduler_operator.cluster.kinds import KINDS
+from descheduler_operator.cluster.kinds import KINDS, NATIVE_POD_GROUP
 from descheduler_operator.kube import pause
 from descheduler_operator.kube.api import Api
 from descheduler_operator.kube.installations import LEDGER
+from descheduler_operator.planning.plan import Note
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,13 @@ _COSTS = {
     ("Service",): "forecasts miss how the scheduler spreads a Service's pods",
     ("PodDisruptionBudget",): "plans miss them, though the API server still enforces them",
     ("PriorityClass",): "priorityThreshold.name cannot be used",
+    ("ResourceQuota",): "a quota may refuse a replacement",
+    ("DeviceClass", "ResourceClaim", "ResourceSlice"): "pods with devices are not moved",
+    ("NetworkPolicy",): "no pod is surged",
+    ("CronJob",): "their own annotations protect nothing",
+    ("PodGroup", NATIVE_POD_GROUP): "every pod of a group is taken for a gang's",
+    ("VirtualMachineInstance",): "virtual machines are left alone",
+    ("NodePool", "NodeClaim", "ConfigMap"): "autoscalers are judged by node labels",
 }
 
 
@@ -72,10 +80,27 @@ async def may_read_the_pause(api: Api) -> bool:
     return not missing
 
 
-def warn_of_forbidden(kinds: Collection[str]) -> None:
+async def may_hand_over(api: Api) -> bool:
+    return not await _missing(api, Right("get", "pods"), Right("patch", "pods"))
+
+
+def _gaps(forbidden: Collection[str]) -> Iterator[tuple[str, str]]:
+    """What cannot be read, and the cost of that."""
     for group, cost in _COSTS.items():
-        if plurals := [KINDS[kind].plural for kind in group if kind in kinds]:
-            warn(f"list and watch {', '.join(plurals)}", cost)
+        kinds = (KINDS[name] for name in group if name in forbidden)
+        if unseen := dict.fromkeys(f"{kind.plural}/{kind.only[1]}" if kind.only else kind.plural for kind in kinds):
+            yield ", ".join(unseen), cost
+
+
+def warn_of_forbidden(kinds: Collection[str]) -> None:
+    for unseen, cost in _gaps(kinds):
+        warn(f"list and watch {unseen}", cost)
+
+
+def notes_on_forbidden(kinds: Collection[str]) -> list[Note]:
+    gaps = "; ".join(f"{unseen} ({cost})" for unseen, cost in _gaps(kinds))
+    message = f"Apply this release's manifests. Until then the operator may not read {gaps}."
+    return [Note("CannotSee", message)] if gaps else []
 
 
 def warn(rights: str, cost: str) -> None:

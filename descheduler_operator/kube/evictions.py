@@ -1,10 +1,11 @@
-"""Makes the two requests by which a pod is made to go, and says what each reply means."""
+"""Makes the requests by which a pod is made to go, and says what each reply means."""
 
 import re
 from typing import Any
 
 from descheduler_operator.cluster import names
-from descheduler_operator.engine.steps import Answer, Evict, MarkTemplate, Reply, Request
+from descheduler_operator.engine.steps import Answer, Attach, Detach, Evict, MarkTemplate, Reply, Request
+from descheduler_operator.kube import handovers
 from descheduler_operator.kube.api import MERGE_PATCH, Api, ApiError
 
 # The API server gives no cause for these, so its words are all that there is to go by.
@@ -16,22 +17,30 @@ _TWO_BUDGETS = "more than one PodDisruptionBudget"
 _A_DESCHEDULER = "sigs.k8s.io/descheduler"
 
 
-async def send(api: Api, request: Request) -> Reply:
-    """One try, since a request whose reply is lost may have arrived."""
-    if isinstance(request, Evict):
-        path = f"/api/v1/namespaces/{request.namespace}/pods/{request.name}/eviction"
-        sending = api.open("POST", path, body=eviction(request))
-    else:
-        path = f"/apis/apps/v1/namespaces/{request.namespace}/deployments/{request.deployment.name}"
-        sending = api.open("PATCH", path, body=_template_patch(request), content_type=MERGE_PATCH)
+async def send(api: Api, request: Request | Detach | Attach) -> Reply:
     try:
-        async with sending as response:
-            await response.read()
+        match request:
+            case Evict():
+                await _evict(api, request)
+            case Detach():
+                await handovers.detach(api, request)
+            case Attach():
+                await handovers.attach(api, request)
+            case MarkTemplate():
+                path = f"/apis/apps/v1/namespaces/{request.namespace}/deployments/{request.deployment.name}"
+                await api.call("PATCH", path, _template_patch(request), content_type=MERGE_PATCH)
     except ApiError as error:
         if isinstance(request, Evict) and request.may_migrate and error.status == 429 and _MIGRATION in error.message:
             return Reply(Answer.BACKGROUND)
         return Reply(_answer_to(error), error.message, error.retry_after or 1)
     return Reply(Answer.ACCEPTED)
+
+
+async def _evict(api: Api, request: Evict) -> None:
+    """One try, since a request whose reply is lost may have arrived."""
+    path = f"/api/v1/namespaces/{request.namespace}/pods/{request.name}/eviction"
+    async with api.open("POST", path, body=eviction(request)) as response:
+        await response.read()
 
 
 def eviction(request: Evict) -> dict[str, Any]:

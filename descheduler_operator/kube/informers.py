@@ -18,7 +18,7 @@ from descheduler_operator.cluster import nesting
 from descheduler_operator.cluster.stores import Store, Stores
 from descheduler_operator.kube.api import Api, ApiError, ListMetadata
 from descheduler_operator.kube.changes import Changes
-from descheduler_operator.kube.listing import Event, batches, events
+from descheduler_operator.kube.listing import Event, batches, events, path_of
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +39,7 @@ class Informer:
     def __init__(self, api: Api, store: Store, changes: Changes | None = None, *, optional: bool = False) -> None:
         self._api, self.store, self._kind, self._optional = api, store, store.kind, optional
         self._changes, self.version = changes or Changes(), ""
+        self._path = store.kind.path
         self.current_at = -math.inf  # on the monotonic clock; nothing that happened before this time is missing
         self.failure = ""
         self.absence = 0  # the status with which an optional kind was refused: 403 or 404
@@ -103,8 +104,11 @@ class Informer:
         listed: dict[str, Any] = {}
         changed: dict[str, Any] = {}
         started, meanwhile = time.monotonic(), None
+        self._path = await path_of(self._api, self._kind)
         # The watch that follows makes up for a cached list's lag. A later list must not take us back in time.
-        pages = batches(self._api, self._kind.path, cached=not self.store.known, outlast_compaction=True)
+        pages = batches(
+            self._api, self._path, query=self._kind.query, cached=not self.store.known, outlast_compaction=True
+        )
         try:
             async for version, items in pages:
                 self.version = self.version or version
@@ -154,7 +158,7 @@ class Informer:
         query = {"watch": 1, "resourceVersion": self.version, "allowWatchBookmarks": 1, "timeoutSeconds": seconds}
         urgent, started = seconds == _CATCH_UP_SECONDS, time.monotonic()
         async with self._api.open(
-            "GET", self._kind.path, query=query, timeout=seconds + _LATE_SECONDS, urgent=urgent
+            "GET", self._path, query=query | self._kind.query, timeout=seconds + _LATE_SECONDS, urgent=urgent
         ) as response:
             async for event in events(response.content.iter_any()):
                 self.take(event, apply)

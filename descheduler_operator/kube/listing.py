@@ -1,11 +1,12 @@
 """Lists in pages, and the lines of a watch. Objects stay undecoded until their reader wants them."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
 
 import msgspec
 
 from descheduler_operator.cluster import nesting
+from descheduler_operator.cluster.kinds import Kind
 from descheduler_operator.kube.api import Api, ApiError, ListMetadata
 
 PAGE_SIZE = 500
@@ -26,8 +27,30 @@ class Event(msgspec.Struct):
     object: msgspec.Raw
 
 
+async def path_of(api: Api, kind: Kind) -> str:
+    """Where this cluster serves the kind, or a 404. A list cannot tell: RBAC refuses what is not there, too."""
+    if not kind.optional:
+        return kind.path
+    for path in kind.paths:
+        try:
+            found = await api.find(path.rpartition("/")[0].partition("/namespaces/")[0])
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return path
+        if found and any(resource["name"] == kind.plural for resource in found.get("resources") or ()):
+            return path
+    raise ApiError(404, f"the cluster has no {kind.plural}")
+
+
 async def batches(
-    api: Api, path: str, timeout: float = _PAGE_SECONDS, *, cached: bool = False, outlast_compaction: bool = False
+    api: Api,
+    path: str,
+    timeout: float = _PAGE_SECONDS,
+    *,
+    query: Mapping[str, str] = {},
+    cached: bool = False,
+    outlast_compaction: bool = False,
 ) -> AsyncIterator[tuple[str, list[msgspec.Raw]]]:
     """The list's version, with its objects a few at a time. The next page loads meanwhile.
 
@@ -37,9 +60,9 @@ async def batches(
     first: dict[str, object] = {"resourceVersion": 1, "resourceVersionMatch": "NotOlderThan"} if cached else {}
 
     async def fetch(token: str) -> _Page:
-        query = {"limit": PAGE_SIZE} | ({"continue": token} if token else first)
+        paged = {"limit": PAGE_SIZE, **({"continue": token} if token else first), **query}
         try:
-            body = await api.raw("GET", path, query=query, timeout=timeout, most_bytes=_MOST_PAGE_BYTES)
+            body = await api.raw("GET", path, query=paged, timeout=timeout, most_bytes=_MOST_PAGE_BYTES)
             return nesting.decode(body, _Page)
         except msgspec.DecodeError as error:
             raise ApiError(0, f"the reply to GET {path} is not a list") from error

@@ -19,7 +19,7 @@ class UsageSources:
 
     async def read(self, spec: Spec, nodes: Mapping[str, Node]) -> Usage:
         """A policy on requests gets the used figures that are at hand, and never waits long for them."""
-        if any(args.source == "KubernetesMetrics" for args in spec.measured):
+        if spec.has_objectives or any(args.source == "KubernetesMetrics" for args in spec.measured):
             await self.metrics_api.warm_up()
             kubernetes = await self.metrics_api.with_pods()
         else:

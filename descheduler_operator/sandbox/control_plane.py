@@ -93,6 +93,7 @@ class ControlPlane:
             "--authorization-mode=RBAC", f"--service-account-key-file={self.key}",
             f"--service-account-signing-key-file={self.key}", "--service-account-issuer=https://sandbox.invalid",
             "--service-cluster-ip-range=10.96.0.0/16", f"--disable-admission-plugins={_NO_ADMISSION}",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",  # as on OpenShift
         ).wait_until(lambda: get_text(self.port, "/readyz", self.client.trust)[0] == 200, seconds)  # fmt: skip
 
     def start_controllers(self) -> None:

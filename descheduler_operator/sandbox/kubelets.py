@@ -48,6 +48,7 @@ class Kubelets:
         # Both delays matter: a ReplicaSet's replacement is scheduled while the old pod still holds its room.
         self.start_seconds: Callable[[Pod], float] = lambda _: 0.3  # infinity for a pod that never starts
         self.stop_seconds = 1.0
+        self.ignores_sigterm: Callable[[Pod], bool] = lambda _: False  # such a pod takes its whole grace period
 
     @property
     def pods(self) -> list[Pod]:
@@ -76,7 +77,9 @@ class Kubelets:
             watching.cancel()
 
     def _delay(self, pod: Pod) -> float:
-        return self.stop_seconds if pod.terminating else self.start_seconds(pod)
+        if not pod.terminating:
+            return self.start_seconds(pod)
+        return pod.template.grace_seconds if self.ignores_sigterm(pod) else self.stop_seconds
 
     async def _advance(self, api: Api, pod: Pod) -> None:
         path, now = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}", timestamp(time.time())

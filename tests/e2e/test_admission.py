@@ -1,6 +1,5 @@
 """What the API server refuses, and that `validate` gives the same verdicts."""
 
-import copy
 import json
 
 import pytest
@@ -14,7 +13,7 @@ from descheduler_operator.kube.api import ApiError
 from descheduler_operator.sandbox.client import Client
 from descheduler_operator.sandbox.objects import deployment, node, policy
 from descheduler_operator.sandbox.processes import wait_for
-from tests.support.cluster import nodes
+from tests.support.cluster import PODS, nodes
 from tests.support.command import run_command
 from tests.support.paths import CASES, ROOT
 from tests.support.shapes import NODE_AFFINITY, TAINTS, low, taint
@@ -179,21 +178,68 @@ def test_the_right_to_patch_nodes_reaches_only_our_taint(cluster):
     assert len(operator.patch(path, {"spec": {"taints": [taint("theirs")]}})["spec"]["taints"]) == 1
 
 
-def test_the_right_to_patch_deployments_reaches_only_one_annotation(cluster):
-    original = cluster.client.create(deployment("web", 0))
+def test_the_right_to_patch_pods_reaches_only_detaching_and_attaching(cluster):
+    workloads = [
+        deployment("web", 1, annotations={"note": "theirs"}),
+        deployment("db", 1, kind="StatefulSet", labels={names.TEMPLATE_HASH: "x"}),
+    ]
+    cluster.lay_out([node("a"), *workloads], {"web": {"a": 1}, "db": {"a": 1}})
     operator = Client(cluster.plane.port, cluster.plane.certificate, cluster.token())
-    path = "/apis/apps/v1/namespaces/default/deployments/web"
+    path, other = (f"{PODS}/{cluster.pods_of(app)[0].name}" for app in ("web", "db"))
+    before = cluster.client.call("GET", path)["metadata"]
+    (owner,), template_hash = before["ownerReferences"], before["labels"][names.TEMPLATE_HASH]
+
+    def change(to_hash, detached, until, *owners, labels={}, annotations={}, spec={}, **metadata):  # noqa: B006
+        metadata["labels"] = {names.TEMPLATE_HASH: to_hash, names.DETACHED: detached, **labels}
+        metadata["annotations"] = {names.DETACHED_UNTIL: until, **annotations}
+        return {"metadata": metadata | {"ownerReferences": owners}, "spec": spec}
+
+    loose, stranger = owner | {"controller": False}, {"apiVersion": "v1", "kind": "Node", "name": "a", "uid": "1"}
+    detach, attach = (None, template_hash, "1", loose), (template_hash, None, None, owner)
+    with pytest.raises(ApiError, match="cannot patch"):
+        operator.patch(path, change(*detach))
     cluster.grant("surge")
-    wait_for(lambda: refuses(operator, path, {"spec": {"replicas": 5}}), "admission to take hold")
-    containers = copy.deepcopy(original["spec"]["template"]["spec"]["containers"])
-    containers[0]["image"] = "example.test/other:1"
-    for template in (
-        {"spec": {"containers": containers}},
-        {"metadata": {"labels": {"x": "y"}}},
-        {"metadata": {"annotations": {"x": "y"}}},
+    wait_for(lambda: refuses(operator, path, {"metadata": {"labels": {"x": "y"}}}), "admission to take hold")
+    (container,) = cluster.client.call("GET", path)["spec"]["containers"]
+    extras = (
+        {"labels": {"x": "y"}},
+        {"labels": {"app": None}},
+        {"annotations": {"x": "y"}},
+        {"annotations": {"note": None}},
+        {"finalizers": ["example.test/hold"]},
+        {"spec": {"activeDeadlineSeconds": 1}},
+        {"spec": {"containers": [container | {"image": "example.test/app:2"}]}},
+    )
+    for wrong in (
+        *(change(*detach, **extra) for extra in extras),
+        change(None, None, "1", loose),
+        change(None, "another", "1", loose),
+        change(None, template_hash, None, loose),
+        change(None, template_hash, "1", owner),
+        change(None, template_hash, "1"),
+        change(None, template_hash, "1", loose, stranger),
+        change(None, template_hash, "1", loose | {"blockOwnerDeletion": False}),
+        change(template_hash, template_hash, "1", loose),
+        change("another", None, None, owner),
     ):
-        assert refuses(operator, path, {"spec": {"template": template}}), template
-    assert refuses(operator, path, {"metadata": {"annotations": {names.MOVED_AT: "now"}}})
-    for value in ("now", None):
-        patched = operator.patch(path, {"spec": {"template": {"metadata": {"annotations": {names.MOVED_AT: value}}}}})
-        assert patched["spec"]["template"]["metadata"].get("annotations", {}).get(names.MOVED_AT) == value
+        assert refuses(operator, path, wrong), wrong
+    stateful = cluster.client.call("GET", other)["metadata"]["ownerReferences"][0]
+    assert refuses(operator, other, change(None, "x", "1", stateful | {"controller": False}))
+    for deleted in (path, PODS):
+        with pytest.raises(ApiError, match=r"denied request|cannot deletecollection"):
+            operator.call("DELETE", deleted)
+
+    operator.patch(path, change(*detach))
+    for wrong in (
+        *(change(*attach, **extra) for extra in extras),
+        change("another", None, None, owner),
+        change(None, None, None, loose),
+        change(template_hash, None, "1", owner),
+        change(template_hash, None, None, owner | {"uid": "1", "blockOwnerDeletion": False}),
+        change(None, template_hash, "2", loose),
+    ):
+        assert refuses(operator, path, wrong), wrong
+    after = operator.patch(path, change(*attach))["metadata"]
+    assert all(after[key] == before[key] for key in ("labels", "annotations", "ownerReferences"))
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": before["name"]}}
+    assert operator.call("POST", f"{path}/eviction", eviction)["status"] == "Success"

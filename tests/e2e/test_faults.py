@@ -19,7 +19,7 @@ from descheduler_operator.sandbox.objects import deployment, node
 from descheduler_operator.sandbox.processes import wait_for
 from tests.support import etcd, shapes
 from tests.support.cluster import EVICTED, OURS, nodes, outcomes
-from tests.support.paths import ROOT
+from tests.support.paths import CASES, ROOT
 from tests.support.proxy import EVICTION
 from tests.support.shapes import STEERING, TAINTS, budget, low, taint
 
@@ -287,6 +287,19 @@ def test_a_right_that_is_taken_away_is_named(cluster):
     finally:
         without()
     assert_recovered(cluster)
+    assert cluster.condition("Degraded", False)
+
+
+def test_with_the_last_releases_rights_it_works_and_says_what_it_cannot_see(cluster):
+    four_to_move(cluster)
+    cluster.kubectl("apply", "-f", CASES / "released/rbac.yaml")
+    cluster.stack.callback(cluster.kubectl, "apply", "-f", ROOT / "deploy/rbac.yaml")
+    cluster.start_operator()
+    cluster.apply(TAINTS)
+    assert_recovered(cluster)
+    (note,) = cluster.status()["lastCycle"]["notes"]
+    assert all(word in note for word in ("resourcequotas", "resourceclaims", "networkpolicies", "autoscaler-status"))
+    assert "nodepools" not in note and note.endswith(").")  # RBAC also refuses the kinds that this cluster lacks
     assert cluster.condition("Degraded", False)
 
 

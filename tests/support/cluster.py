@@ -20,7 +20,7 @@ from descheduler_operator.sandbox.metrics_server import MetricsServer
 from descheduler_operator.sandbox.processes import wait_for
 from tests.support.command import run_command
 from tests.support.paths import ROOT
-from tests.support.shapes import taint
+from tests.support.shapes import resource, taint
 
 OURS = f"/api/v1/namespaces/{names.PRODUCT}"
 PODS = "/api/v1/namespaces/default/pods"
@@ -82,6 +82,7 @@ class Cluster:
         )
         self.kubectl, self.pods_of = sandbox.plane.kubectl, sandbox.pods_of
         self.stack, self.operators, self._original = ExitStack(), [], set()
+        self._namespaces = ["default"]
 
     def clear(self):
         self.stack.close()
@@ -89,15 +90,20 @@ class Cluster:
         self.plane.stop("prometheus")
         self.kubelets.reset()
         for path in _EMPTIED:
-            self.client.call("DELETE", path, {"propagationPolicy": "Background"})
+            for each in self._in_each_namespace(path):
+                self.client.call("DELETE", each, {"propagationPolicy": "Background"})
 
         def no_pods():
-            self.client.call("DELETE", "/apis/apps/v1/namespaces/default/replicasets")
-            self.client.call("DELETE", PODS, {"gracePeriodSeconds": 0})
+            for path in ("/apis/apps/v1/namespaces/default/replicasets", PODS):
+                for each in self._in_each_namespace(path):
+                    self.client.call("DELETE", each, {"gracePeriodSeconds": 0})
             time.sleep(0.1)
             return not self.kubelets.pods
 
         wait_for(no_pods, "the last test's pods to go")
+
+    def _in_each_namespace(self, path):
+        return {path.replace("/namespaces/default/", f"/namespaces/{name}/") for name in self._namespaces}
 
     def token(self):
         return self.client.call("POST", f"{OURS}/serviceaccounts/{names.PRODUCT}/token", {"spec": {}})["status"][
@@ -136,7 +142,7 @@ class Cluster:
         return {n["metadata"]["name"]: t for n in nodes for t in n["spec"].get("taints", ()) if t["key"] == key}
 
     def set_status(self, pod, **status):
-        self.client.patch(f"{PODS}/{pod.name}/status", {"status": status})
+        self.client.patch(f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}/status", {"status": status})
 
     def grant(self, opt_in):
         """Apply deploy/steering or deploy/surge for this test."""
@@ -227,25 +233,27 @@ class Cluster:
 
     @contextmanager
     def least_ready(self):
-        """Yields a mapping that ends up with the fewest Ready pods that each app had. It replays every pod event."""
-        listed, least = self.client.call("GET", PODS), {}
-        yield least
-        ready = {}
+        """Yields a mapping that ends up with the fewest Ready pods that each app had. It sees every pod event."""
 
-        def note(pod, deleted=False):
-            conditions = pod["status"].get("conditions", ())
-            is_ready = any(c["type"] == "Ready" and c["status"] == "True" for c in conditions)
-            members = ready.setdefault(pod["metadata"]["labels"]["app"], set())
-            available = is_ready and not deleted and "deletionTimestamp" not in pod["metadata"]
-            (members.add if available else members.discard)(pod["metadata"]["uid"])
+        def ready(app):
+            return sum(pod.ready for pod in self.pods_of(app))
 
-        for pod in listed["items"]:
-            note(pod)
-        least.update({app: len(members) for app, members in ready.items()})
-        watch = f"{PODS}?watch=1&timeoutSeconds=1&resourceVersion={listed['metadata']['resourceVersion']}"
-        for event in map(json.loads, self.kubectl("get", "--raw", watch).splitlines()):
-            note(event["object"], event["type"] == "DELETED")
-            least.update({app: min(least[app], len(ready[app])) for app in least})
+        def note(pod):
+            if (app := pod.template.labels.get("app")) in least:
+                least[app] = min(least[app], ready(app))
+
+        least = {app: ready(app) for pod in self.kubelets.pods if (app := pod.template.labels.get("app"))}
+        self.kubelets.observers.append(note)
+        try:
+            yield least
+        finally:
+            self.kubelets.observers.remove(note)
+        least.update({app: min(fewest, ready(app)) for app, fewest in least.items()})
+
+    def add_namespace(self, name):
+        """No controller would finish deleting it, so it stays for later tests, but its objects do not."""
+        self.kubectl("apply", "-f", "-", stdin=json.dumps(resource("v1", "Namespace", name)))
+        self._namespaces.append(name)
 
 
 def refuses_unknown_keys(client):
