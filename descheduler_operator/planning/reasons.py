@@ -93,7 +93,11 @@ class Reason(StrEnum):
         "has an owner that is not a built-in kind of workload",
         "Add the kind to safeguards.extraOwnerKinds.",
     )
-    CANNOT_SEE = "CannotSee", "has an owner or volumes that we may not read", "Grant the rights in deploy/rbac.yaml."
+    CANNOT_SEE = (
+        "CannotSee",
+        "has an owner, volumes or devices that we may not read",
+        "Grant the rights in deploy/rbac.yaml.",
+    )
     ROLLOUT = "Rollout", "belongs to a workload in a rollout", "Wait, or set safeguards.moveDuringRollouts."
     GANG = (
         "Gang",

@@ -150,7 +150,7 @@ class View:
         return Moment(self._overlay, pod, to_be_placed(self.snapshot, pod), others_held=others_held)
 
     def can_forecast(self, pod: Pod) -> bool:
-        return self.spec.scoring(pod.template.scheduler_name) is not None and not pod.template.has_resource_claims
+        return self.spec.scoring(pod.template.scheduler_name) is not None and not pod.template.has_unknown_devices
 
     def forecaster(self, pod: Pod, *, surge: bool = False) -> Forecaster:
         packing = self.spec.scoring(pod.template.scheduler_name) == "Packing"

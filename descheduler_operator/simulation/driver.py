@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.engine import decide, results, timers
@@ -22,25 +20,12 @@ from descheduler_operator.engine.steps import (
     Undo,
     Wait,
 )
-from descheduler_operator.ledger.history import Attempt, History, Outcome
+from descheduler_operator.ledger.history import History
 from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.simulation.assumptions import Assumptions
 from descheduler_operator.simulation.cluster import VirtualCluster
 from descheduler_operator.simulation.readings import Meters
-
-# Where the scheduler samples, replacements often land on another node as good as the booked one. A check lasts until
-# that has happened once for so many nodes.
-_NODES_PER_SURPRISE = 10
-
-
-class _Thought(NamedTuple):
-    """The moves that a plan or a recheck found worth making, and the cluster's counts at the time."""
-
-    policy: str
-    moves: list[Move]
-    node_changes: int
-    surprises: int
 
 
 class VirtualDriver:
@@ -54,7 +39,6 @@ class VirtualDriver:
         self.listeners: list[Callable[[News], None]] = [self._move_the_load]
         self._version = start.version
         self._moves: dict[str, Move] = {}  # by open attempt
-        self._last_thought: _Thought | None = None
 
     @property
     def now(self) -> float:
@@ -82,7 +66,7 @@ class VirtualDriver:
             if not reading:
                 return step
             for name, run in reading.items():
-                inputs = Inputs(Options(policy=name), self.meters.read(self.now), self.now)
+                inputs = Inputs(Options(policy=name, surveys=False), self.meters.read(self.now), self.now)
                 self.state = results.was_read(self.state, name, run, inputs)
 
     def carry_out(self, step: Step) -> None:
@@ -94,12 +78,9 @@ class VirtualDriver:
                 pass  # these caches are never behind
             case PlanCycle():
                 plan, openings = step.on(self.snapshot(), now), self.cluster.stores.nodes.openings
-                self._remember(step.policy, plan.moves)
                 self.state = results.planned(state, step, plan, started=now, now=now, node_openings=openings)
-                if state.history.held_nodes(now).keys() - self.state.history.held_nodes(now).keys():
-                    self._last_thought = None  # its forecasts may have counted on taints that it then gave up
             case Recheck():
-                self.state = results.rechecked(state, step, self._recheck(step), now)
+                self.state = results.rechecked(state, step, step.on(self.snapshot, now), now)
             case Save():
                 self.state = results.saved(state, step, now)
             case Steer():
@@ -119,46 +100,9 @@ class VirtualDriver:
         if (time := min(until, self.cluster.next_event)) < math.inf:
             self.cluster.advance(time)
 
-    def _recheck(self, step: Recheck) -> list[Move]:
-        """While one policy is all that changes a large cluster, one check serves for all of its waves.
-
-        Not so while a goal clears a node, where a pod that lands elsewhere takes the room that is booked for another.
-        """
-        most = step.options.most
-        is_packing = any(goal.remaining for goal in step.history.accounts[step.policy].goals)
-        if most is None or is_packing or not all(move.sampled for move in step.moves):
-            self._last_thought = None
-            return step.on(self.snapshot, self.now)
-        if not (standing := self._still_standing(step)):
-            remaining = frozenset(self.state.runs[step.policy].remaining or ())  # those that are parked too
-            whole = replace(step, options=replace(step.options, among=remaining, most=None))
-            self._remember(step.policy, whole.on(self.snapshot, self.now))
-            standing = self._still_standing(step)
-        return standing[:most]
-
-    def _remember(self, policy: str, moves: list[Move]) -> None:
-        self._last_thought = _Thought(policy, moves, self.cluster.stores.nodes.changes, self.cluster.surprises)
-
-    def _still_standing(self, step: Recheck) -> list[Move]:
-        thought, nodes = self._last_thought, self.cluster.stores.nodes
-        if thought is None or (thought.policy, thought.node_changes) != (step.policy, nodes.changes):
-            return []
-        if self.cluster.surprises - thought.surprises > len(nodes.readable) // _NODES_PER_SURPRISE:
-            return []
-        return [move for move in thought.moves if move.pod.uid in (step.options.among or ())]
-
     def _packs(self, scheduler: str) -> bool:
         return any(policy.spec and policy.spec.scoring(scheduler) == "Packing" for policy in self.policies.values())
 
     def _move_the_load(self, news: News) -> None:
         if isinstance(news, Closed) and (move := self._moves.pop(news.attempt.id, None)):
             self.meters.move(move.pod, news.attempt)
-            self._learn_from(news.attempt)
-
-    def _learn_from(self, attempt: Attempt) -> None:
-        """A landing in vain backs its own workload off. A replacement that does not run may halt every move."""
-        if attempt.outcome in (Outcome.PENDING, Outcome.FAILED):
-            self._last_thought = None
-        elif attempt.went_badly and (thought := self._last_thought):
-            others = [move for move in thought.moves if move.workload.key != attempt.workload]
-            self._last_thought = thought._replace(moves=others)
