@@ -16,7 +16,7 @@ def _protections(candidate: Candidate) -> Iterator[Refusal]:
 
 
 def _idleness(candidate: Candidate) -> Iterator[Refusal]:
-    if candidate.turn.must_wait:
+    if not candidate.turn.rehearsing and candidate.turn.must_wait:
         yield Refusal(Reason.NOT_IDLE)
 
 

@@ -28,9 +28,6 @@ class _PodPreferences(PodConcern):
     sign: int  # of the weights of its terms
     reason: str
 
-    def cases(self) -> Iterator[tuple[Kind, Case]]:
-        return ((kind, case._replace(detail=self.state)) for kind, case in super().cases())
-
     def find(self) -> Iterator[Pod]:
         """Replicas in the same domains have the same prospects, so only one of them is looked at."""
         index, prospects = self.view.snapshot.preferring, dict[Hashable, bool]()
@@ -83,10 +80,13 @@ class _PodPreferences(PodConcern):
 
 
 class PreferredDistance(_PodPreferences):
-    objective, kind, about = Objective.AVAILABILITY, Kind.OFF_PREFERRED, "the pods that prefer to be apart"
+    objective, kind, about = Objective.AVAILABILITY, Kind.TOO_CLOSE, "the pods that prefer to be apart"
     sign, state, reason = -1, "near a pod that it prefers to be apart from", "it prefers to be apart from pods near it"
 
 
 class PreferredPartners(_PodPreferences):
     objective, kind, about = Objective.PREFERENCES, Kind.OFF_PREFERRED, "the pods that prefer to be together"
     sign, state, reason = 1, "away from the pods that it prefers", "it prefers to be near pods that are elsewhere"
+
+    def cases(self) -> Iterator[tuple[Kind, Case]]:
+        return ((kind, case._replace(detail=self.state)) for kind, case in super().cases())
