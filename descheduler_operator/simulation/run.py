@@ -13,7 +13,7 @@ from descheduler_operator.ledger import transitions
 from descheduler_operator.ledger.history import Account, History, Intent
 from descheduler_operator.planning.forecast_limit import INTERVALS_TO_EXAMINE_ALL
 from descheduler_operator.planning.plan import Move, Plan
-from descheduler_operator.planning.reasons import PACING, Reason
+from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy.arguments import MakeRoomForPendingPods
 from descheduler_operator.policy.costs import Costs
 from descheduler_operator.policy.spec import Spec
@@ -70,6 +70,7 @@ class _Simulator:
         self._first_plan: Plan | None = None
         self._running: dict[str, news.Planned] = {}
         self._last_cycles: dict[str, news.Planned] = {}  # of those that are over
+        self._last_intervals: dict[str, float] = {}  # when the last of those with fresh limits began
         self._refused: set[str] = set()
         self._under_way: set[str] = set()  # the open attempts that are no repeats
         self._last_outcome = now
@@ -112,13 +113,9 @@ class _Simulator:
         return None
 
     def _has_finished(self, name: str) -> bool:
-        """Its last cycle is over, and began after the last change. So it evicted nothing, or only repeats."""
-        last = self._last_cycles.get(name)
-        if last is None or last.started < max(self._quiet_from, self._leapt_to):
-            return self._driver.state.timers[name].next_window == math.inf
-        # A triggered cycle that finds nothing may only have run out of what its interval allows.
-        is_limited = any(spared.refusal.reason in PACING for spared in last.plan.spared)
-        return not is_limited or last.trigger == triggers.INTERVAL
+        """An interval's cycle has come and gone since the last change. So it evicted nothing, or only repeats."""
+        began = self._last_intervals.get(name, -math.inf)
+        return began >= max(self._quiet_from, self._leapt_to) or self._driver.state.timers[name].next_window == math.inf
 
     def _is_repeat(self, move: Move) -> bool:
         return self._times[move.pod.key, move.intent] >= (_LOOP_MOVES if move.intent is Intent.MOVE else 1)
@@ -157,9 +154,11 @@ class _Simulator:
             case news.Planned():
                 self._cycles[item.policy] += 1
                 self._first_plan = self._first_plan or item.plan
-                (self._running if item.plan.moves else self._last_cycles)[item.policy] = item
+                self._running[item.policy] = item
+                if not item.plan.moves:
+                    self._cycle_is_over(item.policy)
             case news.CycleEnded(policy):
-                self._last_cycles[policy] = self._running.pop(policy)
+                self._cycle_is_over(policy)
             case news.Answered(_, move, reply) if reply.answer not in (Answer.ACCEPTED, Answer.BACKGROUND):
                 self._refused.add(move.pod.uid)
             case news.Answered(attempt, move):
@@ -180,6 +179,11 @@ class _Simulator:
                     self._last_outcome, self._leaps = now, 0
                     self._quiet_from = now + (self._assumptions.stop_seconds if self._driver.state.lingering else 0)
                 self._progress(len(self._evictions), now - self._start)
+
+    def _cycle_is_over(self, policy: str) -> None:
+        last = self._last_cycles[policy] = self._running.pop(policy)
+        if last.trigger == triggers.INTERVAL:
+            self._last_intervals[policy] = last.started
 
     def _took_its_service_down(self, move: Move) -> bool:
         pods = self._driver.cluster.pods
