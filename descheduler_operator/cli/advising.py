@@ -41,7 +41,7 @@ Existing = Annotated[
 Team = Annotated[str | None, Option("--namespace", "-n", help="Show only this namespace's findings and evictions.")]
 OperatorNamespace = Annotated[
     str | None,
-    Option("--operator-namespace", help="Where your policies' ledger is.", callback=options._namespace),
+    Option("--operator-namespace", help="Where your policies' ledger is.", callback=options.checked_namespace),
 ]
 
 
@@ -160,7 +160,7 @@ def show(advice: Advice) -> None:
         for effect in effects:
             indented(effect)
         out.print()
-    rendering.show_spared(advice.trial.simulation.last_plan.spared, "What stands in the way of the rest")
+    rendering.show_spared(advice.stuck, "What stays stuck, and why")
     _show_permissions(advice)
     if not advice.namespace:
         heading("The policy")

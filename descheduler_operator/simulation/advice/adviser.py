@@ -9,8 +9,10 @@ from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.engine import cycle
 from descheduler_operator.ledger.history import History
+from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.findings import Kind
-from descheduler_operator.planning.plan import Plan
+from descheduler_operator.planning.plan import Plan, Spared
+from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.reporting.input_notes import kinds_missing
 from descheduler_operator.simulation import run
@@ -55,6 +57,11 @@ class Advice:
         notes = (*kinds_missing(simulation.before), *simulation.last_plan.notes)
         return [note.message for note in notes if note.warning]
 
+    @property
+    def stuck(self) -> list[Spared]:
+        """Those on lost nodes are a finding already."""
+        return [each for each in self.trial.simulation.last_plan.spared if each.refusal.reason is not Reason.NODE_LOST]
+
     def within(self, namespace: str) -> Self:
         extras = (extra._replace(trial=extra.trial.within(namespace)) for extra in self.extras)
         return replace(
@@ -94,29 +101,39 @@ def advise(
 
 
 def _extras(policy: AdvisedPolicy, trial: Trial, progress: Progress) -> Iterator[Extra]:
-    further = [permission for permission in Permission if permission not in policy.allowed]
-    for permissions in dict.fromkeys(filter(None, (_with_those_it_needs(each, policy, trial) for each in further))):
+    for some in _worth_trying(policy, trial):
+        permissions = tuple(permission for permission in Permission if permission in some)
         # Without triggers there are far fewer cycles to simulate, and only the time to settle is lost.
-        spec = AdvisedPolicy(policy.allowed.union(permissions)).spec.model_copy(update={"triggers": []})
+        spec = AdvisedPolicy(policy.allowed | some).spec.model_copy(update={"triggers": []})
         shown = partial(progress, f"--allow {','.join(permissions)}")
         simulation = run.simulate(trial.simulation.after, [(NAME, spec)], History(), trial.end, progress=shown)
         yield Extra(permissions, Trial.of(simulation, policy.spec, trial.end, trial.after))
 
 
-def _with_those_it_needs(permission: Permission, policy: AdvisedPolicy, trial: Trial) -> tuple[Permission, ...]:
-    """Empty if it frees no pod. One that it frees may next be held by something that another permission lifts."""
-    held = {each.pod.uid for each in trial.simulation.last_plan.spared if each.refusal.reason is permission.lifts}
-    needed, more = set(), {permission} if held else set()
-    while more:
-        needed |= more
-        spec = AdvisedPolicy(policy.allowed | needed).spec
-        plan = cycle.plan(trial.simulation.after, spec, History(), trial.end)
-        if plan.moves:
-            return tuple(each for each in Permission if each in needed)
-        more = _lifting(plan, held) - needed - policy.allowed
-    return ()
+def _worth_trying(policy: AdvisedPolicy, trial: Trial) -> Iterator[set[Permission]]:
+    """Each permission that frees a pod alone, and then all that some pod needs together with another."""
+    last = trial.simulation.last_plan
+
+    def plan_with(some: set[Permission]) -> Plan:
+        spec = AdvisedPolicy(policy.allowed | some).spec
+        return cycle.plan(trial.simulation.after, spec, History(), trial.end, Options(surveys=False))
+
+    def still_holding(plan: Plan, some: set[Permission]) -> set[Permission]:
+        freed = set().union(*(_held_for(permission, last) for permission in some))
+        return {each for each in Permission if _held_for(each, plan) & freed} - some - policy.allowed
+
+    together: set[Permission] = set()
+    for permission in Permission:
+        if permission not in policy.allowed and _held_for(permission, last):
+            if (plan := plan_with({permission})).moves:
+                yield {permission}
+            if more := still_holding(plan, {permission}):
+                together |= {permission, *more}
+    while together and (more := still_holding(plan := plan_with(together), together)):
+        together |= more
+    if together and plan.moves:
+        yield together
 
 
-def _lifting(plan: Plan, pods: set[str]) -> set[Permission]:
-    reasons = {spared.refusal.reason for spared in plan.spared if spared.pod.uid in pods}
-    return {permission for permission in Permission if permission.lifts in reasons}
+def _held_for(permission: Permission, plan: Plan) -> set[str]:
+    return {spared.pod.uid for spared in plan.spared if spared.refusal.reason is permission.lifts}
