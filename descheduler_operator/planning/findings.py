@@ -28,6 +28,7 @@ class Kind(StrEnum):
 
     LOST_NODE = "NodesNotReady", "NotReady node"
     STRANDED = "PodsOnLostNodes", "pod", "stuck on a lost node"
+    HOLDS_UP_DRAIN = "PodsHoldUpDrain", "pod", "that a drain under way cannot move safely"
     ONE_NODE = "AllOnOneNode", "workload", "with every replica on one node"
     ONE_ZONE = "AllInOneZone", "workload", "with every replica in one zone"
     WAITING_FOR_ROOM = "PendingForRoom", "Pending pod", "waiting only for room"

@@ -6,6 +6,7 @@ from descheduler_operator.planning.findings import Kind
 REMEDIES = {
     Kind.LOST_NODE: "Repair the node, or delete it if its machine has gone. kubectl describe node gives the cause.",
     Kind.STRANDED: "Bring the node back. If its machine is off for good, delete the node, which releases its pods.",
+    Kind.HOLDS_UP_DRAIN: "Run another replica, loosen its disruption budget, or let the policy surge: --allow surge.",
     Kind.ONE_NODE: f"Add a topologySpreadConstraint on {HOSTNAME}, and let the pods run on more than one node.",
     Kind.ONE_ZONE: f"Add a topologySpreadConstraint on {ZONE}, and let the pods run in more than one zone.",
     Kind.WAITING_FOR_ROOM: "Lower its requests, or add a node that it fits on.",
