@@ -10,7 +10,7 @@ import numpy as np
 import yaml
 from msgspec import field
 
-from descheduler_operator.autoscalers.base import Autoscaler, NewNode, Pool
+from descheduler_operator.autoscalers.base import Autoscaler, NewNode, Pool, tenant_slots
 from descheduler_operator.cluster import names, wire
 from descheduler_operator.cluster.autoscaling import STATUS_NAME
 from descheduler_operator.cluster.documents import check_shape
@@ -28,6 +28,7 @@ _GROUP_LABELS = (
     "kops.k8s.io/instancegroup",
 )
 _UNNEEDED_AT_MOST = 0.5  # its default --scale-down-utilization-threshold, which it does not publish
+_GPU = "nvidia.com/gpu"
 _MOST_VALUES, _MOST_NEW_NODES = 200_000, 1000
 
 
@@ -80,8 +81,11 @@ def find(snapshot: Snapshot, unclaimed: Mask) -> Autoscaler | None:
     if not groups or sum(np.count_nonzero(pool.nodes) for pool in pools) < counted:
         pools += _pools_by_label(nodes, unclaimed)
     managed = np.logical_or.reduce([nodes.nowhere, *(pool.nodes for pool in pools)])
-    keeps = {"its DaemonSets alone keep Cluster Autoscaler from finding it unneeded": managed & _never_light(snapshot)}
-    return Autoscaler("Cluster Autoscaler", pools, keeps, new_nodes)
+    tenants = snapshot.derived(tenant_slots)
+    drains = managed & ~_is_too_full(snapshot, np.ones_like(tenants))
+    never_light = managed & _is_too_full(snapshot, ~tenants)
+    keeps = {"its DaemonSets alone keep Cluster Autoscaler from finding it unneeded": never_light}
+    return Autoscaler("Cluster Autoscaler", pools, drains, keeps, new_nodes)
 
 
 def _leaves_traces(snapshot: Snapshot) -> bool:
@@ -150,16 +154,14 @@ def _new_nodes(nodes: NodeTable, group: _Group, members: Mask) -> list[NewNode]:
     return [NewNode(node, wire.epoch(group.scale_up.last_transition_time) or 0)] * missing
 
 
-def _never_light(snapshot: Snapshot) -> Mask:
-    """It counts the pods that stay to the end in a node's use, but judges a GPU node by its GPUs alone."""
+def _is_too_full(snapshot: Snapshot, counted: Mask) -> Mask:
+    """Whether these pods keep a node from being unneeded. It judges a GPU node by its GPUs alone."""
     nodes, pods = snapshot.nodes, snapshot.pods
-    staying = [
-        slots for slots in pods.by_template.values() if (pod := pods.records[slots[0]]).is_daemon or pod.is_static
-    ]
-    slots = np.array([slot for own in staying for slot in own if pods.records[slot].live], np.intp)
-    heavy = nodes.nowhere.copy()
-    for resource in ("cpu", "memory"):
-        held = np.bincount(pods.node_of[slots], pods.holding(resource)[slots], nodes.size + 1)[:-1]
-        heavy |= held > _UNNEEDED_AT_MOST * nodes.allocatable(resource)
-    heavy[nodes.allocatable("nvidia.com/gpu") > 0] = False
-    return heavy
+    counted = counted.copy()
+    counted[pods.not_live] = False
+
+    def is_full_of(resource: str) -> Mask:
+        held = np.bincount(pods.node_of, pods.holding(resource) * counted, nodes.size + 1)[:-1]
+        return held > _UNNEEDED_AT_MOST * nodes.allocatable(resource)
+
+    return np.where(nodes.allocatable(_GPU) > 0, is_full_of(_GPU), is_full_of("cpu") | is_full_of("memory"))

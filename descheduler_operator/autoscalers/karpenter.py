@@ -6,7 +6,7 @@ from descheduler_operator.autoscalers.base import Autoscaler, NewNode, Pool
 from descheduler_operator.cluster import names, wire
 from descheduler_operator.cluster.autoscaling import NodeBudget, NodeClaim, NodePool
 from descheduler_operator.cluster.nodes import Mask
-from descheduler_operator.cluster.quantities import amounts
+from descheduler_operator.cluster.quantities import amounts, seconds
 from descheduler_operator.cluster.records import Node
 from descheduler_operator.cluster.snapshot import Snapshot
 
@@ -17,8 +17,21 @@ def find(snapshot: Snapshot) -> Autoscaler | None:
     labelled = snapshot.nodes.domains(POOL_LABEL)
     if not (labelled.values or snapshot.of_kind("NodePool")):
         return None
-    pools = {name: Pool(f"the NodePool {name}", labelled.of_node == number) for name, number in labelled.values.items()}
-    return Autoscaler("Karpenter", list(pools.values()), dict(_keeps(snapshot, pools)), list(_new_nodes(snapshot)))
+    specs: dict[str, NodePool] = snapshot.of_kind("NodePool")
+    pools, drains = {}, labelled.labelled.copy()
+    for name, number in labelled.values.items():
+        pools[name] = Pool(f"the NodePool {name}", labelled.of_node == number, waits=_wait_of(specs.get(name)))
+        if name in specs and specs[name].spec.disruption.consolidation_policy == "WhenEmpty":
+            drains &= ~pools[name].nodes
+    keeps = dict(_keeps(snapshot, pools))
+    return Autoscaler("Karpenter", list(pools.values()), drains, keeps, list(_new_nodes(snapshot)))
+
+
+def _wait_of(pool: NodePool | None) -> float:
+    try:
+        return seconds(pool.spec.disruption.consolidate_after) if pool else 0
+    except ValueError:
+        return 0
 
 
 def _keeps(snapshot: Snapshot, pools: dict[str, Pool]) -> Iterator[tuple[str, Mask]]:

@@ -80,6 +80,12 @@ class Autoscalers:
         """The nodes that an autoscaler would remove once empty. So something packs them, and full is as intended."""
         return self.managed & ~self.kept
 
+    @cached_property
+    def drained_anyway(self) -> Mask:
+        """The nodes that an autoscaler would empty by itself, if their pods fit elsewhere."""
+        drained: Mask = np.logical_or.reduce([self._nodes.nowhere, *(each.drains for each in self.seen)])
+        return drained
+
     # Is it about to go?
 
     @cached_property

@@ -15,6 +15,7 @@ class NodeBudget(wire.Wire):
 
 
 class _Disruption(wire.Wire):
+    consolidation_policy: str = "WhenEmptyOrUnderutilized"
     consolidate_after: str = "0s"
     budgets: list[NodeBudget] = []
 

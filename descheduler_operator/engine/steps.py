@@ -116,12 +116,13 @@ class Recheck(Think):
     """Read the policy and the pause afresh, and find which planned moves are still worth making."""
 
     moves: tuple[Move, ...]
+    most: int  # it stops once it has found so many
     node_changes: int  # the cluster's count of them when the recheck began
 
     def on(self, snapshot: Callable[[], Snapshot], now: float) -> list[Move]:
         if not self.spec.safeguards.enabled:
-            return list(self.moves[: self.options.most])  # upstream does not look again
-        return cycle.recheck(snapshot(), self.spec, self.history, now, self.options)
+            return list(self.moves[: self.most])  # upstream does not look again
+        return cycle.validate(snapshot(), self.spec, self.history, now, self.options, self.moves, self.most)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ Policies take turns. No turn includes a wait for a pod, so one slow pod holds up
 """
 
 import hashlib
-from dataclasses import replace
 
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.stores import PodStore
@@ -78,9 +77,10 @@ def recheck(state: State, name: str, inputs: Inputs, situation: Situation, clock
         policy=name,
         spec=run.spec,
         history=state.history,
-        options=replace(inputs.options, among=frozenset(move.pod.uid for move in moves), most=most),
+        options=inputs.options,
         usage=inputs.usage,
         moves=moves,
+        most=most,
         node_changes=situation.cluster.nodes.changes,
     )
 

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from descheduler_operator.ledger.goals import read_goal
 from descheduler_operator.ledger.history import Attempt, ByEviction, ByMigration, BySurge, History, Means
 
 VERSION = "1"
@@ -35,7 +36,12 @@ def decode(data: bytes) -> History:
     fields = msgspec.json.decode(gzip.decompress(data), type=dict)
     stored = msgspec.convert(fields, _Stored)
     history = msgspec.convert(fields | {"attempts": []}, History)
-    return msgspec.structs.replace(history, attempts=tuple(_read(entry, stored.nodes) for entry in stored.attempts))
+    accounts = {
+        name: msgspec.structs.replace(account, goals=list(map(read_goal, fields["accounts"][name].get("goals", ()))))
+        for name, account in history.accounts.items()
+    }
+    attempts = tuple(_read(entry, stored.nodes) for entry in stored.attempts)
+    return msgspec.structs.replace(history, accounts=accounts, attempts=attempts)
 
 
 def _written(attempt: Attempt, nodes: list[str]) -> dict[str, Any]:

@@ -15,34 +15,49 @@ class Goal(Struct, frozen=True, kw_only=True):
     sources: Sequence[str]
     steered: Sequence[str] = ()
     remaining: int = 0  # evictions that the steering is still held for
-    destinations: Sequence[str] = ()
-    waiting_uid: str = ""
-    bookings: Mapping[str, str] = {}  # by the UID of a pod that is still to move, the node that has room for it
 
 
 class Relief(Goal, frozen=True, kw_only=True):
     """The sources are overloaded."""
 
+    destinations: Sequence[str]
+
 
 class Emptying(Goal, frozen=True, kw_only=True):
     """The sources are to be emptied, in this order."""
 
+    bookings: Mapping[str, str] = {}  # by the UID of a pod that is still to move, the node that has room for it
+
 
 class MakingRoom(Goal, frozen=True, kw_only=True):
     """The one source is to take a waiting pod."""
+
+    waiting_uid: str
+    bookings: Mapping[str, str] = {}
 
 
 def read_goal(fields: Mapping[str, Any]) -> Goal:
     """A stored goal does not name its type, but its fields tell."""
     if fields.get("waiting_uid"):
         return convert(fields, MakingRoom)
-    return convert(fields, Relief) if fields.get("destinations") else convert(fields, Emptying)
+    return convert(fields, Relief) if "destinations" in fields else convert(fields, Emptying)
+
+
+class Fleet(Struct, frozen=True):
+    """A number of nodes, and what they cost an hour."""
+
+    nodes: int = 0
+    per_hour: float = 0
 
 
 class Savings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What consolidation has bought. Amounts are for an hour."""
 
-    prices: Mapping[str, float] = {}  # of the nodes that it is emptying or has freed, for when they are gone
-    removed_nodes: int = 0
+    prices: Mapping[str, float] = {}  # what each node that it is emptying or has freed will save, once it is gone
+    removed_nodes: int = 0  # these two are net of the nodes that were added since
     removed_per_hour: float = 0
-    filled: Mapping[str, float] = {}  # by node, until when the pods that it moved there keep it from being emptied
+    credited: Fleet = Fleet()  # the nodes that it freed and that were then removed
+    without_us: Fleet = Fleet()  # the cluster before that work began
+    filled: Mapping[str, float] = {}  # by node, until when the pods that were moved there keep it from being emptied
+    freed_at: Mapping[str, float] = {}  # by node
+    stopped: Mapping[str, float] = {}  # by pool, until when none of its nodes is emptied, since a freed one stayed

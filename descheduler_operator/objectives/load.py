@@ -1,16 +1,17 @@
 """Nodes that carry too much, by what is requested or by what is used."""
 
-from bisect import bisect_left
 from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
+from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.usage import Readings
-from descheduler_operator.ledger.goals import Goal
+from descheduler_operator.ledger.goals import Relief
 from descheduler_operator.objectives.concern import Concern
 from descheduler_operator.objectives.node_classes import Bands
+from descheduler_operator.packing.fewest_pods import fewest
 from descheduler_operator.planning.load import Load, MeasuredLoad, QueriedLoad
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.planner import Planner
@@ -67,7 +68,8 @@ class Overload(Concern):
             self.nodes.named(resumed.sources if resumed else ()) & (over | self._load.lost)
         )
         if unfinished:
-            self.planner.keep_goal(sorted(set(unfinished)), resumed, destinations=self.nodes.names_of(destinations))
+            goal = Relief(sources=sorted(set(unfinished)), destinations=self.nodes.names_of(destinations))
+            self.planner.keep(goal, resumed)
         return self._finding(over, under, sources)
 
     @cached_property
@@ -90,8 +92,8 @@ class Overload(Concern):
         relieves = any(self._size(pod)[name] for name in self.bands.excess(node))
         return relieves and self._propose(pod, self._describe(node), self._takers_of(pod), destinations).accepted
 
-    def _unfinished_goal(self) -> Goal | None:
-        return next(iter(self.planner.goals), None)
+    def _unfinished_goal(self) -> Relief | None:
+        return next((goal for goal in self.planner.goals if isinstance(goal, Relief)), None)
 
     def _left_to_an_autoscaler(self) -> Mask:
         return self.view.being_removed
@@ -157,18 +159,13 @@ class Overload(Concern):
         pods = self._candidates(node) if self._nodes_to_account_for > 0 else self._selected(node)
         self._nodes_to_account_for -= 1
         sizes = {pod: self._size(pod) for pod in pods}
-        while excess and (ranked := self._fewest_first(sizes, excess)):
-            described = self._describe(node)
-            for pod in ranked:
-                size = sizes.pop(pod)
-                if not (self._may_move(pod)):
-                    continue
-                decision = self._propose(pod, described, self._takers_of(pod), destinations)
-                begun |= decision.accepted or decision.only_waits
-                # A pod that only waits for our own moves will have its turn. Evicting others meanwhile is waste.
-                if decision.accepted or self._will_follow(pod, decision):
-                    excess = {name: left - size[name] for name, left in excess.items() if left > size[name]}
-                    break
+        while excess and (going := self._next_to_go(sizes, excess)):
+            size = sizes.pop(going)
+            decision = self._propose(going, self._describe(node), self._takers_of(going), destinations)
+            begun |= decision.accepted or decision.only_waits
+            # A pod that only waits for our own moves will have its turn. Evicting others meanwhile is waste.
+            if decision.accepted or self._will_follow(going, decision):
+                excess = {name: left - size[name] for name, left in excess.items() if left > size[name]}
         return begun
 
     def _takers_of(self, pod: Pod) -> Mask:
@@ -182,37 +179,23 @@ class Overload(Concern):
             Reason.MAX_UNAVAILABLE, Reason.DISRUPTION_BUDGET, Reason.ONE_AT_A_TIME
         ) and self.planner.is_moving(self.view.snapshot.workloads.of(pod))
 
-    def _fewest_first(self, sizes: dict[Pod, Size], excess: Size) -> list[Pod]:
-        """By how many evictions the goal takes if this one is next, then by priority and deletion cost."""
+    def _next_to_go(self, sizes: dict[Pod, Size], excess: Size) -> Pod | None:
+        """The largest of the fewest pods that would do. Those that cannot help are taken out of `sizes`."""
         for pod in [pod for pod, size in sizes.items() if not any(size[name] for name in excess)]:
             unread = self._load.size(pod, next(iter(excess))) is None
             detail = "it has no usage reading" if unread else f"it has no {' or '.join(excess)} {self._load.label}"
             if self._may_move(pod):
                 self.planner.spare(pod, Refusal(Reason.NO_RELIEF, detail))
             del sizes[pod]
-        sums = {name: self._largest_added_up(sizes, name, left) for name, left in excess.items()}
-        goal = {name: min(left, sums[name][-1]) * (1 - 1e-9) for name, left in excess.items()}
-
-        fewest = max(bisect_left(sums[resource], goal[resource]) for resource in excess)
-
-        def rank(pod: Pod) -> tuple[object, ...]:
-            size, (priority, cost, qos, reluctant, name) = sizes[pod], eviction_order(pod)
-            needed, relief = fewest, 0.0
-            for resource, left in excess.items():
-                needed = max(needed, 1 + bisect_left(sums[resource], goal[resource] - size[resource]))
-                relief += size[resource] / left
-            return reluctant, needed, priority, cost, qos, relief if needed == 1 else -relief, name
-
-        return sorted(sizes, key=rank)
-
-    def _largest_added_up(self, sizes: dict[Pod, Size], resource: str, enough: float) -> list[float]:
-        """The running total of the largest pods that may move, from none until it is enough."""
-        totals = [0.0]
-        for pod in filter(self._may_move, sorted(sizes, key=lambda pod: -sizes[pod][resource])):
-            totals.append(totals[-1] + sizes[pod][resource])
-            if totals[-1] >= enough:
-                break
-        return totals
+        while sizes:
+            pods = [pod for pod in sizes if names.PREFER_NO_EVICTION not in pod.template.annotations] or list(sizes)
+            goal = np.array([min(left, sum(sizes[pod][name] for pod in pods)) for name, left in excess.items()])
+            chosen = fewest(pods, lambda pod: [sizes[pod][name] for name in excess], goal * (1 - 1e-9)) or pods
+            if not (held := [pod for pod in chosen if not self._may_move(pod)]):
+                return chosen[0]
+            for pod in held:
+                del sizes[pod]
+        return None
 
     def _relieve_by_one(self, node: int, destinations: Mask) -> bool:
         free, used = self._without_a_move(node, destinations), self.view.snapshot.usage.kubernetes.pods

@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 from descheduler_operator.objectives.clean_up import FailedPods
 from descheduler_operator.objectives.concern import Concern
+from descheduler_operator.objectives.cost import Cost
 from descheduler_operator.objectives.hot_nodes import HotByRequests, HotByUsage
 from descheduler_operator.objectives.node_affinity import PreferredNodes, RequiredNodes
 from descheduler_operator.objectives.pod_affinity import RequiredDistance, RequiredPartners
 from descheduler_operator.objectives.pod_preferences import PreferredDistance, PreferredPartners
 from descheduler_operator.objectives.replicas import OneNode, OneZone
+from descheduler_operator.objectives.room import Room
 from descheduler_operator.objectives.spread import TopologySpread
 from descheduler_operator.objectives.taints import Taints
 from descheduler_operator.planning.planner import Planner
@@ -31,9 +33,9 @@ CONCERNS: dict[Objective, Callable[[Planner], list[Concern]]] = {
         OneNode(planner),
         PreferredDistance(planner),
     ],
-    Objective.ROOM: lambda planner: [],
+    Objective.ROOM: lambda planner: [Room(planner, arguments.MakeRoomForPendingPods())],
     Objective.LOAD: lambda planner: [HotByUsage(planner), HotByRequests(planner)],
     Objective.PREFERENCES: lambda planner: [PreferredNodes(planner), PreferredPartners(planner)],
-    Objective.COST: lambda planner: [],
+    Objective.COST: lambda planner: [Cost(planner)],
     Objective.CLEAN_UP: lambda planner: [FailedPods(planner, arguments.RemoveFailedPods())],
 }

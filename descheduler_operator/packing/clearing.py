@@ -6,6 +6,7 @@ begun only if a rehearsal finishes it. When room runs short, a node that has not
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -40,6 +41,11 @@ class Task:
     is_begun: bool = False
     barred: Mapping[Pod, Mask] = field(default_factory=dict)  # where some of them would still be in the way
     items: list[int] = field(default_factory=list)
+
+
+def first_held(pods: list[Pod], may_move: Callable[[Pod], Decision]) -> Obstacle | None:
+    refusals = ((pod, may_move(pod).refusal) for pod in pods)
+    return next((Obstacle(pod, refusal) for pod, refusal in refusals if refusal is not None), None)
 
 
 class Clearing:
@@ -173,14 +179,13 @@ class Clearing:
         return None
 
     def _rehearse(self, task: Task, pods: list[Pod]) -> Obstacle | None:
-        undo, obstacle = self._checkpoint(task), None
+        def move(pod: Pod) -> Decision:
+            # Its room is booked, and the scheduler has just been seen to follow our steering for its twin.
+            return self._planner.has_a_turn(pod) if pod.template in self._proven else self._move(task, pod)
+
+        undo = self._checkpoint(task)
         with self._planner.rehearsal():
-            for pod in pods:
-                # Its room is booked, and the scheduler has just been seen to follow our steering for its twin.
-                decision = self._planner.has_a_turn(pod) if pod.template in self._proven else self._move(task, pod)
-                if decision.refusal is not None:
-                    obstacle = Obstacle(pod, decision.refusal)
-                    break
+            obstacle = first_held(pods, move)
         undo()
         return obstacle
 
@@ -195,13 +200,34 @@ class Clearing:
 
         return undo
 
-    def advance(self, task: Task) -> int:
+    def rehearse_all(self) -> None:
+        """Give up each task that could not be finished after those before it. Nothing else is left of the rehearsal."""
+        with self._planner.rehearsal():
+            for task in list(self.tasks.values()):
+                if task.node not in self.tasks:
+                    continue
+                if self._planner.is_short_of_forecasts:
+                    self.give_up(task, Obstacle(task.pods[0], Refusal(Reason.NOT_EXAMINED)))
+                    continue
+                undo_moves, undo_bookings = self._planner.checkpoint(), self._checkpoint(task)
+                task.is_begun = True
+                if obstacle := first_held(task.pods, partial(self._move, task)):
+                    undo_moves()
+                    undo_bookings()
+                    self.give_up(task, obstacle)
+
+    def move_again(self, pod: Pod) -> bool:
+        """Whether a pod that an earlier plan chose may go now."""
+        if not self.is_to_move(pod):
+            return False
+        self.advance(self._task_of[pod], [pod])
+        return self._view.is_evicted(pod)
+
+    def advance(self, task: Task, only: list[Pod] | None = None) -> int:
         """Propose its pods. Gives the number that have to wait."""
         waiting = 0
         task.is_begun = True
-        for pod in task.pods:
-            if not self._view.is_candidate(pod):
-                continue
+        for pod in only or task.pods:
             decision = self._move(task, pod)
             waiting += not decision
             if decision.refusal is not None and not decision.only_waits:
@@ -227,8 +253,9 @@ class Clearing:
             self._land(item, pod, self._view.nodes.index.get(self._view.moves[-1].booked))
             template = pod.template
             minds_other_pods = template.spreads or template.repelled_by or template.attracted_to
-            # Only a move that is rehearsed in full spends the policy's budgets.
-            if self._view.steers and not (minds_other_pods or self._view.spec.budgets):
+            # Only a move that is rehearsed in full spends the policy's budgets, and is judged by the other objectives.
+            in_full = minds_other_pods or self._view.spec.budgets or self._planner.step.objective
+            if self._view.steers and not in_full:
                 self._proven.add(template)
         return decision
 
@@ -239,6 +266,8 @@ class Clearing:
             nodes[[t.node for t in self.tasks.values() if not t.is_begun and t.worth <= task.worth]] = True
         if not self.packing.needs_a_device(item):
             nodes &= ~self.packing.strands_a_device(item, self._sizing.free())
+        if self._sizing.headroom is not None:
+            nodes &= holds(np.maximum(self._sizing.free(), 0), self.packing.items[item].size)
         return nodes & self._destinations
 
     def _land(self, item: int, pod: Pod, node: int | None) -> None:

@@ -45,11 +45,11 @@ class PlaceFinder:
         self.out_of_reach: dict[Pod, str] = {}  # the waiting pods without a place, and why
         self._searches: dict[Hashable, Search] = {}
         self._misses, self._movable = 0, set[Pod]()
-        ours = [f for f in view.in_flight.recent if (f.policy, f.step) == (view.options.policy, planner.step.key)]
+        self.minds_what_holds_pods = True
         # Neither a pod that this step has moved already, nor one that has turned out to be held, is chosen.
-        self._staying = {flight.replacement_uid for flight in ours}
+        self._staying = {flight.replacement_uid for flight in planner.flights}
         since = view.now - seconds(view.safeguards.recurrence_window)
-        lately = [flight for flight in ours if flight.started > since]
+        lately = [flight for flight in planner.flights if flight.started > since]
         self._worked_on = view.nodes.named(node for flight in lately for node in (flight.source, flight.destination))
         usual = len(lately) / max(1, len({flight.source for flight in lately}))
         self._too_dear = max(_NEVER_TOO_DEAR, _DEAR_FACTOR * usual)
@@ -144,8 +144,12 @@ class PlaceFinder:
         return pod.uid not in self._staying and not self._clearing.is_to_move(pod)
 
     def _held_among(self, pods: list[Pod]) -> set[Pod]:
+        new = [pod for pod in pods if pod not in self._movable]
         ask = self._planner.may_move if self._view.in_flux else self._planner.could_have_a_turn
-        self._movable.update(self._planner.movable([pod for pod in pods if pod not in self._movable], ask))
+        if self.minds_what_holds_pods:
+            self._movable.update(self._planner.movable(new, ask))
+        else:
+            self._movable.update(pod for pod in new if pod.is_tenant)
         held = set(pods) - self._movable
         self._staying |= {pod.uid for pod in held}
         return held

@@ -12,6 +12,8 @@ from descheduler_operator.cluster.requests import Amounts
 from descheduler_operator.cluster.templates import Template
 from descheduler_operator.owners.model import to_be_placed
 from descheduler_operator.packing.bookings import Devices, Item, Packing
+from descheduler_operator.planning.planner import Planner
+from descheduler_operator.planning.ranking import Ranked
 from descheduler_operator.planning.view import View
 from descheduler_operator.scheduler import filters
 
@@ -19,8 +21,17 @@ from descheduler_operator.scheduler import filters
 _LEAST_COMPANY = {"cpu": 1000, "memory": 2**30}
 
 
+def harmed_by(planner: Planner, asker: Ranked, pod: Pod) -> Mask:
+    """The nodes on which the pod would worsen a concern that the asker must heed."""
+    return reduce(np.logical_or, (nodes for _, nodes in planner.harms(pod, asker)), planner.view.nodes.nowhere)
+
+
 class Sizing:
-    def __init__(self, view: View) -> None:
+    def __init__(
+        self, view: View, harmed_by: Callable[[Pod], Mask] | None = None, headroom: Figures | None = None
+    ) -> None:
+        """No room is booked where a pod would do harm, nor in a node's `headroom`: a share of its CPU and memory."""
+        self._harmed_by, self.headroom = harmed_by, headroom
         self._view, self._templates = view, view.snapshot.pods.by_template
         offered = {name for node in view.nodes.records for name in node.allocatable}
         self.resources = sorted(offered | {"pods"})
@@ -46,6 +57,9 @@ class Sizing:
     def free(self) -> Figures:
         """By resource and node, once every move is over. Below zero where a node is overcommitted."""
         free: Figures = self.capacity - np.array([self._view.requested(name) for name in self.resources])
+        if self.headroom is not None:
+            rows = np.isin(self.resources, ("cpu", "memory"))
+            free[rows] -= self.capacity[rows] * self.headroom
         return free
 
     def packing(self, destinations: Mask) -> Packing:
@@ -69,7 +83,8 @@ class Sizing:
         """Of its replacement, or of the pod itself while it is unscheduled."""
         own = pod.template
         # A rule about other pods reads differently for each node that a pod leaves.
-        where = pod.node if own.spreads or own.repelled_by or own.attracted_to else bool(pod.node)
+        minds_its_node = own.spreads or own.repelled_by or own.attracted_to or self._harmed_by
+        where = pod.node if minds_its_node else bool(pod.node)
         key = own, pod.owner, pod.edited, where
         if key not in self._items:
             template = to_be_placed(self._view.snapshot, pod)
@@ -77,6 +92,8 @@ class Sizing:
         return self._items[key]
 
     def _later(self, pod: Pod) -> Callable[[], Mask]:
+        if (harmed_by := self._harmed_by) and pod.node:
+            return cache(lambda: self.suitable(pod) & ~harmed_by(pod))
         return cache(partial(self.suitable, pod))
 
     def suitable(self, pod: Pod, but_for: tuple[object, ...] = ()) -> Mask:

@@ -8,6 +8,7 @@ from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.overlay import Overlay
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.ledger.goals import MakingRoom
 from descheduler_operator.owners.model import to_be_placed
 from descheduler_operator.planning.in_flight import Flight, InFlight
 from descheduler_operator.planning.plan import Move, Plan
@@ -36,9 +37,8 @@ class Draft:
             self._book_replacement(flight)
         waiting = {pod.uid for pod in snapshot.unscheduled}
         # The nodes on which room is being made for a pending pod.
-        self.reserved: Mask = snapshot.nodes.named(
-            node for goal in in_flight.goals if goal.waiting_uid in waiting for node in goal.sources
-        )
+        goals = (goal for goal in in_flight.goals if isinstance(goal, MakingRoom) and goal.waiting_uid in waiting)
+        self.reserved: Mask = snapshot.nodes.named(node for goal in goals for node in goal.sources)
 
     def _book_replacement(self, flight: Flight) -> None:
         node = self.snapshot.nodes.index.get(flight.destination)

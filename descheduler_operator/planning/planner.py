@@ -1,6 +1,6 @@
 """A strategy proposes, and the planner decides. What it accepts is booked, and all later proposals see that."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -173,31 +173,11 @@ class Planner:
 
     # Work that takes several cycles
 
-    def keep_goal(
-        self,
-        sources: list[str],
-        resumed: Goal | None,
-        *,
-        destinations: Sequence[str] = (),
-        steered: Sequence[str] = (),
-        remaining: int = 0,
-        waiting_uid: str = "",
-        bookings: Mapping[str, str] = {},
-    ) -> None:
+    def keep(self, goal: Goal, resumed: Goal | None = None) -> None:
         """Keep work for later cycles. Only an eviction puts off a resumed goal's expiry."""
         patience = seconds(self.view.safeguards.goal_timeout)
-        goal = Goal(
-            step=self.step.key,
-            sources=sources,
-            expires=resumed.expires if resumed else self.view.now + patience,
-            patience=patience,
-            destinations=list(destinations),
-            steered=list(steered),
-            remaining=remaining,
-            waiting_uid=waiting_uid,
-            bookings=bookings,
-        )
-        self._draft.plan.goals.append(goal)
+        expires = resumed.expires if resumed else self.view.now + patience
+        self._draft.plan.goals.append(changed(goal, step=self.step.key, expires=expires, patience=patience))
 
     def reserve(self, nodes: Iterable[str]) -> None:
         """Keep later moves off these nodes, whose room is for a pending pod."""

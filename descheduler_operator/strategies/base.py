@@ -2,8 +2,6 @@
 
 from typing import Generic, TypeVar
 
-from descheduler_operator.cluster.nodes import Figures, Mask
-from descheduler_operator.cluster.records import Pod
 from descheduler_operator.objectives.concern import Concern
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.policy.arguments import Arguments
@@ -18,15 +16,3 @@ class Strategy(Concern, Generic[Args]):
     def __init__(self, planner: Planner, args: Args) -> None:
         super().__init__(planner)
         self.args = args
-
-    def run(self) -> str:
-        raise NotImplementedError
-
-    def cure(self) -> str:
-        return self.run()
-
-    def wants_back(self, pod: Pod) -> Mask | None:
-        return None
-
-    def change(self, pod: Pod) -> Figures | None:
-        return None if (unwanted := self.wants_back(pod)) is None else unwanted.astype(float)

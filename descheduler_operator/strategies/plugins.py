@@ -9,6 +9,7 @@ from descheduler_operator.objectives.load import Overload
 from descheduler_operator.objectives.node_affinity import PreferredNodes, RequiredNodes
 from descheduler_operator.objectives.pod_affinity import RequiredDistance, RequiredPartners
 from descheduler_operator.objectives.pod_preferences import PreferredDistance, PreferredPartners
+from descheduler_operator.objectives.room import Room
 from descheduler_operator.objectives.spread import TopologySpread
 from descheduler_operator.objectives.taints import Taints
 from descheduler_operator.planning.planner import Planner
@@ -16,7 +17,6 @@ from descheduler_operator.policy import arguments
 from descheduler_operator.strategies.duplicates import RemoveDuplicates
 from descheduler_operator.strategies.high_utilization import HighNodeUtilization
 from descheduler_operator.strategies.lifetime import PodLifeTime
-from descheduler_operator.strategies.make_room import MakeRoomForPendingPods
 from descheduler_operator.strategies.restarts import RemovePodsHavingTooManyRestarts
 from descheduler_operator.strategies.schedule import RestartOnSchedule
 
@@ -51,7 +51,7 @@ def _spread(planner: Planner, args: arguments.RemovePodsViolatingTopologySpreadC
 PLUGINS: dict[str, Plugin] = {
     "HighNodeUtilization": only(HighNodeUtilization),
     "LowNodeUtilization": only(Overload),
-    "MakeRoomForPendingPods": only(MakeRoomForPendingPods),
+    "MakeRoomForPendingPods": only(Room),
     "PodLifeTime": only(PodLifeTime),
     "RemoveDuplicates": only(RemoveDuplicates),
     "RemoveFailedPods": only(FailedPods),

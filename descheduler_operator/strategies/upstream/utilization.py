@@ -3,14 +3,14 @@
 from functools import partial
 
 from descheduler_operator.cluster.nodes import Mask
-from descheduler_operator.ledger.goals import Goal
+from descheduler_operator.ledger.goals import Relief
 from descheduler_operator.objectives.load import Overload
 from descheduler_operator.strategies import high_utilization
 from descheduler_operator.strategies.upstream.pools import Pools
 
 
 class LowNodeUtilization(Overload):
-    def _unfinished_goal(self) -> Goal | None:
+    def _unfinished_goal(self) -> Relief | None:
         return None
 
     def _left_to_an_autoscaler(self) -> Mask:

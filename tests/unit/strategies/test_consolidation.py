@@ -156,10 +156,10 @@ def test_a_node_that_is_given_up_to_take_a_pod_no_longer_counts_as_steered():
 def test_a_recheck_goes_on_with_a_goal_and_starts_none():
     world = World("a", "b").run("web", {"a": 1, "b": 2}, cpu="500m")
     plan, spec = world.plan(ANY, **AT_ONCE), read_resource(objects.policy(ANY, **AT_ONCE))
-    options = Options(among={plan.moves[0].pod.uid}, most=1)
-    assert not cycle.recheck(world.snapshot(), spec, world.history, NOW, options)
+    assert not cycle.validate(world.snapshot(), spec, world.history, NOW, Options(), plan.moves, 1)
     remember(world, plan)
-    assert [move.booked for move in cycle.recheck(world.snapshot(), spec, world.history, NOW, options)] == ["b"]
+    again = cycle.validate(world.snapshot(), spec, world.history, NOW, Options(), plan.moves, 1)
+    assert [move.booked for move in again] == ["b"]
 
 
 def test_a_saving_is_real_once_the_freed_node_is_removed_and_is_counted_once():

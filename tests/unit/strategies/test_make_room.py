@@ -5,10 +5,12 @@ from collections import Counter
 import pytest
 
 from descheduler_operator.cluster.names import HOSTNAME, ZONE
-from descheduler_operator.ledger.goals import Goal
+from descheduler_operator.engine import cycle
+from descheduler_operator.ledger.goals import MakingRoom
 from descheduler_operator.ledger.history import Account, History
 from descheduler_operator.planning.context import Options
-from descheduler_operator.sandbox.objects import node
+from descheduler_operator.policy.faults import read_resource
+from descheduler_operator.sandbox.objects import node, policy
 from tests.bench import optimum
 from tests.bench.optimum_clusters import Size, crowded
 from tests.bench.optimum_programs import fewest_evictions
@@ -147,8 +149,8 @@ def two_places_of_which_one_is_open():
     (step,) = {goal.step for goal in world.plan(ROOM, steering=STEERING).goals}
     common = {"step": step, "expires": NOW + 600, "patience": 600}
     goals = [
-        Goal(sources=["a"], steered=["a"], waiting_uid="default/big-2", **common),
-        Goal(sources=["b"], steered=["b"], waiting_uid="default/big-1", remaining=1, **common),
+        MakingRoom(sources=["a"], steered=["a"], waiting_uid="default/big-2", **common),
+        MakingRoom(sources=["b"], steered=["b"], waiting_uid="default/big-1", remaining=1, **common),
     ]
     world.history = History(accounts={"default": Account(goals=goals)})
     return world
@@ -175,6 +177,7 @@ def test_a_recheck_steers_room_that_came_free_after_the_plan():
     world.history = History(accounts={"default": Account(goals=first.goals)})
     for name in ("db-0", "db-1"):
         world.pod(name)["status"]["phase"] = "Succeeded"
-    recheck = Options(among={move.pod.uid for move in first.moves}, can_steer=True)
+    spec = read_resource(policy(ROOM, steering=STEERING))
+    again = cycle.validate(world.snapshot(), spec, world.history, NOW, Options(), first.moves, 1)
     assert [move.steered for move in first.moves] == [()]
-    assert [move.steered for move in world.plan(ROOM, options=recheck, steering=STEERING).moves] == [("c",)]
+    assert [move.steered for move in again] == [("c",)]

@@ -1,0 +1,150 @@
+"""The objective Cost: no node stays in use whose pods fit elsewhere, and which an autoscaler would then remove."""
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+
+import numpy as np
+
+from descheduler_operator.autoscalers.model import autoscalers_in
+from descheduler_operator.cluster.nodes import Figures, Mask
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.objectives.consolidation import Consolidation, Description
+from descheduler_operator.packing.bookings import holds
+from descheduler_operator.packing.clearing import first_held
+from descheduler_operator.packing.node_choice import Chosen, NodeChoice
+from descheduler_operator.packing.sizing import Sizing, harmed_by
+from descheduler_operator.planning.findings import HOT_PERCENT, Case, Kind
+from descheduler_operator.planning.load import Load, MeasuredLoad
+from descheduler_operator.planning.phrases import count, listing
+from descheduler_operator.planning.proposal import Obstacle
+from descheduler_operator.planning.reasons import Reason, Refusal
+
+# Freeing a node of the cluster's median price is worth this many evictions, and a dearer one more.
+_EVICTIONS_FOR_A_NODE = 20
+_LIGHT_PERCENT = 50  # two such nodes could be one
+# Nodes are looked at, the best first, until they would use the spare room this many times over, or so many are held.
+_CANDIDATES_TO_ROOM, _MOST_WITHOUT_A_PLACE = 3, 200
+
+
+class Cost(Consolidation):
+    def cases(self) -> Iterator[tuple[Kind, Case]]:
+        if not self._acts:
+            return
+        tenants = self._tenant_counts()
+        for node in self._rest_of_the_goal().nodes or self._freeable[0].nodes:
+            if tenants[node]:
+                yield Kind.FREEABLE, Case.of_node(self.view.snapshot, node, count(int(tenants[node]), "pod"))
+
+    def cure(self) -> str:
+        if not autoscalers_in(self.view.snapshot).seen:
+            return "No autoscaler is to be seen, so an emptied node would save nothing"
+        return super().cure()
+
+    def change(self, pod: Pod) -> Figures | None:
+        """It is better to leave a light node, and worse to land on one or on an empty one."""
+        if not self._acts or not self.scope.nodes[here := self.view.node_of(pod)]:
+            return None
+        light, pods_before = self._light
+        light = light & (self.view.requested("pods") <= pods_before)  # a node that takes a pod stays
+        return np.where(light, 1.0, 0.0) - float(light[here])
+
+    @property
+    def _acts(self) -> bool:
+        return bool(autoscalers_in(self.view.snapshot).removable.any())
+
+    @cached_property
+    def _least_for_an_eviction(self) -> float:
+        removable = autoscalers_in(self.view.snapshot).removable
+        return float(np.median(self._prices.per_hour[removable])) / _EVICTIONS_FOR_A_NODE if self._acts else 0
+
+    @cached_property
+    def _usable(self) -> Mask:
+        return self.scope.nodes & self.view.receivers & ~autoscalers_in(self.view.snapshot).control_plane_or_virtual
+
+    @cached_property
+    def _sizing(self) -> Sizing:
+        """Where there is no reading, only its requests can tell that a node would be hot."""
+        unmeasured = ~MeasuredLoad(self.view, self.view.snapshot.usage.kubernetes).known
+        return Sizing(
+            self.view, partial(harmed_by, self.planner, self), headroom=np.where(unmeasured, 1 - HOT_PERCENT / 100, 0)
+        )
+
+    @cached_property
+    def _requested(self) -> Figures:
+        """By node, in percent of the resource that has the most."""
+        requested: Figures = np.maximum(Load(self.view).percent("cpu"), Load(self.view).percent("memory"))
+        return requested
+
+    def _describe(self, node: int) -> Description:
+        percent = round(float(self._requested[node]), 1)
+        reason = f"the pods of {self.nodes.names[node]} fit elsewhere, and its autoscaler would then remove it"
+        return reason, {"requestedPercent": percent}
+
+    def _worth_emptying(self) -> Mask:
+        pays = self._prices.per_hour >= self._least_for_an_eviction * self._tenant_counts() * (1 - 1e-9)
+        return pays & autoscalers_in(self.view.snapshot).removable & self.scope.nodes & ~self._busy()
+
+    @cached_property
+    def _light(self) -> tuple[Mask, Figures]:
+        """The nodes that are empty or may well be emptied, and the number of pods that each had then."""
+        light = (
+            self._worth_emptying() & (self._requested <= _LIGHT_PERCENT) & ~self.nodes.named(self._bookkeeper.filled)
+        )
+        for node in np.flatnonzero(light).tolist():
+            light[node] = first_held(self._tenants(node), self._may_move) is None
+        return light | self._emptying, self.view.requested("pods")
+
+    def _begin(self) -> str:
+        if self._waits_its_turn(np.flatnonzero(self._worth_emptying()).tolist()):
+            return "No node is emptied while higher objectives move pods"
+        freeable, choice = self._find_freeable() if self.view.moves else self._freeable
+        if freeable.nodes:
+            self._empty(freeable, choice.held)
+        self._report_held(choice.held)
+        emptied = self.nodes.names_of(self._emptying)
+        return f"Emptying {listing(emptied)}" if emptied else "Found no node that is worth emptying and can be emptied"
+
+    @cached_property
+    def _freeable(self) -> tuple[Chosen, NodeChoice]:
+        """Before any move."""
+        return self._find_freeable()
+
+    def _find_freeable(self) -> tuple[Chosen, NodeChoice]:
+        choice, tenants = self._new_choice(), self._tenant_counts()
+        worth_it = np.flatnonzero(self._worth_emptying() & (tenants > 0))
+        saved = self._prices.per_hour[worth_it] / tenants[worth_it]
+        if worth_it.size:
+            self._consider_enough(choice, worth_it[np.argsort(-saved, kind="stable")].tolist())
+        return self._search(choice, self._rehearse), choice
+
+    def _consider_enough(self, choice: NodeChoice, best_first: list[int]) -> None:
+        """A settled cluster has many nodes that would be worth emptying, and little room. It must cost little."""
+        room = np.maximum(self._sizing.free(), 0)
+        usable = self._usable & ~self.view.reserved & ~self.nodes.cordoned
+        spare, used, without_a_place = room @ usable, np.zeros(len(room)), 0
+        for node in best_first:
+            if not self._consider(choice, node):
+                continue
+            pods = choice.candidates[node]
+            if homeless := next((pod for pod in pods if not self._has_a_gap(pod, room, usable)), None):
+                why = "none that it may move to has room, short of being hot, without harm to a higher objective"
+                choice.held[node] = Obstacle(homeless, Refusal(Reason.NO_PLACE, why))
+                without_a_place += 1
+            else:
+                used += self._sizing.held_on(node, pods) + room[:, node]
+            if without_a_place >= _MOST_WITHOUT_A_PLACE or (used > _CANDIDATES_TO_ROOM * spare).any():
+                break
+        choice.drop_the_held()
+
+    def _has_a_gap(self, pod: Pod, room: Figures, usable: Mask) -> bool:
+        size, allowed, _ = self._sizing.item(pod)
+        gaps = holds(room, size) & usable
+        gaps[self.view.node_of(pod)] = False
+        return bool(gaps.any() and (gaps & allowed()).any())
+
+    def _rehearse(self, chosen: Chosen, held: dict[int, Obstacle]) -> Chosen:
+        """The bookings judge each pod alone. Only a rehearsal shows what the moves do together, and where they land."""
+        clearing = self._clearing(chosen)
+        clearing.rehearse_all()
+        held |= clearing.given_up
+        return Chosen([node for node in chosen.nodes if node not in clearing.given_up], chosen.bookings)
