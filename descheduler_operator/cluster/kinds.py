@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from descheduler_operator.cluster import autoscaling, controllers, device_kinds, names, objects, wire
+from descheduler_operator.cluster import autoscaling, controllers, device_kinds, names, nesting, objects, wire
 from descheduler_operator.cluster.records import Node, Pod, WireNode
 from descheduler_operator.cluster.templates import Template
 
@@ -48,7 +48,7 @@ def key_of(metadata: wire.Metadata | _Name) -> str:
 
 def _node_of(raw: bytes | msgspec.Raw) -> str:
     try:
-        return msgspec.json.decode(raw, type=_Bound).spec.node_name
+        return nesting.decode(raw, _Bound).spec.node_name
     except ValueError:
         return ""
 
@@ -93,7 +93,7 @@ class Kind:
         return {"fieldSelector": f"metadata.name={self.only[1]}"} if self.only else {}
 
     def decode(self, raw: bytes | msgspec.Raw) -> wire.Object:
-        decoded = msgspec.json.decode(raw, type=self.shape)
+        decoded = nesting.decode(raw, self.shape)
         _keep_known_annotations(decoded.metadata)
         if isinstance(decoded, controllers.Controller):
             _keep_known_annotations(decoded.spec.template.metadata)
@@ -107,7 +107,7 @@ class Kind:
             decoded = self.decode(raw)
             return key_of(decoded.metadata), self.compact(decoded)
         except Exception as error:
-            metadata = msgspec.json.decode(raw, type=Identity).metadata  # the API server has validated this much
+            metadata = nesting.decode(raw, Identity).metadata  # the API server has validated this much
             return key_of(metadata), self._unreadable(metadata, raw, str(error)[:200] or type(error).__name__)
 
     def _unreadable(self, metadata: _Name, raw: bytes | msgspec.Raw, why: str) -> Pod | Unreadable:

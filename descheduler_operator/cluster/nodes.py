@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, zip_longest
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 Figures = NDArray[np.float64]
 Result = TypeVar("Result")
+_MOST_BYTES_A_CACHE = 16 * 2**20
 
 
 class Domains(NamedTuple):
@@ -50,21 +51,38 @@ class NodeTable:
         taint_sets: dict[tuple[Taint, ...], int] = {}
         self._taint_set = np.array([taint_sets.setdefault(n.taints, len(taint_sets)) for n in self.records], np.intp)
         self._taint_sets = list(taint_sets)
-        self.allocatable = cache(self._allocatable)
-        self.domains = cache(self._domains)
-        self.selected = cache(self._selected)
-        self.obeying = cache(self._obeying)
-        self.preference = cache(self._preference)
-        self.untolerated = cache(self._untolerated)
-        self.tolerated = cache(self._tolerated)
-        self._derived: dict[Hashable, Any] = {}
+        # Teams write the keys of these caches, so each may hold only so many bytes.
+        masks, figures = (lru_cache(_MOST_BYTES_A_CACHE // (width * self.size + 1000)) for width in (1, 8))
+        self.allocatable = figures(self._allocatable)
+        self.selected = masks(self._selected)
+        self.obeying = masks(self._obeying)
+        self.preference = figures(self._preference)
+        self.untolerated = figures(self._untolerated)
+        self.tolerated = masks(self._tolerated)
+        self._derived = figures(lambda compute, *arguments: compute(self, *arguments))
+        self._known_domains: dict[str, Domains] = {}
 
     def derived(self, compute: Callable[..., Result], *arguments: Hashable) -> Result:
-        """`compute(self, *arguments)`, remembered for as long as this table lives."""
-        key = (compute, *arguments)
-        if key not in self._derived:
-            self._derived[key] = compute(self, *arguments)
-        return cast(Result, self._derived[key])
+        """`compute(self, *arguments)`, remembered while it is in use. It should be about as large as one column."""
+        return cast(Result, self._derived(compute, *arguments))
+
+    @cached_property
+    def _label_keys(self) -> set[str]:
+        return {NODE_NAME}.union(*(node.labels for node in self.records))
+
+    def known_key(self, key: str) -> str:
+        """One key stands for all those that no node has."""
+        return key if key in self._known_domains or key in self._label_keys else ""
+
+    def domains(self, key: str) -> Domains:
+        if key not in self._known_domains and (key := self.known_key(key)) not in self._known_domains:
+            self._known_domains[key] = self._domains(key)
+        return self._known_domains[key]
+
+    @cached_property
+    def offered(self) -> set[str]:
+        """The resources that some node lists."""
+        return set[str]().union(*(node.allocatable for node in self.records))
 
     def where(self, test: Callable[[Node], object]) -> Mask:
         return np.array([bool(test(node)) for node in self.records], np.bool_)

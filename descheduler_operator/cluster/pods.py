@@ -1,7 +1,7 @@
 """The pods, indexed. A pod's slot is its place in `records`, and in every array about pods."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from itertools import chain, repeat
 from operator import attrgetter
@@ -10,7 +10,8 @@ import numpy as np
 
 from descheduler_operator.cluster.nodes import Figures, Indices, NodeTable
 from descheduler_operator.cluster.records import FINISHED, Pod
-from descheduler_operator.cluster.selectors import Selector, matches
+from descheduler_operator.cluster.selectors import Requirement, Selector, matches
+from descheduler_operator.cluster.slot_cache import SlotCache
 from descheduler_operator.cluster.templates import PodTerm, Template
 
 Label = tuple[str, str]
@@ -26,8 +27,9 @@ class PodTable:
         self.by_template: dict[Template, list[int]] = defaultdict(list)
         for slot, pod in enumerate(self.records):
             self.by_template[pod.template].append(slot)
-        self.matching = cache(self._matching)
-        self.selected_by = cache(self._selected_by)
+        self.matching = SlotCache(self._matching)
+        self.selected_by = SlotCache(self._selected_by)
+        self._covered = SlotCache(self._slots_covered)
         self._by_label = cache(self._index_labels)
 
     @cached_property
@@ -89,21 +91,35 @@ class PodTable:
             by_namespace[template.namespace].append(template)
         return dict(by_namespace)
 
-    def _index_labels(self, namespace: str, key: str) -> dict[str | None, list[Template]]:
+    def _templates_in(self, namespace: str | None) -> Collection[Template]:
+        return self.by_template if namespace is None else self.by_namespace.get(namespace, ())
+
+    def _index_labels(self, namespace: str | None, key: str) -> dict[str, list[Template]]:
+        """None stands for every namespace."""
         by_value = defaultdict(list)
-        for template in self.by_namespace.get(namespace, ()):
-            by_value[template.labels.get(key)].append(template)
+        for template in self._templates_in(namespace):
+            if key in template.labels:
+                by_value[template.labels[key]].append(template)
         return dict(by_value)
 
-    def _matching(self, namespace: str, selector: Selector) -> Indices:
-        fewest = min(self._candidates(namespace, selector), key=len)
-        return self.slots_of(template for template in fewest if matches(selector, template.labels))
+    def _labelled(self, namespace: str | None, rule: Requirement) -> list[Template]:
+        """Those that have the rule's key, with one of its values if it names any."""
+        by_value = self._by_label(namespace, rule.key)
+        values = by_value if rule.operator in ("Exists", "DoesNotExist") else sorted(rule.values)
+        return [template for value in values for template in by_value.get(value, ())]
 
-    def _candidates(self, namespace: str, selector: Selector) -> Iterable[list[Template]]:
-        yield self.by_namespace.get(namespace, [])
+    def _candidates(self, namespace: str | None, selector: Selector) -> Collection[Template]:
+        """As few as the index can tell. All that match are among them."""
+        fewest = self._templates_in(namespace)
         for rule in selector:
             if rule.operator == "In" and len(rule.values) == 1:
-                yield self._by_label(namespace, rule.key).get(min(rule.values), [])
+                fewest = min(fewest, self._by_label(namespace, rule.key).get(min(rule.values), []), key=len)
+            elif rule.operator in ("In", "Exists"):
+                fewest = min(fewest, self._labelled(namespace, rule), key=len)
+        return fewest
+
+    def _matching(self, namespace: str, selector: Selector) -> Indices:
+        return self.slots_of(each for each in self._candidates(namespace, selector) if matches(selector, each.labels))
 
     def covers(self, term: PodTerm, namespace: str) -> bool:
         by_label = term.namespace_selector
@@ -114,9 +130,23 @@ class PodTable:
         return self.covers(term, template.namespace) and matches(term.selector, template.labels)
 
     def _selected_by(self, term: PodTerm) -> Indices:
-        namespaces = term.namespaces if term.namespace_selector is None else self.by_namespace
-        found = [self.matching(name, term.selector) for name in namespaces if self.covers(term, name)]
-        return np.concatenate(found) if found else np.empty(0, np.intp)
+        if term.namespace_selector is None:
+            found = [
+                self.matching(name, term.selector) for name in sorted(term.namespaces) if name in self.by_namespace
+            ]
+            return np.concatenate(found) if found else np.empty(0, np.intp)
+        if not all(rule.operator in ("NotIn", "DoesNotExist") for rule in term.selector):
+            return self.slots_of(each for each in self._candidates(None, term.selector) if self.selects(term, each))
+        # It selects nearly every pod, so it is quicker to find those that it does not.
+        selected = np.zeros(len(self.records), np.bool_)
+        selected[self._covered(term._replace(topology_key="", selector=(), weight=0))] = True
+        for rule in term.selector:
+            selected[self.slots_of(self._labelled(None, rule))] = False
+        return np.flatnonzero(selected)
+
+    def _slots_covered(self, term: PodTerm) -> Indices:
+        covered = (templates for name, templates in self.by_namespace.items() if self.covers(term, name))
+        return self.slots_of(chain.from_iterable(covered))
 
 
 class TermIndex:
@@ -134,10 +164,22 @@ class TermIndex:
             labels: list[Label | None] = [(rule.key, value) for value in rule.values] if rule else [None]
             for label in labels:
                 self._by_label[label].append(term)
-        self.slots = cache(lambda term: pods.slots_of(self.carriers[term]))
+        self.slots = SlotCache(lambda term: pods.slots_of(self.carriers[term]))
+
+    def _terms_selecting(self, template: Template) -> Iterator[PodTerm]:
+        labels: list[Label | None] = [None, *template.labels.items()]
+        terms = chain.from_iterable(self._by_label.get(label, ()) for label in labels)
+        return (term for term in terms if self._pods.selects(term, template))
 
     def selecting(self, template: Template) -> list[tuple[PodTerm, Indices]]:
         """Each term that selects the template, with the slots of the pods that carry it."""
-        labels: list[Label | None] = [None, *template.labels.items()]
-        terms = chain.from_iterable(self._by_label.get(label, ()) for label in labels)
-        return [(term, self.slots(term)) for term in terms if self._pods.selects(term, template)]
+        return [(term, self.slots(term)) for term in self._terms_selecting(template)]
+
+    def carrying_against(self, template: Template) -> Iterator[tuple[str, Indices]]:
+        """The same pods by topology key, each once however many of its terms select the template."""
+        by_key: dict[str, list[PodTerm]] = defaultdict(list)
+        for term in self._terms_selecting(template):
+            by_key[term.topology_key].append(term)
+        for key, terms in by_key.items():
+            carriers = dict.fromkeys(chain.from_iterable(map(self.carriers.__getitem__, terms))) if terms[1:] else None
+            yield key, self.slots(terms[0]) if carriers is None else self._pods.slots_of(carriers)

@@ -178,7 +178,12 @@ class _Address(wire.Wire):
     address: str = ""
 
 
+class _NodeInfo(wire.Wire):
+    kubelet_version: str = ""
+
+
 class _NodeStatus(wire.Wire):
+    node_info: _NodeInfo = field(default_factory=_NodeInfo)
     allocatable: wire.Quantities = field(default_factory=dict)
     capacity: wire.Quantities = field(default_factory=dict)
     conditions: list[wire.Condition] = field(default_factory=list)
@@ -202,6 +207,7 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
     ready: bool
     cordoned: bool
     deleting: bool
+    kubelet_version: str = ""
     created: float = 0
     images: tuple[tuple[str, int], ...]
     addresses: tuple[str, ...]
@@ -219,6 +225,7 @@ class Node(Struct, frozen=True, kw_only=True, gc=False):
             ready=all(c.status == "True" for c in status.conditions if c.type == "Ready"),
             cordoned=node.spec.unschedulable,
             created=wire.epoch(node.metadata.creation_timestamp) or 0,
+            kubelet_version=sys.intern(status.node_info.kubelet_version),
             deleting=node.metadata.deletion_timestamp is not None,
             images=tuple(shared((name, image.size_bytes)) for image in status.images for name in image.names or ()),
             addresses=tuple(address.address for address in status.addresses),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import reduce
+from itertools import chain
 
 import numpy as np
 
@@ -50,6 +51,9 @@ def host_ports(moment: Moment) -> Masks:
 
 def resources(moment: Moment) -> Masks:
     for resource, amount in moment.template.requests.items():
+        if resource not in moment.nodes.offered:
+            yield moment.nodes.nowhere
+            return
         free = moment.nodes.allocatable(resource) - moment.requested(resource)
         for pod in moment.nominees:
             free[moment.nodes.index[pod.nominated_node]] -= pod.template.asks.get(resource, 0)
@@ -93,10 +97,10 @@ def device_placement(moment: Moment) -> Masks:
 
 
 def pod_anti_affinity(moment: Moment) -> Masks:
-    snapshot = moment.snapshot
-    own = [(term, moment.selected_by(term)) for term in moment.template.repelled_by]
-    for term, slots in own + snapshot.repelling.selecting(moment.template):
-        yield moment.nodes.domains(term.topology_key).totals(moment.claimants(slots)) == 0
+    own = ((term.topology_key, moment.selected_by(term)) for term in moment.template.repelled_by)
+    for key, slots in chain(own, moment.snapshot.repelling.carrying_against(moment.template)):
+        if slots.size and moment.nodes.known_key(key):
+            yield moment.nodes.domains(key).totals(moment.claimants(slots)) == 0
 
 
 def pod_affinity(moment: Moment) -> Masks:
@@ -113,7 +117,9 @@ def pod_affinity(moment: Moment) -> Masks:
 def topology_spread(moment: Moment) -> Masks:
     template = moment.template
     for constraint in template.spreads:
-        if constraint.hard:
+        if constraint.hard and not moment.nodes.known_key(constraint.topology_key):
+            yield moment.nodes.nowhere
+        elif constraint.hard:
             topology = spread.topology(moment.nodes, template, constraint)
             slots = moment.matching(constraint.selector)
             counts = topology.counts(moment.counted(slots))

@@ -6,6 +6,7 @@ computed once for all nodes, and many samples are scored at once, one in each ro
 
 import math
 from functools import cached_property, reduce
+from itertools import chain
 
 import numpy as np
 
@@ -126,13 +127,12 @@ class Scores:
     @cached_property
     def _attraction(self) -> Figures | None:
         moment, snapshot = self._moment, self._moment.snapshot
-        terms = [(term, moment.selected_by(term)) for term in moment.template.pod_preferences]
-        terms += snapshot.preferring.selecting(moment.template) + snapshot.attracted.selecting(moment.template)
-        if not terms:
-            return None
-        attraction = np.zeros(moment.nodes.size)
-        for term, slots in terms:
-            attraction += (term.weight or 1) * moment.nodes.domains(term.topology_key).totals(moment.occupants(slots))
+        own = ((term, moment.selected_by(term)) for term in moment.template.pod_preferences)
+        others = (index.selecting(moment.template) for index in (snapshot.preferring, snapshot.attracted))
+        attraction = None
+        for term, slots in chain(own, *others):
+            pull = (term.weight or 1) * moment.nodes.domains(term.topology_key).totals(moment.occupants(slots))
+            attraction = pull if attraction is None else attraction + pull
         return attraction
 
 

@@ -27,10 +27,20 @@ class Topology(NamedTuple):
 
 
 def topology(nodes: NodeTable, template: Template, spread: Spread) -> Topology:
-    keys = frozenset(other.topology_key for other in template.spreads if other.hard == spread.hard)
+    keys = _keys(nodes, template, spread.hard)
     rule = template.node_rule if spread.honors_affinity else NodeRule()
     tolerations = template.tolerations if spread.honors_taints else None
-    return nodes.derived(_topology, spread.topology_key, keys, rule, tolerations)
+    return nodes.derived(_topology, nodes.known_key(spread.topology_key), keys, rule, tolerations)
+
+
+def _keys(nodes: NodeTable, template: Template, hard: bool) -> frozenset[str]:
+    """A node must have them all. Where none has one of them, the rest do not matter."""
+    keys = set()
+    for key in (nodes.known_key(each.topology_key) for each in template.spreads if each.hard == hard):
+        if not key:
+            return frozenset([key])
+        keys.add(key)
+    return frozenset(keys)
 
 
 def _topology(
@@ -50,7 +60,7 @@ def domains_spanned(nodes: NodeTable, key: str, among: Mask) -> int:
     domains = nodes.domains(key)
     if len(domains.values) > _FEW_DOMAINS:
         return np.unique(domains.of_node[among]).size
-    return int(np.count_nonzero((nodes.derived(_members, key) & among).any(axis=1)))
+    return int(np.count_nonzero((nodes.derived(_members, nodes.known_key(key)) & among).any(axis=1)))
 
 
 def _members(nodes: NodeTable, key: str) -> Mask:
