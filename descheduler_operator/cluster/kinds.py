@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from descheduler_operator.cluster import autoscaling, controllers, device_kinds, names, nesting, objects, wire
+from descheduler_operator.cluster import autoscaling, controllers, device_kinds, names, nesting, objects, scaling, wire
 from descheduler_operator.cluster.records import Node, Pod, WireNode
 from descheduler_operator.cluster.templates import Template
 
@@ -137,6 +137,13 @@ OPTIONAL_KINDS = tuple(
     replace(kind, optional=True)
     for kind in (
         Kind("CronJob", "batch/v1", "cronjobs", controllers.CronJob, older_versions=("batch/v1beta1",)),
+        Kind(
+            "HorizontalPodAutoscaler",
+            "autoscaling/v2",
+            "horizontalpodautoscalers",
+            scaling.HorizontalPodAutoscaler,
+            older_versions=("autoscaling/v1", "autoscaling/v2beta2"),
+        ),
         Kind("ResourceQuota", "v1", "resourcequotas", objects.Quota),
         Kind("NetworkPolicy", "networking.k8s.io/v1", "networkpolicies", objects.NetworkPolicy),
         Kind("DeviceClass", _DEVICES, "deviceclasses", device_kinds.DeviceClass),

@@ -24,6 +24,7 @@ EVICTION_IN_PROGRESS = "descheduler.alpha.kubernetes.io/eviction-in-progress"
 MIRROR = "kubernetes.io/config.mirror"
 CONFIG_SOURCE = "kubernetes.io/config.source"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+RANK = f"{GROUP}/rank"  # a copy of a deletion cost that we set
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
@@ -54,6 +55,7 @@ KEPT_ANNOTATIONS = frozenset(
         MIRROR,
         CONFIG_SOURCE,
         DELETION_COST,
+        RANK,
         DO_NOT_DISRUPT,
         SAFE_TO_EVICT,
         SCALE_DOWN_DISABLED,

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import msgspec
 from msgspec import Struct, field
 
-from descheduler_operator.cluster import names, wire
+from descheduler_operator.cluster import names, scaling, wire
 from descheduler_operator.cluster.quantities import amounts
 from descheduler_operator.cluster.templates import Template, shared, shared_text, template_of
 
@@ -55,6 +55,8 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
     ephemeral_containers: Containers = _QUIET
     packed_conditions: bytes = _pack([])  # a tenth of the size of objects, and seldom read
     unreadable: str = ""
+    rank: int = 0  # the deletion cost that we gave it, if any
+    version: str = ""
 
     @classmethod
     def read(cls, pod: wire.Pod) -> Self:
@@ -65,7 +67,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
             uid=metadata.uid or f"{metadata.namespace}/{metadata.name}",
             name=metadata.name,
             node=sys.intern(pod.spec.node_name),
-            template=template_of(pod),
+            template=template_of(scaling.unranked(pod)),
             owners=_owners(metadata.owner_references),
             phase=sys.intern(status.phase),
             ready=ready is not None,
@@ -80,6 +82,8 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
             init_containers=_containers(status.init_container_statuses),
             ephemeral_containers=_containers(status.ephemeral_container_statuses),
             packed_conditions=_pack(conditions),
+            rank=scaling.rank_in(metadata.annotations),
+            version=metadata.resource_version,
         )
 
     @property
