@@ -46,7 +46,7 @@ class UnlessTheOperators(StoredLedger):
             version, history = await self._find()
             if not any(account.uid for account in history.accounts.values()):  # a policy from a file has no UID
                 return await self._take_over(version, history)
-            self._has_given_way = True
+            self._has_given_way, self.most_bytes = True, self._otherwise.most_bytes
             kept = "on the Lease" if isinstance(self._otherwise, LeaseLedger) else "in memory"
             log.warning("The ledger here is the operator's, and is left alone", extra={"ours": f"is kept {kept}"})
         return await self._otherwise.open()
@@ -60,6 +60,8 @@ class LeaseLedger(Ledger):
 
     It holds the format, a mark that is new at each opening, and the history.
     """
+
+    most_bytes = 180_000  # an object's annotations hold 256 KiB, and base64 adds a third
 
     def __init__(self, api: Api, namespace: str, name: str) -> None:
         self._api, self._name = api, name

@@ -100,6 +100,11 @@ class Standing:
 
     @property
     def _halted(self) -> ConditionState:
+        if self.history.next_trial is None and self.history.halts:
+            # One team's trouble is no condition of the policy's, and must page nobody else.
+            namespaces = listing(sorted(self.history.halts), 10)
+            message = f"Replacements did not start in {namespaces}. Only trial moves are made there until one succeeds."
+            return ConditionState(False, "NamespacesHalted", message)
         if self.history.next_trial is None:
             return _FINE
         message = (

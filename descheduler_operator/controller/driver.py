@@ -130,6 +130,7 @@ class Driver:
             policies=self.policies.by_name,
             leading=self.leadership.held,
             stopping=self.stopping,
+            ledger_bytes=self.ledger.most_bytes,
             paused_until=pause.until if pause else 0,
             loading=bool(self.caches.loading),
             stale=self.caches.stale,

@@ -6,7 +6,7 @@ from typing import Any
 
 from descheduler_operator.kube.api import Api, ApiError
 from descheduler_operator.kube.installations import LEDGER
-from descheduler_operator.ledger import encoding
+from descheduler_operator.ledger import encoding, retention
 from descheduler_operator.ledger.history import History
 
 NAME = LEDGER
@@ -34,6 +34,8 @@ def read(version: str | None, written: str, place: str) -> History:
 
 class Ledger:
     """One that lasts as long as the process."""
+
+    most_bytes = retention.MOST_BYTES
 
     def __init__(self) -> None:
         self._history = History()

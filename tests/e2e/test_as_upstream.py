@@ -160,6 +160,21 @@ def test_the_ledger_carries_an_open_move_and_its_back_off_from_run_to_run(cluste
     assert third.finish()["evicted"] == 0 and [r["reason"] for r in third.records("Pods spared")] == ["BackedOff"]
 
 
+def test_with_upstreams_rights_the_lease_remembers_the_size_of_a_workload_that_is_not_replaced(cluster):
+    retire_a_node(cluster, 4)
+    full = {"hard": {"pods": "1"}}
+    cluster.client.create(
+        resource("v1", "ResourceQuota", "full", "default", spec=full, status=full | {"used": {"pods": "4"}})
+    )
+    hasty = {"schedulingTimeout": "1s", "initialBackoff": "1s", "maxBackoff": "1s", "recurrenceWindow": "1s"}
+    installation = Installation(cluster, like_upstreams("CronJob", safeguards=hasty, gracePeriodSeconds=1))
+    assert installation.start().finish()["outcomes"] == {"Failed": 1}
+    wait_for(lambda: len(cluster.kubelets.pods) == 3, "the pod to go")
+    second = installation.start()
+    assert second.finish()["evicted"] == 0 and cluster.counts() == {"a": 3}
+    assert [record["reason"] for record in second.records("Pods spared")] == ["MaxUnavailable"]
+
+
 def test_a_run_beside_the_operator_leaves_its_ledger_alone(cluster):
     retire_a_node(cluster, 4)
     operator = cluster.start_operator()

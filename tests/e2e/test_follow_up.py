@@ -1,7 +1,5 @@
 """Every eviction is followed to its outcome, and a bad one is not repeated."""
 
-import base64
-import json
 import math
 import time
 from datetime import datetime
@@ -11,10 +9,9 @@ import pytest
 from descheduler_operator.cluster import names
 from descheduler_operator.sandbox.objects import deployment
 from descheduler_operator.sandbox.processes import wait_for
-from descheduler_operator.sandbox.programs import SandboxError
-from descheduler_operator.sandbox.servers import Response, serve
 from tests.support.cluster import EVICTED, PODS, both_kinds, nodes, outcomes
 from tests.support.shapes import TAINTS, resource
+from tests.support.webhooks import intercept_evictions
 
 IMPATIENT = {"readyTimeout": "2s", "schedulingTimeout": "2s"}
 
@@ -106,34 +103,10 @@ def deny_evictions(cluster, code, message):
     seen = []
 
     def review(request):
-        asked = json.loads(request.body)
-        if not asked["request"]["dryRun"]:
-            seen.append(asked["request"]["object"])
-        denial = {"uid": asked["request"]["uid"], "allowed": False, "status": {"code": code, "message": message}}
-        return Response(asked | {"response": denial})
+        seen.append(request["object"])
+        return {"code": code, "message": message}
 
-    port = cluster.stack.enter_context(serve(review, (cluster.plane.certificate, cluster.plane.key)))
-    webhook = {
-        "name": "guard.example.test",
-        "admissionReviewVersions": ["v1"],
-        "sideEffects": "NoneOnDryRun",
-        "clientConfig": {
-            "url": f"https://127.0.0.1:{port}",
-            "caBundle": base64.b64encode(cluster.plane.certificate.read_bytes()).decode(),
-        },
-        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]}],
-    }
-    cluster.client.create(
-        resource("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "guard", webhooks=[webhook])
-    )
-    probe = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "absent"}})
-
-    def has_taken_hold():
-        with pytest.raises(SandboxError) as refusal:
-            cluster.kubectl("create", "--raw", f"{PODS}/absent/eviction?dryRun=All", "-f", "-", stdin=probe)
-        return message in str(refusal.value)
-
-    wait_for(has_taken_hold, "the webhook")
+    intercept_evictions(cluster, review)
     return seen
 
 

@@ -1,19 +1,15 @@
 """A pretend KubeVirt: the eviction webhook and the migration controller, as its documentation describes them."""
 
-import base64
 import json
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 from descheduler_operator.cluster import names
-from descheduler_operator.kube.api import ApiError
 from descheduler_operator.sandbox import objects
 from descheduler_operator.sandbox.processes import wait_for
-from descheduler_operator.sandbox.servers import Response, serve
 from tests.support.cluster import PODS
 from tests.support.shapes import REQUIRED, budget, resource
+from tests.support.webhooks import intercept_evictions
 
 MACHINES = "/apis/kubevirt.io/v1/namespaces/default/virtualmachineinstances"
 KIND = "VirtualMachineInstance"
@@ -57,12 +53,12 @@ def install_kind(cluster, group, version, kind):
 class KubeVirt:
     def __init__(self, cluster, copy_seconds=2):
         self._cluster, self._client, self._copy_seconds = cluster, cluster.client, copy_seconds
-        self._has_been_asked, self._migrations = threading.Event(), []
+        self._migrations = []
         self.migrated, self.shut_down, self.refused = [], [], []
         install_kind(cluster, "kubevirt.io", "v1", KIND)
         cluster.stack.callback(lambda: [migration.result() for migration in self._migrations])
         self._pool = cluster.stack.enter_context(ThreadPoolExecutor(8))
-        self._register_webhook()
+        intercept_evictions(cluster, self._review, "virt-launcher-eviction-interceptor.kubevirt.io")
 
     def start(self, name, node, strategy="LiveMigrate", migratable=True):
         """A running machine. One that is to migrate has a budget that allows no disruption, as KubeVirt gives it."""
@@ -75,39 +71,11 @@ class KubeVirt:
     def node_of(self, name):
         return self._client.call("GET", f"{MACHINES}/{name}")["status"]["nodeName"]
 
-    def _register_webhook(self):
-        plane = self._cluster.plane
-        port = self._cluster.stack.enter_context(serve(self._review, (plane.certificate, plane.key)))
-        trusted = base64.b64encode(plane.certificate.read_bytes()).decode()
-        evictions = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]}
-        webhook = {
-            "name": "virt-launcher-eviction-interceptor.kubevirt.io",
-            "admissionReviewVersions": ["v1"],
-            "sideEffects": "NoneOnDryRun",
-            "clientConfig": {"url": f"https://127.0.0.1:{port}", "caBundle": trusted},
-            "rules": [evictions],
-        }
-        self._client.create(
-            resource("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "virt", webhooks=[webhook])
-        )
-
-        def has_taken_hold():
-            probe = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "absent"}}
-            with suppress(ApiError):
-                self._client.call("POST", f"{PODS}/absent/eviction?dryRun=All", probe)
-            return self._has_been_asked.is_set()
-
-        wait_for(has_taken_hold, "the webhook")
-
-    def _review(self, request):
-        self._has_been_asked.set()
-        review = json.loads(request.body)
-        asked = review["request"]
+    def _review(self, asked):
         pod = next((pod for pod in self._cluster.kubelets.pods if pod.name == asked["name"]), None)
         is_launcher = pod and pod.owner and pod.owner.kind == KIND and not pod.finished
-        denial = self._intercept(pod) if is_launcher and not asked["dryRun"] else None
-        verdict = {"allowed": False, "status": {"code": 429, "message": denial}} if denial else {"allowed": True}
-        return Response(review | {"response": {"uid": asked["uid"], **verdict}})
+        denial = self._intercept(pod) if is_launcher else None
+        return denial and {"code": 429, "message": denial}
 
     def _intercept(self, pod):
         """The message of the denial, if the eviction is denied."""
