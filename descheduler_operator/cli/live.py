@@ -16,7 +16,7 @@ from descheduler_operator.cluster.usage import Usage
 from descheduler_operator.controller import ledger
 from descheduler_operator.controller.policies import PATH
 from descheduler_operator.kube.api import Api, ApiError
-from descheduler_operator.kube.listing import batches
+from descheduler_operator.kube.listing import batches, path_of
 from descheduler_operator.kube.usage import UsageSources
 from descheduler_operator.ledger import transitions
 from descheduler_operator.ledger.history import History
@@ -35,7 +35,7 @@ async def _objects(api: Api) -> AsyncIterator[tuple[Kind, list[msgspec.Raw]]]:
             progress.update(task, description=kind.plural, completed=0)
             loaded = 0
             try:
-                async for _, items in batches(api, kind.path):
+                async for _, items in batches(api, await path_of(api, kind), query=kind.query):
                     loaded += len(items)
                     progress.update(task, completed=loaded)
                     if items and loaded % 10_000 == 0 and not err.is_terminal:

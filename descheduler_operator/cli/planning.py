@@ -9,8 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from descheduler_operator.cli import options, rendering, terminal
-from descheduler_operator.cli.inputs import Gathered, PolicyNames
-from descheduler_operator.cli.inputs import Inputs as Inputs
+from descheduler_operator.cli.inputs import Gathered, Inputs, PolicyNames
 from descheduler_operator.cli.messages import tell
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.engine import cycle

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import yaml
 
+from descheduler_operator.cluster import nesting
 from descheduler_operator.cluster.documents import check_shape, describe_yaml_error
 from descheduler_operator.cluster.errors import BadInput
 
@@ -35,11 +36,19 @@ def documents(text: bytes, source: str) -> list[msgspec.Raw]:
     text = b"".join(_without_logs(text, source))
     try:
         is_json = _JSON_START.match(text) and b"\n---" not in text
-        return msgspec.json.Decoder(msgspec.Raw).decode_lines(text if is_json else _Yaml(text, source).as_json())
+        return _split(text if is_json else _Yaml(text, source).as_json())
     except msgspec.DecodeError as error:
         raise BadInput(f"{source}: not valid JSON: {error}") from error
     except yaml.YAMLError as error:
         raise BadInput(describe_yaml_error(error, text, source)) from error
+
+
+def _split(text: bytes | bytearray) -> list[msgspec.Raw]:
+    decoder = msgspec.json.Decoder(msgspec.Raw)
+    try:
+        return decoder.decode_lines(text)
+    except RecursionError:
+        return decoder.decode_lines(nesting.without_the_depths(bytes(text)))
 
 
 def _without_logs(text: bytes, source: str) -> Iterator[bytes]:

@@ -85,7 +85,7 @@ def test_pause_stops_every_policy_until_resume_or_its_time_is_up(cluster):
     cluster.condition("Paused", False, seconds=20)
 
 
-def test_a_snapshot_records_the_servers_version_and_lists_may_be_appended(cluster):
+def test_a_snapshot_records_the_servers_version_and_kubectls_own_dumps_are_read(cluster, tmp_path):
     cluster.lay_out([*nodes("a", "b"), deployment("web", 2)], {"web": {"a": 2}})
     minor = int(cluster.client.call("GET", "/version")["minor"])
     assert json.loads(cluster.command("snapshot").stdout)[names.GROUP]["minor"] == minor
@@ -93,3 +93,13 @@ def test_a_snapshot_records_the_servers_version_and_lists_may_be_appended(cluste
         appended = "".join(cluster.kubectl("get", kinds, "-A", "-o", form) for kinds in ("nodes", "jobs", "pods,rs"))
         records = snapshot_file.load(appended.encode(), form)[0].records
         assert {kind: len(found) for kind, found in records.items()} == {"Node": 2, "Pod": 2, "ReplicaSet": 1}
+
+        folder, dump = tmp_path / form, ("cluster-info", "dump", "--namespaces=default", "-o", form)
+        cluster.kubectl(*dump, f"--output-directory={folder}")
+        (file := tmp_path / f"{form}.txt").write_text(cluster.kubectl(*dump))
+        assert "==== END logs" in file.read_text()
+        for saved in (folder, file):
+            done = cluster.command("simulate", "--lose", "a", "--snapshot", saved, "-o", "json")
+            assert (json.loads(done.stdout)["loss"]["down"], done.stderr) == (["default/Deployment/web"], "")
+    cluster.apply(TAINTS)
+    assert "policies are read from context sandbox at https://" in cluster.command("plan", "--snapshot", file).stderr

@@ -1,6 +1,10 @@
 """The commands as a pipeline uses them."""
 
 import json
+import os
+import re
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -9,6 +13,7 @@ from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.reporting.input_notes import matching_nothing
 from descheduler_operator.sandbox.objects import policy
 from tests.support.command import run_command
+from tests.support.paths import ROOT
 from tests.support.shapes import TAINTS
 from tests.support.world import OFF, World, retiring
 
@@ -52,6 +57,23 @@ def test_simulate_fails_on_what_is_named_and_still_prints_its_result(tmp_path):
     assert (failed.returncode, passed.returncode, failed.stdout) == (3, 0, passed.stdout)
     assert failed.stderr == "failed: found outages (1)\n"
     assert any("The input has no namespaces" in note for note in json.loads(failed.stdout)["notes"])
+
+
+@pytest.mark.parametrize(("rules", "code"), [({}, 0), (OFF, 3)])
+def test_the_manuals_pipeline_stops_a_policy_that_harms_one_cluster_of_a_fleet(tmp_path, rules, code):
+    (tmp_path / "clusters").mkdir()
+    for name, first in (("east", retiring("a")), ("west", "a")):
+        (tmp_path / f"clusters/{name}.json").write_bytes(World(first, "b").run("web", {"a": 1}).as_file())
+    (tmp_path / "policy.yaml").write_text(json.dumps(policy(TAINTS, **rules)))
+    section = (ROOT / "docs/commands.md").read_text().partition("## A gate for pull requests")[2]
+    script = (
+        'kubectl() { shift; "$PYTHON" -m descheduler_operator "$@"; }\n'
+        + re.findall(r"```sh\n(.*?)```", section, re.S)[0]
+    )
+    environment = os.environ | {"PYTHON": sys.executable}
+    done = subprocess.run(["bash", "-c", script], cwd=tmp_path, env=environment, capture_output=True, check=False)
+    assert done.returncode == code, done.stderr
+    assert sorted(page.name for page in tmp_path.glob("clusters/*.html")) == ["east.html", "west.html"]
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_nulls_are_absent_fields_and_anchors_reach_across_items():
         ),
         (as_json(listed(NODES) | {names.GROUP: {"version": 2}}), "newer release"),
         ("items: &a [*a]", "expands past the limit"),
-        ('{"items": ' + "[" * 100_000, "not a snapshot"),
+        ('{"items": ' + "[" * 100_000, "not valid JSON"),
         ("items: [*a]", "file:1: not valid YAML or JSON: unknown alias a"),
         ("items: " + "[" * 100_000, "nesting depth|recursion depth"),
         ("", "holds no nodes"),
@@ -111,6 +111,11 @@ def test_an_item_of_a_mistyped_kind_is_named(written, api_version, meant):
     item = {"apiVersion": api_version, "kind": written, "metadata": {"name": "web", "namespace": "shop"}}
     with pytest.raises(BadInput, match=rf"item 3 \({written} shop/web\): its kind is mistyped; write {meant}$"):
         load(as_yaml(listed([*NODES, item])))
+
+
+def test_an_object_that_is_nested_thousands_deep_is_read_all_the_same():
+    deep = '{"managedFields": ' + "[" * 3000 + "]" * 3000 + ', "name": "deep"}'
+    assert list(load(f'{{"kind": "Node", "metadata": {deep}}}').of_kind("Node")) == ["deep"]
 
 
 def test_kinds_that_we_do_not_use_are_passed_over():
