@@ -49,9 +49,12 @@ class Population:
         self.small, self.tainted, self.mislabelled = (
             set(range(start, size, step)) - self.empty for start, step in ((3, 100), (250, 500), (120, 500))
         )
+        if shape == "settled":
+            self.empty, self.small, self.tainted, self.mislabelled = set(), set(), set(), set()
         self.workloads = list(self._place())
         self._wanted = defaultdict(list)  # by workload, the strategy of each seeded move
-        self._seed_faults()
+        if shape != "settled":
+            self._seed_faults()
         self._cpu = self._size_small_nodes()
 
     def _place(self):
