@@ -1,7 +1,6 @@
 """Plans one cycle. The operator, a dry run, `plan`, `explain` and `simulate` all come through here."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,7 +19,7 @@ from descheduler_operator.planning.draft import Draft
 from descheduler_operator.planning.findings import Survey
 from descheduler_operator.planning.in_flight import InFlight
 from descheduler_operator.planning.plan import Move, Plan, StepTrace, StrategyResult
-from descheduler_operator.planning.planner import Enough, Planner
+from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.ranking import Entry, Ranking
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy.objectives import Objective
@@ -55,15 +54,6 @@ def plan_in_turn(
 def findings(snapshot: Snapshot, spec: Spec, now: float) -> Survey:
     """What is wrong with the cluster, as a policy with objectives sees it."""
     return _Cycle(snapshot, spec, History(), now, Options()).survey()
-
-
-def recheck(snapshot: Snapshot, spec: Spec, history: History, now: float, options: Options) -> list[Move]:
-    """The first moves among `options.among` that are still worth making."""
-    cycle = _Cycle(snapshot, spec, history, now, options, is_recheck=True)
-    with suppress(Enough):
-        for work in cycle.works:
-            work.cure()
-    return cycle.plan.moves
 
 
 def validate(
@@ -121,7 +111,7 @@ class _Cycle:
         allowances, ranking = Allowances(spent_so_far(self.view, draft), draft.overlay), Ranking(self.view)
 
         def work_of(step: Step, *, is_listed: bool) -> _Work:
-            turn = Turn(self.view, step, ranking, is_recheck=is_recheck or options.among is not None)
+            turn = Turn(self.view, step, ranking, is_recheck=is_recheck)
             planner = Planner(turn, rules.checks, draft, allowances)
             made = (
                 CONCERNS[step.objective](planner) if step.objective else rules.strategies[step.name](planner, step.args)

@@ -9,7 +9,7 @@ import numpy as np
 from descheduler_operator.cluster.nodes import Indices
 from descheduler_operator.cluster.templates import Spread, Template
 from descheduler_operator.planning.view import View
-from descheduler_operator.scheduler.spread import Topology, topology
+from descheduler_operator.scheduler.spread import Topology
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,7 @@ class Skew:
     counts: Indices  # by domain
 
     @classmethod
-    def of(cls, view: View, template: Template, constraint: Spread, layout: Topology | None = None) -> "Skew":
-        layout = layout or topology(view.nodes, template, constraint)
+    def of(cls, view: View, template: Template, constraint: Spread, layout: Topology) -> "Skew":
         slots = view.snapshot.pods.matching(template.namespace, constraint.selector)
         return cls(constraint, layout, slots, layout.counts(view.settled(slots)))
 
@@ -46,12 +45,11 @@ class Skew:
         """Whether the domain has too many pods for as long as there are fewer domains than minDomains."""
         return self.lacks_domains and bool(self.counts[domain] > self.constraint.max_skew)
 
-    @cached_property
-    def _floors(self) -> range:
-        """The sizes that the smallest domain can have once the constraint holds."""
+    def _floors(self, joining: int = 0) -> range:
+        """The sizes that the smallest domain can have once the constraint holds, with so many more pods."""
         if self.lacks_domains:
             return range(1)
-        mean = int(self.sizes.sum()) / self.sizes.size
+        mean = (int(self.sizes.sum()) + joining) / self.sizes.size
         return range(
             max(int(self.sizes.min()) - 1, 0, math.ceil(mean) - self.constraint.max_skew), math.floor(mean) + 1
         )
@@ -64,24 +62,24 @@ class Skew:
 
     @cached_property
     def moves_needed(self) -> int:
-        return min(max(self._misfit(self.sizes, floor)) for floor in self._floors) if self.violated else 0
+        return min(max(self._misfit(self.sizes, floor)) for floor in self._floors()) if self.violated else 0
 
     def progress(self, source: int) -> Indices:
         """By node, how many fewer moves are needed once a selected pod has gone there from `source`."""
-        layout = self.topology
-        if not layout.eligible[source]:
+        layout, counts = self.topology, self.counts.copy()
+        is_counted = bool(layout.eligible[source])
+        if not layout.present.size:
             return np.zeros(layout.eligible.size, np.intp)
-        counts = self.counts.copy()
-        counts[layout.domains.of_node[source]] -= 1
+        counts[layout.domains.of_node[source]] -= is_counted
         needed = []
-        for floor in self._floors:
+        for floor in self._floors(joining=not is_counted):
             lacking, surplus = self._misfit(counts[layout.present], floor)
             needed.append(
                 np.maximum(lacking - (counts < floor), surplus + (counts >= floor + self.constraint.max_skew))
             )
         by_domain = self.moves_needed - np.min(needed, axis=0)
         # Landing outside every domain would only hide the pod from the count.
-        return np.where(layout.eligible, by_domain[layout.domains.of_node], -1)
+        return np.where(layout.eligible, by_domain[layout.domains.of_node], -int(is_counted))
 
     def describe(self) -> tuple[str, dict[str, float]]:
         key, most = self.constraint.topology_key, self.constraint.max_skew

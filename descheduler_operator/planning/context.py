@@ -14,9 +14,6 @@ class Options:
     can_steer: bool = True  # whether the operator holds the opt-in rights
     can_surge: bool = True
     forbidden: frozenset[str] = frozenset()  # the kinds that the driver may not read
-    # A recheck, just before evicting, plans again with only these pods and stops at so many moves.
-    among: Collection[str] | None = None
-    most: int | None = None
     surveys: bool = True  # whether a policy with objectives is to report its findings
     traced: str | None = None  # the UID of a pod whose every step the plan records, for `explain`
 

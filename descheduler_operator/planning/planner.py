@@ -19,15 +19,11 @@ from descheduler_operator.planning.draft import Draft
 from descheduler_operator.planning.plan import HeldNode, Move, Note, Spared, WaitingPod
 from descheduler_operator.planning.proposal import Decision, Proposal
 from descheduler_operator.planning.ranking import Ranked
-from descheduler_operator.planning.reasons import Reason, Refusal
+from descheduler_operator.planning.reasons import Refusal
 from descheduler_operator.scheduler.samples import sample_size
 
 _YES = Decision()
 _COST_OF_A_MOVE_UNDONE = 4  # in forecasts: its own, and those that it earned
-
-
-class Enough(Exception):
-    """A recheck has all the moves that it asked for."""
 
 
 class Planner:
@@ -52,8 +48,6 @@ class Planner:
         No forecast counts on a node of `second_best`, but a pod that lands on one has not moved in vain.
         """
         pod, options, in_earnest = proposal.pod, self.view.options, not self._turn.rehearsing
-        if in_earnest and options.among is not None and pod.uid not in options.among:
-            return Decision(Refusal(Reason.NOT_EXAMINED))
         candidate, passed = Candidate(self._turn, proposal), list[str]()
         decision = self._pass_through(self._checks, candidate, passed)
         if in_earnest and pod.uid == options.traced:
@@ -65,8 +59,6 @@ class Planner:
         self._allowances.spend(candidate.charges)
         self._draft.book(_move(candidate))
         self._accepted += 1
-        if in_earnest and len(self.view.moves) == options.most:
-            raise Enough
         return decision
 
     def _pass_through(self, checks: Sequence[Check], candidate: Candidate, passed: list[str]) -> Decision:

@@ -237,7 +237,7 @@ class Reason(StrEnum):
     NODE_KEPT = (
         "NodeKept",
         "is on a node that its autoscaler will keep, so moving it frees nothing",
-        "Remove the annotation from the node.",
+        "See the autoscaler's settings for the node or its pool, as the message names them.",
     )
     NOT_EXAMINED = (
         "NotExamined",

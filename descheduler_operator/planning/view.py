@@ -1,7 +1,6 @@
 """What strategies and checks may read: the cluster as the moves booked so far will leave it."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from descheduler_operator.cluster import names, selectors
@@ -9,8 +8,6 @@ from descheduler_operator.cluster.nodes import Figures, Indices, Mask
 from descheduler_operator.cluster.overlay import Layer
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.cluster.selectors import Selector
-from descheduler_operator.cluster.templates import Template
 from descheduler_operator.cluster.workloads import top_owner
 from descheduler_operator.ledger.history import Account, History
 from descheduler_operator.owners.model import to_be_placed
@@ -38,45 +35,6 @@ class View:
 
     def find(self, uids: Iterable[str]) -> list[Pod]:
         return find(self.snapshot, uids)
-
-    @cached_property
-    def candidates(self) -> list[Pod]:
-        """The pods that may be proposed: all of them, or in a recheck the few that it is about."""
-        pods, among = self.snapshot.pods, self.options.among
-        return pods.records if among is None else pods.at(sorted(pods.slot[uid] for uid in among if uid in pods.slot))
-
-    def is_candidate(self, pod: Pod) -> bool:
-        return self.options.among is None or pod.uid in self.options.among
-
-    @cached_property
-    def candidate_templates(self) -> Mapping[Template, list[int]]:
-        """The candidates' slots, by template."""
-        pods = self.snapshot.pods
-        if self.options.among is None:
-            return pods.by_template
-        by_template = defaultdict(list)
-        for pod in self.candidates:
-            by_template[pod.template].append(pods.slot[pod.uid])
-        return by_template
-
-    @cached_property
-    def candidate_nodes(self) -> Mask:
-        """No other node has a candidate."""
-        if self.options.among is None:
-            return self.nodes.everywhere
-        return self.nodes.named(pod.node for pod in self.candidates)
-
-    @cached_property
-    def _candidate_labels(self) -> set[tuple[str, str]]:
-        return {label for template in self.candidate_templates for label in template.labels.items()}
-
-    def may_select_a_candidate(self, selector: Selector) -> bool:
-        """A quick test, which errs towards yes."""
-        return self.options.among is None or all(
-            any((rule.key, value) in self._candidate_labels for value in rule.values)
-            for rule in selector
-            if rule.operator == "In"
-        )
 
     def node_of(self, pod: Pod) -> int:
         return self.nodes.index[pod.node]

@@ -147,10 +147,12 @@ def a_returning_zone(commands):
         yield text, ratio <= 10 and end.output["settled"]
     records, spec = records_of(population.objects()), read_resource(policy(PLUGINS))
     whole, plan = _timed(lambda: cycle.plan(Snapshot(records), spec, History(), time.time()))
-    among = Options(among=frozenset(move.pod.uid for move in plan.moves[len(plan.moves) // 2 :]), most=20)
-    part, moves = _timed(lambda: cycle.recheck(Snapshot(records), spec, History(), time.time(), among))
+    later, wave = plan.moves[len(plan.moves) // 2 :], 20
+    part, moves = _timed(
+        lambda: cycle.validate(Snapshot(records), spec, History(), time.time(), Options(), later, wave)
+    )
     text = f"a recheck of {len(moves)} moves takes at most a tenth of a cycle ({part / whole:.3f}, {part:.2f} s)"
-    yield text, len(moves) == among.most and part <= whole / 10
+    yield text, len(moves) == wave and part <= whole / 10
 
 
 def a_settled_cluster():

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from descheduler_operator.engine import cycle
-from descheduler_operator.ledger.history import History
+from descheduler_operator.ledger.history import Account, History
 from descheduler_operator.planning.context import Options
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox import objects
@@ -14,9 +14,10 @@ from tests.support import generated, shapes
 from tests.support.world import NOW, World, evicted
 
 
-def recheck(world, plugins, moves, most=None):
-    options = Options(among=frozenset(move.pod.uid for move in moves), most=most)
-    return cycle.recheck(world.snapshot(), read_resource(objects.policy(plugins)), History(), NOW, options)
+def recheck(world, plugins, moves, most=20):
+    return cycle.validate(
+        world.snapshot(), read_resource(objects.policy(plugins)), world.history, NOW, Options(), moves, most
+    )
 
 
 @settings(max_examples=60)
@@ -26,7 +27,8 @@ def test_on_an_unchanged_cluster_it_confirms_the_first_move(number):
     world = World(*nodes)
     for workload in workloads:
         world.place(workload, layout[workload["metadata"]["name"]])
-    first = world.plan(generated.EVERY_STRATEGY).moves[:1]
+    plan = world.plan(generated.EVERY_STRATEGY)
+    first, world.history = plan.moves[:1], History(accounts={"default": Account(goals=plan.goals)})
     again = recheck(world, generated.EVERY_STRATEGY, first, most=1)
     assert [(m.pod.uid, m.strategy, m.expected) for m in again] == [(m.pod.uid, m.strategy, m.expected) for m in first]
 

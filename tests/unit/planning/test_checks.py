@@ -42,14 +42,18 @@ def test_a_recheck_has_only_what_the_cycle_has_left_of_a_limit(limit, spent):
     snapshot = retiring().run("web", {"a": 8}).snapshot()
     spec = read_resource(policy(TAINTS, safeguards=UNPACED, **{limit: 3}))
     history = History(accounts={"default": Account(counters=Counters(started=NOW, **spent))})
-    options = Options(among={pod.uid for pod in snapshot.pods.records}, most=8)
-    assert [len(cycle.recheck(snapshot, spec, each, NOW, options)) for each in (History(), history)] == [3, 1]
+    moves = cycle.plan(snapshot, spec, History(), NOW).moves
+    assert [len(cycle.validate(snapshot, spec, each, NOW, Options(), moves, 8)) for each in (History(), history)] == [
+        3,
+        1,
+    ]
 
 
 def test_a_recheck_keeps_to_its_pods_and_stops_when_it_has_enough():
     snapshot, spec = retiring().run("web", {"a": 8}).snapshot(), read_resource(policy(TAINTS, safeguards=UNPACED))
-    options = Options(among={pod.uid for pod in snapshot.pods.records[4:]}, most=2)
-    assert [move.pod.name for move in cycle.recheck(snapshot, spec, History(), NOW, options)] == ["web-4", "web-5"]
+    moves = cycle.plan(snapshot, spec, History(), NOW).moves[4:]
+    valid = cycle.validate(snapshot, spec, History(), NOW, Options(), moves, 2)
+    assert [move.pod.name for move in valid] == ["web-4", "web-5"]
 
 
 def test_a_halt_waits_and_then_lets_one_trial_through():
