@@ -5,6 +5,7 @@ from msgspec import field
 
 from descheduler_operator.cluster import wire
 from descheduler_operator.cluster.quantities import amounts
+from descheduler_operator.cluster.templates import build_template
 
 _UNPINNED = wire.PodSpec()
 
@@ -72,18 +73,19 @@ def compact(controller: Controller) -> Controller:
     template = controller.spec.template
     controller.packed_pod_spec = b""
     if controller.makes_pods and template.spec.containers:
-        _check_quantities(template.spec)
+        _check_pod_spec(template.spec)
         controller.packed_pod_spec = msgspec.msgpack.encode(msgspec.structs.replace(template.spec, volumes=[]))
     template.spec = wire.PodSpec(node_name=template.spec.node_name) if template.spec.node_name else _UNPINNED
     return controller
 
 
-def _check_quantities(spec: wire.PodSpec) -> None:
+def _check_pod_spec(spec: wire.PodSpec) -> None:
     """A bad one makes the object unreadable now, and fails no plan later."""
     for size in (spec.resources, *(container.resources for container in spec.containers + spec.init_containers)):
         if size:
-            amounts(size.requests)
-            amounts(size.limits)
+            amounts(size.limits | size.requests)  # a limit stands in for a request that is left out
+    if spec.affinity or spec.topology_spread_constraints:
+        build_template(wire.Metadata(), spec, {})
 
 
 class _Ordinals(wire.Wire):

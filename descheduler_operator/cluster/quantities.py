@@ -31,6 +31,14 @@ def amount(resource: str, quantity: str | float) -> int:
     return value
 
 
+def limit(resource: str, quantity: str | float) -> int:
+    """A limit may be written as large as one likes, and the pod still runs."""
+    try:
+        return amount(resource, quantity)
+    except ValueError:
+        return 2**63 - 1
+
+
 def amounts(quantities: dict[str, str | float]) -> dict[str, int]:
     return {resource: amount(resource, quantity) for resource, quantity in quantities.items()}
 

@@ -11,7 +11,7 @@ from descheduler_operator.cluster import wire
 from descheduler_operator.cluster.device_groups import class_of
 from descheduler_operator.cluster.kinds import Records
 from descheduler_operator.cluster.objects import Quota, ScopeRule
-from descheduler_operator.cluster.quantities import amount
+from descheduler_operator.cluster.quantities import amount, limit
 from descheduler_operator.cluster.requests import Amounts, pod_requests
 from descheduler_operator.cluster.selectors import Requirement
 from descheduler_operator.cluster.templates import Template
@@ -80,7 +80,9 @@ def usage(template: Template) -> Amounts:
 def _limits_as_requests(sizes: wire.PodSpec) -> wire.PodSpec:
     holders: list[wire.PodSpec | wire.Container] = [sizes, *sizes.containers, *sizes.init_containers]
     for holder in holders:
-        holder.resources = wire.Resources(holder.resources.limits) if holder.resources else None
+        if holder.resources:
+            limits = {name: limit(name, each) for name, each in holder.resources.limits.items()}
+            holder.resources = wire.Resources({k: f"{v}m" if k == "cpu" else str(v) for k, v in limits.items()})
     return sizes
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from descheduler_operator.cluster import wire
 from descheduler_operator.cluster.quantities import amount as amount_of
 from descheduler_operator.cluster.quantities import amounts
+from descheduler_operator.cluster.quantities import limit as limit_of
 
 # The fit score counts a container without requests at these sizes. They are tracked as two more resources.
 SCORED = {"cpu": "scored cpu", "memory": "scored memory"}
@@ -73,7 +74,7 @@ def qos_class(spec: wire.PodSpec) -> str:
         [spec.resources] if spec.resources else [c.resources for c in spec.containers + spec.init_containers]
     )
     pairs = [
-        (amount_of(resource, size.requests.get(resource, 0)), amount_of(resource, size.limits.get(resource, 0)))
+        (amount_of(resource, size.requests.get(resource, 0)), limit_of(resource, size.limits.get(resource, 0)))
         for size in (size or _NO_SIZE for size in declared_sizes)
         for resource in SCORED
     ]

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from descheduler_operator.cluster import names, selectors, wire
+from descheduler_operator.cluster.quantities import amounts
 from descheduler_operator.cluster.requests import SCORED, Amounts, pod_requests, qos_class, resized_containers
 from descheduler_operator.cluster.selectors import Requirement, Selector
 
@@ -175,6 +176,7 @@ def template_of(pod: wire.Pod) -> Template:
 
 
 def build_template(metadata: wire.Metadata, spec: wire.PodSpec, resized: dict[str, Amounts]) -> Template:
+    _check_ephemeral_volumes(spec)
     long_running = spec.containers + [c for c in spec.init_containers if c.restart_policy == "Always"]
     sizes = [spec.resources, *(container.resources for container in spec.containers + spec.init_containers)]
     asks = _shared_amounts(tuple(pod_requests(spec, {}).items()))
@@ -205,6 +207,13 @@ def build_template(metadata: wire.Metadata, spec: wire.PodSpec, resized: dict[st
         is_batch=spec.restart_policy != "Always",
         grace_seconds=spec.termination_grace_period_seconds,
     )
+
+
+def _check_ephemeral_volumes(spec: wire.PodSpec) -> None:
+    """A bad one makes the object unreadable now, and fails no plan later."""
+    for claim in (volume.ephemeral.volume_claim_template.spec for volume in spec.volumes if volume.ephemeral):
+        wire.check_selector(claim.selector)
+        amounts(claim.resources.requests if claim.resources else {})
 
 
 def _pod_group(spec: wire.PodSpec) -> str:
@@ -269,6 +278,8 @@ def _pod_term(term: wire.PodAffinityTerm, metadata: wire.Metadata, weight: int =
 
 
 def _spread(constraint: wire.SpreadConstraint, labels: dict[str, str]) -> Spread:
+    if constraint.max_skew < 1:
+        raise ValueError("maxSkew must be at least 1")
     selector = wire.selector_of(constraint.label_selector) + _own_values(constraint.match_label_keys, "In", labels)
     spread = Spread(
         topology_key=constraint.topology_key,

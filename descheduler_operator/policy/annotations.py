@@ -16,7 +16,7 @@ from cronsim import CronSim
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.wire import LAST_MOMENT
-from descheduler_operator.policy.windows import five_fields, known_zone
+from descheduler_operator.policy.windows import as_a_cron_job_reads, five_fields, known_zone
 
 Value = TypeVar("Value")
 
@@ -158,8 +158,7 @@ def restart_schedule(text: str) -> Schedule:
     if match := re.fullmatch(r"(?:CRON_)?TZ=(\S*) (.*)", text):
         zone, text = match[1], match[2]
     try:
-        # A CronJob takes ? for *.
-        fields = CronSim(five_fields(text.replace("?", "*")), datetime.fromtimestamp(0, UTC))
+        fields = CronSim(as_a_cron_job_reads(five_fields(text)), datetime.fromtimestamp(0, UTC))
     except ValueError as error:
         raise ValueError(f"that is no cron schedule ({str(error.__cause__).lower()})") from error
     return Schedule(fields, _zone(zone))

@@ -27,8 +27,21 @@ _ZONE_NAME = re.compile(r"[-+\w]{1,30}(/[-+\w]{1,30}){0,3}", re.ASCII)
 _CLOCK_CHANGE = 3 * 3600
 
 
+def as_a_cron_job_reads(schedule: str) -> str:
+    """The same five fields, rewritten so that CronSim, which follows Debian's cron, agrees with robfig/cron."""
+    minutes, hours, days, months, weekdays = schedule.replace("?", "*").split()
+    # A step from one weekday ends on Saturday, and does not reach the Sunday that is 7.
+    weekdays = re.sub(r"(^|,)([0-6]|[A-Za-z]{3})/", r"\1\2-6/", weekdays)
+    return " ".join((minutes, hours, _days(days, "1-31"), months, _days(weekdays, "0-6")))
+
+
+def _days(field: str, every: str) -> str:
+    """When both day fields are restricted, either may match. `*/2` is restricted, and `1,*` is not."""
+    return "*" if {"*", "*/1"} & set(field.split(",")) else field.replace("*", every)
+
+
 def firings(schedule: str, zone: str, after: float) -> Iterator[float]:
-    times = CronSim(schedule, datetime.fromtimestamp(after - _CLOCK_CHANGE, ZoneInfo(zone)))
+    times = CronSim(as_a_cron_job_reads(schedule), datetime.fromtimestamp(after - _CLOCK_CHANGE, ZoneInfo(zone)))
     return (time.timestamp() for time in times if time.timestamp() > after)
 
 

@@ -259,6 +259,7 @@ def test_a_machine_cannot_migrate_to_its_own_node():
         ({names.KUEUE_GROUP: "group"}, {names.KUEUE_GROUP_SIZE: "2"}, "Gang"),
         ({names.KUEUE_QUEUE: "queue", names.KUEUE_POD_SET: "main"}, {}, "evicted"),
         ({names.COSCHEDULING_GROUP: "group"}, {}, "Gang"),
+        ({names.RAY_NODE_TYPE: "head"}, {}, "Gang"),
         ({}, {names.POD_GROUP: "needs-2"}, "Gang"),
         ({}, {names.POD_GROUP: "needs-1"}, "evicted"),
         ({}, {names.POD_GROUP: "podgroup-needs-2"}, "Gang"),

@@ -8,9 +8,12 @@ from typer.testing import CliRunner
 from descheduler_operator.cli.main import app
 from descheduler_operator.cluster import snapshot_file
 from descheduler_operator.cluster.kinds import KINDS
-from descheduler_operator.cluster.names import ZONE
+from descheduler_operator.cluster.names import HOSTNAME, TEMPLATE_HASH, ZONE
+from descheduler_operator.cluster.overlay import Overlay
+from descheduler_operator.cluster.template_hash import selected_by_hash
 from descheduler_operator.sandbox.objects import deployment, node, policy
-from tests.support.shapes import TAINTS, low, mounting, resource, volume
+from descheduler_operator.scheduler.forecast import Forecaster
+from tests.support.shapes import TAINTS, low, mounting, resource, spread, volume
 from tests.support.world import World, evicted, retiring
 
 STORAGE = "storage.k8s.io/v1"
@@ -160,3 +163,60 @@ def test_plan_says_nothing_of_kinds_that_a_cluster_may_lack(tmp_path):
     (note,) = json.loads(CliRunner().invoke(app, arguments, json.dumps(policy(TAINTS))).stdout)["notes"]
     assert "statefulsets" in note
     assert not [kind.plural for kind in KINDS.values() if kind.optional and kind.plural in note]
+
+
+@pytest.mark.parametrize(("generation", "moves"), [(2, False), (3, True)])
+def test_a_debug_container_is_no_resize(generation, moves):
+    world = World(retiring("old", "16"), node("b")).run("web", {"old": 2}, cpu="1")
+    for name in ("web-0", "web-1"):
+        resized(world, name, "5", generation)["spec"]["ephemeralContainers"] = [{"name": "debugger"}]
+    assert bool(world.plan(TAINTS).moves) == moves
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "fits_its_own_node"),
+    [
+        ("apps/v1", "ReplicaSet", [False]),
+        ("postgresql.cnpg.io/v1", "Cluster", [True]),
+        ("x.test/v1", "X", [False, True]),
+    ],
+)
+def test_the_forecast_allows_for_an_unknown_owner_to_act_before_or_after_the_exit(api_version, kind, fits_its_own_node):
+    world = World("a", "b").run("db", {"a": 1}, cpu="3")
+    world.pod("db-0")["metadata"]["ownerReferences"][0] |= {"apiVersion": api_version, "kind": kind}
+    snapshot = world.snapshot()
+    placements = Forecaster(Overlay(snapshot), snapshot.pods.records[0]).placements
+    assert [placement.feasible[0] for placement in placements] == fits_its_own_node
+
+
+@pytest.mark.parametrize(("keys", "fits"), [([], ["b"]), ([TEMPLATE_HASH], ["a", "b"])])
+def test_a_detached_pod_counts_for_no_constraint_that_selects_it_by_its_hash(keys, fits):
+    constraints = [spread("web", HOSTNAME, matchLabelKeys=keys)]
+    world = World("a", "b").run("web", {"a": 1}, labels={TEMPLATE_HASH: "x"}, topologySpreadConstraints=constraints)
+    snapshot = world.snapshot()
+    assert snapshot.nodes.names_of(Forecaster(Overlay(snapshot), snapshot.pods.records[0], surge=True).feasible) == fits
+
+
+BY_HASH = {"matchLabels": {TEMPLATE_HASH: "x"}}
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "namespace", "spec", "found"),
+    [
+        ("v1", "Service", "default", {"selector": {TEMPLATE_HASH: "x"}}, "Service it"),
+        ("v1", "Service", "default", {"selector": {TEMPLATE_HASH: "y"}}, ""),
+        ("policy/v1", "PodDisruptionBudget", "default", {"selector": BY_HASH}, "PodDisruptionBudget it"),
+        ("networking.k8s.io/v1", "NetworkPolicy", "db", {"podSelector": BY_HASH}, ""),
+        (
+            "networking.k8s.io/v1",
+            "NetworkPolicy",
+            "db",
+            {"ingress": [{"from": [{"podSelector": BY_HASH, "namespaceSelector": {}}]}]},
+            "NetworkPolicy db/it",
+        ),
+    ],
+)
+def test_who_selects_a_pod_by_its_hash(api_version, kind, namespace, spec, found):
+    world = World("a", resource(api_version, kind, "it", namespace, spec=spec))
+    snapshot = world.run("web", {"a": 1}, labels={TEMPLATE_HASH: "x"}).snapshot()
+    assert selected_by_hash(snapshot, snapshot.pods.records[0].template) == found

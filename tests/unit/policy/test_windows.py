@@ -1,9 +1,11 @@
 from datetime import datetime
+from itertools import takewhile
 
 import pytest
 
+from descheduler_operator.policy.annotations import restart_schedule
 from descheduler_operator.policy.status import timestamp
-from descheduler_operator.policy.windows import Window, next_opening
+from descheduler_operator.policy.windows import Window, firings, next_opening
 
 
 @pytest.mark.parametrize(
@@ -33,3 +35,24 @@ def test_a_window_of_an_hour_in_paris(schedule, now, opens):
 def test_a_bad_window_is_refused(fault):
     with pytest.raises(ValueError, match="is not a"):
         Window.model_validate({"schedule": "@daily", "duration": "1h"} | fault)
+
+
+@pytest.mark.parametrize(
+    ("days", "weekdays", "dates"),
+    [
+        ("*/5", "MON", [1, 2, 6, 9, 11]),
+        ("3", "*/3", [1, 3, 4, 7, 8, 11, 14]),
+        ("3", "MON", [2, 3, 9]),
+        ("*/5", "*", [1, 6, 11]),
+        ("*/1", "MON", [2, 9]),
+        ("3,*", "MON", [2, 9]),
+        ("?", "1/2", [2, 4, 6, 9, 11, 13]),
+    ],
+)
+def test_the_two_day_fields_combine_as_in_a_cron_job(days, weekdays, dates):
+    """Over the first fortnight of March 2026, which begins on a Sunday."""
+    schedule, start, day = f"0 3 {days} * {weekdays}", datetime.fromisoformat("2026-03-01T00:00Z").timestamp(), 86400
+    opens = takewhile(lambda time: time < start + 14 * day, firings(schedule, "UTC", start))
+    assert [1 + (time - start) // day for time in opens] == dates
+    restarts = restart_schedule(schedule)
+    assert [n for n in range(1, 15) if restarts.last_due(start + (n - 1) * day, start + n * day)] == dates
