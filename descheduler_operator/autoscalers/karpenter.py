@@ -15,7 +15,7 @@ POOL_LABEL = "karpenter.sh/nodepool"
 
 def find(snapshot: Snapshot) -> Autoscaler | None:
     labelled = snapshot.nodes.domains(POOL_LABEL)
-    if not (labelled.values or snapshot.of_kind("NodePool")):
+    if not (labelled.values or snapshot.of_kind("NodePool") or snapshot.of_kind("NodeClaim")):
         return None
     specs: dict[str, NodePool] = snapshot.of_kind("NodePool")
     pools, drains = {}, labelled.labelled.copy()

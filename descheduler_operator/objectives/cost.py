@@ -11,7 +11,7 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.objectives.consolidation import Consolidation, Description
 from descheduler_operator.packing.bookings import holds
 from descheduler_operator.packing.clearing import first_held
-from descheduler_operator.packing.node_choice import Chosen, NodeChoice
+from descheduler_operator.packing.node_choice import Chosen, NodeChoice, once_for_replicas
 from descheduler_operator.packing.sizing import Sizing, harmed_by
 from descheduler_operator.planning.findings import HOT_PERCENT, Case, Kind
 from descheduler_operator.planning.load import Load, MeasuredLoad
@@ -24,6 +24,7 @@ _EVICTIONS_FOR_A_NODE = 20
 _LIGHT_PERCENT = 50  # two such nodes could be one
 # Nodes are looked at, the best first, until they would use the spare room this many times over, or so many are held.
 _CANDIDATES_TO_ROOM, _MOST_WITHOUT_A_PLACE = 3, 200
+_MOST_ASKED_IF_HELD = 200  # of the light nodes, since every recheck asks
 
 
 class Cost(Consolidation):
@@ -90,8 +91,9 @@ class Cost(Consolidation):
         light = (
             self._worth_emptying() & (self._requested <= _LIGHT_PERCENT) & ~self.nodes.named(self._bookkeeper.filled)
         )
-        for node in np.flatnonzero(light).tolist():
-            light[node] = first_held(self._tenants(node), self._may_move) is None
+        may_move = once_for_replicas(self._may_move)
+        for node in np.flatnonzero(light & self._in_use())[:_MOST_ASKED_IF_HELD].tolist():
+            light[node] = first_held(self._tenants(node), may_move) is None
         return light | self._emptying, self.view.requested("pods")
 
     def _begin(self) -> str:

@@ -36,6 +36,20 @@ class Bargain(NamedTuple):
     least_for_an_eviction: float
 
 
+def once_for_replicas(ask: Callable[[Pod], Decision]) -> Callable[[Pod], Decision]:
+    """A yes for one pod is taken for all of its like."""
+    passed: set[Hashable] = set()
+
+    def asked(pod: Pod) -> Decision:
+        if (like := (pod.template, pod.owner, pod.ready)) in passed:
+            return Decision()
+        if decision := ask(pod):
+            passed.add(like)
+        return decision
+
+    return asked
+
+
 class NodeChoice:
     def __init__(
         self,
@@ -48,11 +62,12 @@ class NodeChoice:
         in_use: Mask,
     ) -> None:
         """Pods may go to the `usable` nodes, but to one that is not in use only where that pays."""
-        self._planner, self._view, self._sizing, self._may_move = planner, planner.view, sizing, may_move
+        self._view, self._sizing, self._may_move = planner.view, sizing, may_move
         self._prices, self._least = bargain
         self._in_use, self.destinations, self._empty = in_use, usable & in_use, usable & ~in_use
         self._autoscalers = autoscalers_in(self._view.snapshot)
-        self._have_turns: set[Hashable] = set()
+        self._its_like_may_move = once_for_replicas(may_move)
+        self._its_like_has_a_turn = once_for_replicas(planner.could_have_a_turn)
         self._taken_from = Counter[str]()  # by pool
         self.candidates: dict[int, list[Pod]] = {}
         self.held: dict[int, Obstacle] = {}
@@ -61,22 +76,13 @@ class NodeChoice:
         """Make the node a candidate unless something holds it. The best must come first."""
         # Among very many pods one is asked for all of its like, and each for itself when its node's turn comes.
         asks_each = len(self._view.snapshot.pods.records) <= _MOST_ASKED_EACH
-        obstacle = first_held(pods, self._may_move) if asks_each else None
-        if obstacle := obstacle or self._without_a_turn(pods) or self._needed_by_its_pool(node, pods):
+        obstacle = first_held(pods, self._may_move if asks_each else self._its_like_may_move)
+        # A budget that allows nothing would stop the node halfway.
+        if obstacle := obstacle or first_held(pods, self._its_like_has_a_turn) or self._needed_by_its_pool(node, pods):
             self.held[node] = obstacle
         else:
             self.candidates[node] = pods
         return obstacle is None
-
-    def _without_a_turn(self, pods: list[Pod]) -> Obstacle | None:
-        """A budget that allows nothing would stop the node halfway. One pod is asked for all of its like."""
-        for pod in pods:
-            if (like := (pod.template, pod.owner, pod.ready)) not in self._have_turns:
-                decision = self._may_move(pod) and self._planner.could_have_a_turn(pod)
-                if decision.refusal is not None:
-                    return Obstacle(pod, decision.refusal)
-                self._have_turns.add(like)
-        return None
 
     def _needed_by_its_pool(self, node: int, pods: list[Pod]) -> Obstacle | None:
         if not (pool := self._autoscalers.pool_of(node)) or not pool.minimum:

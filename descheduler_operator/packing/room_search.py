@@ -131,7 +131,7 @@ class PlaceFinder:
         largest = gaps.max(axis=1, initial=0)
         small = [pod for pod in pods if (self._sizing.item(pod).size <= largest).all()]
         while chosen := fewest(small, self._sizing.held, lacking):
-            if not (held := self._held_among(chosen)):
+            if not (held := self._held_among(chosen) or set(filter(self._has_nowhere_to_go, chosen))):
                 return [*rivals, *chosen]
             small = [pod for pod in small if pod not in held]
         if fewest(list(filter(self._is_free_to_go, pods)), self._sizing.held, lacking):
@@ -142,6 +142,10 @@ class PlaceFinder:
 
     def _is_free_to_go(self, pod: Pod) -> bool:
         return pod.uid not in self._staying and not self._clearing.is_to_move(pod)
+
+    def _has_nowhere_to_go(self, pod: Pod) -> bool:
+        others = self._clearing.packing.is_open & ~self._view.nodes.named([pod.node])
+        return not (self._sizing.item(pod).allowed() & others).any()
 
     def _held_among(self, pods: list[Pod]) -> set[Pod]:
         new = [pod for pod in pods if pod not in self._movable]

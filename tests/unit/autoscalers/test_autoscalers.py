@@ -4,9 +4,9 @@ import pytest
 
 from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.sandbox.objects import node
+from tests.support.autoscalers import GENERAL, autoscaler_status, node_claim, node_group, node_pool
 from tests.support.world import World
 
-GENERAL = {"karpenter.sh/nodepool": "general"}
 ITS_POD = {"container": {"image": "example.test/autoscaling/cluster-autoscaler:v1.34.0"}}
 
 
@@ -54,3 +54,44 @@ def test_a_daemon_pod_that_must_not_be_disrupted_pins_a_node_of_karpenter():
 def test_cluster_autoscaler_keeps_a_node_that_its_daemons_half_fill():
     world = World("a", node("large", "16")).run("agent", {"a": 1, "large": 1}, kind="DaemonSet", cpu="2100m")
     assert removable(world.run("autoscaler", {"a": 1}, **ITS_POD)) == ["large"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "why"),
+    [
+        ({"replicas": 2}, "the NodePool general is static"),
+        ({"disruption": {"consolidateAfter": "Never"}}, "the NodePool general has consolidateAfter: Never"),
+        ({"disruption": {"budgets": [{"nodes": "0"}]}}, "the NodePool general has a budget of no nodes"),
+        ({"disruption": {"budgets": [{"nodes": "0", "reasons": ["Underutilized"]}]}}, ""),
+        ({"disruption": {"budgets": [{"nodes": "0", "schedule": "@daily", "duration": "1h"}]}}, ""),
+    ],
+)
+def test_a_node_pool_may_keep_even_its_empty_nodes(spec, why):
+    assert why_kept(World(node("a", labels=GENERAL), node_pool(**spec)), "a") == why
+
+
+def test_karpenter_keeps_a_node_that_has_no_claim():
+    world = World(node("a", labels=GENERAL), node("b", labels=GENERAL), node_claim("claim", nodeName="a"))
+    assert removable(world) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("group", "member"),
+    [
+        ("aks-work-17816125-vmss", node("aks-work-17816125-vmss000001")),
+        ("https://example.test/zones/a/instanceGroups/gke-prod-work-40ce0341-grp", node("gke-prod-work-40ce0341-t28s")),
+        ("eks-work-2-8cc3a1", node("ip-10-0-0-1", labels={"eks.amazonaws.com/nodegroup": "work-2"})),
+    ],
+)
+def test_cluster_autoscaler_removes_the_nodes_of_its_groups_down_to_their_minimum(group, member):
+    fixed, name = node("fixed", labels={"eks.amazonaws.com/nodegroup": "work"}), member["metadata"]["name"]
+    assert removable(World(fixed, member, autoscaler_status(node_group(group, 1)))) == [name]
+    at_least_one = World(fixed, member, autoscaler_status(node_group(group, 1, least=1)))
+    assert why_kept(at_least_one, name).endswith("is at its minimum")
+
+
+@pytest.mark.parametrize("text", [None, "Cluster-autoscaler status at 2022-07-01:\n  Health: Healthy: yes", "&a [*a]"])
+def test_a_status_that_does_not_account_for_the_nodes_rules_none_out(text):
+    status = autoscaler_status(node_group("named-like-no-node", 1))
+    status["data"]["status"] = text or status["data"]["status"]
+    assert removable(World("a", "b", status)) == ["a", "b"]

@@ -1,0 +1,156 @@
+"""The objective Cost, and what consolidation claims beside an autoscaler."""
+
+import pytest
+
+from descheduler_operator.cluster.usage import Readings, Sample, Usage
+from descheduler_operator.ledger import encoding, transitions
+from descheduler_operator.ledger.history import Account, History, Outcome
+from descheduler_operator.planning.findings import Kind
+from descheduler_operator.sandbox.objects import node
+from tests.support.autoscalers import GENERAL, autoscaler_status, node_group, node_pool
+from tests.support.flights import with_sent
+from tests.support.objectives import wanting
+from tests.support.shapes import STEERING, on_nodes, taint
+from tests.support.virtual import simulated
+from tests.support.world import NOW, UNPACED, World, reasons
+
+COST = wanting("Cost") | {"steering": STEERING, "safeguards": UNPACED}
+WHEN_EMPTY = node_pool(disruption={"consolidationPolicy": "WhenEmpty"})
+
+
+def managed(name, cpu="4", labels=None, **options):
+    return node(name, cpu, labels=GENERAL | (labels or {}), **options)
+
+
+def emptied(world, now=NOW, **spec):
+    """The nodes that a plan begins to empty, which must be its findings too."""
+    plan = world.plan({}, now, **COST | spec)
+    sources = sorted({move.pod.node for move in plan.moves})
+    assert sorted(case.name for case in plan.findings[Kind.FREEABLE]) == sources
+    return sources
+
+
+def three_nodes(make=managed):
+    """The pod of a fits on either of the others, which hold one that may not move."""
+    world = World(*map(make, "abc")).run("web", dict.fromkeys("abc", 1), cpu="500m")
+    return world.run("db-b", {"b": 1}).run("db-c", {"c": 1})
+
+
+def test_it_acts_only_where_an_autoscaler_is_to_be_seen():
+    assert (emptied(three_nodes()), emptied(three_nodes(node))) == (["a"], [])
+    assert "No autoscaler" in three_nodes(node).plan({}, **COST).strategies[0].summary
+
+
+def test_a_node_is_no_finding_where_the_scheduler_would_undo_the_work():
+    assert emptied(three_nodes().add(managed("empty")), steering={}) == []
+
+
+def test_moves_that_are_each_harmless_do_not_gather_replicas_together():
+    assert len(emptied(World(*map(managed, "abc")).run("web", dict.fromkeys("abc", 1)))) == 1
+
+
+def test_no_workload_loses_its_second_zone():
+    world = World(managed("a", zone="x"), managed("b", zone="y"), managed("c", zone="y"))
+    assert emptied(world.run("web", dict.fromkeys("abc", 1)).run("db-b", {"b": 1}).run("db-c", {"c": 1})) == []
+
+
+def test_no_pod_leaves_the_nodes_that_it_prefers():
+    world = World(managed("a", labels={"fast": "yes"}), managed("b"), managed("c")).run("db-c", {"c": 1})
+    world.run("web", dict.fromkeys("abc", 1), affinity=on_nodes("fast", "yes", weight=1)).run("db-b", {"b": 1})
+    assert emptied(world) == []
+
+
+@pytest.mark.parametrize(("cores_used", "nodes"), [(None, []), (1, ["a"]), (3.3, [])])
+def test_no_node_is_made_hot_by_its_reading_or_else_by_its_requests(cores_used, nodes):
+    world = three_nodes().run("full", {"b": 1, "c": 1}, cpu="2500m")
+    if cores_used:
+        samples = {name: (Sample(NOW, NOW, {"cpu": 1000 * cores_used, "memory": 0}),) for name in "bc"}
+        world.usage = Usage(kubernetes=Readings(nodes=samples, pods={"default/web-0": {"cpu": 500, "memory": 0}}))
+    assert emptied(world) == nodes
+
+
+@pytest.mark.parametrize(("pods", "cpu", "nodes"), [(20, "4", ["a"]), (21, "4", []), (21, "8", ["a"])])
+def test_a_dearer_node_is_worth_more_evictions(pods, cpu, nodes):
+    world = World(managed("a", cpu), managed("b"), managed("c")).run("web", {"a": pods, "b": 1, "c": 1}, cpu="10m")
+    assert emptied(world.run("db-b", {"b": 1}).run("db-c", {"c": 1})) == nodes
+
+
+def test_a_pod_that_another_objective_moved_is_not_moved_again():
+    world = three_nodes()
+    world.named("Node", "b")["spec"]["taints"] = [taint()]
+    move = world.plan({}, **wanting("Rules")).moves[0]
+    world.history = with_sent(move, landed="a", outcome=Outcome.MOVED, closed=NOW)
+    assert emptied(world) == [] and reasons(world.plan({}, **COST))["NodeFilled"] == 1
+
+
+def test_a_higher_cure_takes_the_pod_from_a_light_node_to_one_that_stays():
+    world = World(*(managed(name, zone=name[0]) for name in ("a1", "a2", "b1", "b2")))
+    world.run("web", {"a1": 1, "a2": 1}).run("db-a", {"a1": 1}).run("db-b", {"b2": 1}, cpu="2")
+    plan = world.plan({}, **wanting("Availability", "Cost"), steering=STEERING)
+    assert [(move.pod.node, move.expected) for move in plan.moves] == [("a2", ("b2",))]
+
+
+def test_a_group_is_not_emptied_below_its_minimum():
+    def freed_with(least):
+        names = [f"work-{number}" for number in range(5)]
+        world = World(*names, autoscaler_status(node_group("work", 5, least)))
+        return len(emptied(world.run("web", dict.fromkeys(names, 1))))
+
+    assert [freed_with(least) for least in (0, 4, 5)] == [3, 1, 0]
+
+
+def test_a_dear_node_is_traded_for_a_cheap_and_empty_one_over_several_cycles():
+    world = World(managed("dear", "32"), managed("cheap"), managed("full")).run("web", {"dear": 3, "full": 1}, cpu="1")
+    result = simulated(world.run("db", {"full": 1}, cpu="2"), {}, **wanting("Cost"), steering=STEERING)
+    assert result.settled and result.freed_nodes == ["dear"]
+
+
+def test_an_empty_node_that_no_pod_could_enter_gets_no_taint():
+    plan = three_nodes().add(managed("open"), managed("dedicated", taints=[taint()])).plan({}, **COST)
+    assert plan.goals[0].steered == ["a", "open"]
+
+
+def next_cycle(world, now=NOW):
+    plan = world.plan({}, now, **COST)
+    history = world.history if world.history.accounts else History(accounts={"default": Account()})
+    planned = transitions.planned(history, "default", plan.goals, plan.freed_nodes, plan.savings)
+    world.history = encoding.decode(encoding.encode(planned))
+    world.carry_out(plan)
+    return plan
+
+
+def after_freeing_a(*objects):
+    world = three_nodes().add(*objects)
+    next_cycle(world)
+    assert next_cycle(world).freed_nodes == ["a"]
+    return world
+
+
+def saved(world):
+    savings = next_cycle(world).savings
+    return savings.removed_nodes, savings.removed_per_hour
+
+
+def test_a_saving_ends_when_a_node_is_added_and_does_not_come_back():
+    world = after_freeing_a(WHEN_EMPTY)
+    world.resources.remove(world.named("Node", "a"))
+    assert [saved(world), saved(world)] == [(1, 0.192)] * 2
+    assert saved(world.add(managed("new"))) == (0, 0)
+    world.resources.remove(world.named("Node", "new"))
+    assert saved(world) == (0, 0)
+
+
+def test_no_saving_is_claimed_for_a_node_that_its_autoscaler_would_have_drained():
+    world = after_freeing_a(node_pool())
+    world.resources.remove(world.named("Node", "a"))
+    assert saved(world) == (0, 0)
+
+
+def test_a_pool_whose_freed_node_stays_is_left_alone_for_a_while():
+    world, later = after_freeing_a(WHEN_EMPTY), NOW + 3601
+    assert not next_cycle(world, NOW + 3599).notes
+    assert [note.reason for note in next_cycle(world, later).notes] == ["NodeNotRemoved"]
+    world.run("api", dict.fromkeys("abc", 1))
+    assert next_cycle(world, later).held_nodes[0].refusal.detail.endswith("the NodePool general was not removed")
+    assert not next_cycle(world, later).moves
+    assert next_cycle(world, later + 7 * 3600).moves
