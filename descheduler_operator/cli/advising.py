@@ -126,9 +126,9 @@ def as_json(advice: Advice) -> dict[str, Any]:
         "permissions": [
             {
                 "allow": extra.permissions,
-                "evictions": len(extra.trial.simulation.evictions),
-                "fixes": {kind.value: extra.trial.cured(kind) for kind in Kind if extra.trial.cured(kind)},
-                "savingsPerHour": round(extra.trial.simulation.savings_per_hour, 4),
+                "evictions": len(extra.evicted),
+                "fixes": {kind.value: cured for kind, cured in extra.changes.items()},
+                "savingsPerHour": round(advice.trial.simulation.cost_per_hour(extra.freed), 4),
             }
             for extra in advice.extras
         ],
@@ -176,7 +176,7 @@ def _show_permissions(advice: Advice) -> None:
         indented(extra.flag, "cyan")
         for sentence in wording.what_it_takes(extra):
             indented(sentence, "dim", 4)
-        for gain in wording.what_it_buys(extra):
+        for gain in wording.what_it_buys(extra, advice):
             indented(gain, depth=6)
     out.print()
 

@@ -28,7 +28,7 @@ GAUGES = {
     "nodes": (("policy", "class"), "Nodes by class in the last cycle."),
     "freed_nodes": (("policy",), "Nodes that consolidation emptied and that still exist."),
     "freed_cost_per_hour": (("policy", "currency"), "What those cost by spec.costs: saved once they are removed."),
-    "removed_nodes": (("policy",), "Freed nodes that were then removed, over the policy's life."),
+    "removed_nodes": (("policy",), "Freed nodes that were then removed, net of nodes added since."),
     "removed_cost_per_hour": (("policy", "currency"), "What those cost by spec.costs: the saving that became real."),
     "node_load_percent": (("policy", "figure", "resource", "statistic"), "The least, mean and most loaded node."),
 }

@@ -141,7 +141,7 @@ class SavingsStatus(Part):
     freed_per_hour: float
     """What they cost. It is saved only once they are removed."""
     removed_nodes: int
-    """Freed nodes that were then removed, since the policy was created."""
+    """Freed nodes that were then removed, net of nodes added since."""
     removed_per_hour: float
     """What those cost."""
     estimated: bool

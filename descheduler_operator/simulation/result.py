@@ -114,8 +114,11 @@ class Simulation:
     def savings_in_words(self) -> str:
         return self._hourly(self.savings_per_hour, self.freed_nodes)
 
+    def cost_per_hour(self, nodes: list[str]) -> float:
+        return self._prices.total(nodes)
+
     def cost_in_words(self, nodes: list[str]) -> str:
-        return self._hourly(self._prices.total(nodes), nodes)
+        return self._hourly(self.cost_per_hour(nodes), nodes)
 
     def _hourly(self, amount: float, nodes: list[str]) -> str:
         hedge = "an estimated " if self._prices.is_estimate(nodes) else ""

@@ -79,7 +79,8 @@ class Census:
         counts = {
             "AllOnOneNode": len(self.on_one_node),
             "AllInOneZone": len(self.in_one_zone - self.on_one_node),
-            "PendingBeyondHelp": len(pending),
+            "PendingForRoom": pending.count(True),
+            "PendingBeyondHelp": pending.count(False),
             "SpreadSkewed": len(self.skewed() - self.in_one_zone),
             "AllOnSpot": sum(all(self.label(pod, CAPACITY) == "spot" for pod in pods) for pods in services),
             "OffPreferredNodes": self.off_spot(),

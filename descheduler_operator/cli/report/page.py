@@ -45,7 +45,9 @@ def of_advice(advice: Advice) -> str:
         paragraphs=[wording.outcome(advice), wording.about_existing(advice)],
         notes=advice.notes,
         policy=advice.policy.text,
-        extras=[(extra.flag, wording.what_it_takes(extra), wording.what_it_buys(extra)) for extra in advice.extras],
+        extras=[
+            (extra.flag, wording.what_it_takes(extra), wording.what_it_buys(extra, advice)) for extra in advice.extras
+        ],
         theirs=advice.existing_trial,
         for_a_team=bool(advice.namespace),
     )

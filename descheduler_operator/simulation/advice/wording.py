@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from descheduler_operator.planning.findings import Kind
 from descheduler_operator.planning.phrases import count, duration, listing
-from descheduler_operator.simulation.advice.adviser import Advice, Extra
+from descheduler_operator.simulation.advice.adviser import Advice
+from descheduler_operator.simulation.advice.extras import Extra
 from descheduler_operator.simulation.advice.trial import Trial
 
 
@@ -40,8 +41,12 @@ def outcome(advice: Advice) -> str:
     price = f"{count(len(simulation.evictions), 'eviction')} and {outages}, in {duration(simulation.seconds)}"
     fixes = [_share(finding.kind, finding.fixable, finding.count) for finding in trial.findings if finding.fixable]
     gain = f"fixes {_leading(fixes, 1)}" if fixes else "eases some cases, but leaves as many"
-    worse = [kind.of(-trial.cured(kind)) for kind in Kind if trial.cured(kind) < 0]
-    return f"With {price}, the policy {gain}." + (f" It adds {_leading(worse, 2)}." if worse else "")
+    worse = [kind.of(-cured) for kind, cured in trial.changes.items() if cured < 0]
+    sentences = [f"With {price}, the policy {gain}."]
+    if simulation.nodes_saved and simulation.savings_per_hour > 0 and not advice.namespace:
+        freed = count(simulation.nodes_saved, "node")
+        sentences.append(f"It leaves {freed} fewer in use, worth {simulation.savings_in_words}.")
+    return " ".join([*sentences, f"It adds {_leading(worse, 2)}."] if worse else sentences)
 
 
 def _share(kind: Kind, part: int, whole: int) -> str:
@@ -67,17 +72,16 @@ def about_existing(advice: Advice) -> str:
     return f"Run live, {subject} would {leaves}. {trial.simulation.summary}"
 
 
-def what_it_buys(extra: Extra) -> list[str]:
-    trial, simulation = extra.trial, extra.trial.simulation
-    cures = [kind.of(trial.cured(kind)) for kind in Kind if kind is not Kind.FREEABLE and trial.cured(kind) > 0]
-    if simulation.savings_per_hour > 0:
-        cures.append(f"{count(len(simulation.freed_nodes), 'node')} freed, saving {simulation.savings_in_words}")
-    return cures + [f"but it adds {kind.of(-trial.cured(kind))}" for kind in Kind if trial.cured(kind) < 0]
+def what_it_buys(extra: Extra, advice: Advice) -> list[str]:
+    cures = {kind: kind.of(cured) for kind, cured in extra.changes.items() if cured > 0}
+    if extra.freed:
+        cures[Kind.FREEABLE] += f", costing {advice.trial.simulation.cost_in_words(extra.freed)}"
+    return [*cures.values(), *(f"but it adds {kind.of(-cured)}" for kind, cured in extra.changes.items() if cured < 0)]
 
 
 def what_it_takes(extra: Extra) -> list[str]:
-    meanings = [f"{permission.meaning}." for permission in extra.permissions]
-    return [*meanings, f"For {count(len(extra.trial.simulation.evictions), 'more eviction')}, it would fix:"]
+    meaning = [f"{extra.permissions[0].meaning}."] if len(extra.permissions) == 1 else []
+    return [*meaning, f"By one plan's estimate, {count(len(extra.evicted), 'more eviction')} would fix:"]
 
 
 def side_effects(trial: Trial) -> list[str]:

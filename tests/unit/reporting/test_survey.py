@@ -30,7 +30,6 @@ def test_the_counts_match_those_made_from_the_raw_json(nodes, variant):
     snapshot, _ = snapshot_file.load(messy(nodes, variant), "messy")
     counts = {kind.value: len(cases) for kind, cases in survey(snapshot, MESSY_NOW).items() if cases}
     counts.pop("FreeableNodes", None)  # only a planner can count those
-    counts["PendingBeyondHelp"] += counts.pop("PendingForRoom", 0)
     assert counts == Census(messy(nodes, variant)).counts()
 
 
@@ -87,7 +86,7 @@ def test_a_budget_that_is_only_spent_for_now_is_not_too_strict():
 
 def test_replicas_on_one_node_are_one_fault_whatever_else_that_breaks():
     world = World(node("a", zone="x"), node("b", zone="y"))
-    world.run("dns", {"a": 2}, topologySpreadConstraints=[spread("dns")])
+    world.run("dns", {"a": 2}, affinity=apart("dns", weight=100), topologySpreadConstraints=[spread("dns")])
     world.run("web", {"a": 2}, affinity=apart("web"))
     assert found(world) == {"AllOnOneNode": ["default/ReplicaSet/dns", "default/ReplicaSet/web"]}
 

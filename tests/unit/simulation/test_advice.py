@@ -8,6 +8,7 @@ import yaml
 
 from descheduler_operator.cli import advising, simulating
 from descheduler_operator.cluster import snapshot_file
+from descheduler_operator.cluster.names import HOSTNAME
 from descheduler_operator.cluster.usage import Readings, Sample, Usage
 from descheduler_operator.imports.loading import load_all
 from descheduler_operator.ledger.history import History
@@ -63,19 +64,32 @@ def test_every_set_of_permissions_gives_a_short_valid_dry_run():
 def test_it_is_safe_unless_asked_and_each_permission_buys_what_was_promised(delicate):
     advice = advise(delicate)
     assert moved(advice.trial) == {"web", "meshed"}
-    promised = {extra.permissions: moved(extra.trial) for extra in advice.extras}
+    promised = {extra.permissions: {pod.owner.name for pod in extra.evicted} for extra in advice.extras}
     assert promised == {("local-storage",): {"cache"}, ("volumes",): {"db"}, ("system",): {"dns"}}
     for permissions, more in promised.items():
         assert moved(advise(delicate, *permissions).trial) == {"web", "meshed"} | more
 
 
 def test_it_names_the_permissions_that_help_only_together():
-    world = World(retiring("old"), "b", "c").add(*volume("disk", mode="ReadWriteMany"))
-    advice = advise(world.run("cache", {"old": 1, "b": 1}, volumes=scratch("tmp") + mounting("disk")))
+    world = World("a", node("b", "32"), node("c", "32")).run("big", {"": 1}, cpu="3500m", nodeSelector={HOSTNAME: "a"})
+    world.run("cache", {"a": 1, "b": 1}, cpu="1", volumes=scratch("tmp") + mounting("disk"))
+    advice = advise(world.add(*volume("disk", mode="ReadWriteMany")))
     assert wording.outcome(advice) == "The policy can fix none of this without further permission."
-    assert {extra.flag: wording.what_it_buys(extra)[0] for extra in advice.extras} == {
-        "--allow local-storage,volumes": "1 pod under an untolerated taint"
+    assert {extra.flag: wording.what_it_buys(extra, advice) for extra in advice.extras} == {
+        "--allow local-storage,volumes": ["1 Pending pod waiting only for room"]
     }
+
+
+def test_the_saving_that_steering_is_said_to_buy_is_what_it_buys():
+    pool = {"karpenter.sh/nodepool": "general"}
+    world = World(*(node(f"{zone}{n}", zone=zone, labels=pool) for zone in "xy" for n in (1, 2, 3)))
+    world.run("base", {"x1": 1, "y1": 1}, cpu="2").run("light", dict.fromkeys(("x2", "x3", "y2", "y3"), 1))
+    plain, steered = (advising.as_json(advise(world, *allowed)) for allowed in ((), ("steering",)))
+    (extra,) = plain["permissions"]
+    assert extra["allow"] == ("steering",) and extra["savingsPerHour"] > 0
+    promised = plain["simulation"]["savingsPerHour"] + extra["savingsPerHour"]
+    assert steered["simulation"]["savingsPerHour"] == pytest.approx(promised)
+    assert "fewer in use, worth an estimated" in steered["summary"]
 
 
 def test_measured_load_is_relieved_by_what_is_measured():
@@ -84,6 +98,9 @@ def test_measured_load_is_relieved_by_what_is_measured():
     pods = {f"default/web-{n}": {"cpu": 950, "memory": 0} for n in range(5)}
     world.usage = Usage(kubernetes=Readings(nodes=nodes, pods=pods))
     assert advise(world).trial.cured(Kind.HOT_BY_USAGE) == 1
+    for number in range(5):
+        world.pod(f"web-{number}")["spec"]["volumes"] = scratch("tmp")
+    assert [extra.changes for extra in advise(world).extras] == [{Kind.HOT_BY_USAGE: 1}]
 
 
 def test_the_headline_leads_with_the_worst_and_adds_no_kinds_together():

@@ -1624,7 +1624,7 @@ spec:
                     description: What they cost. It is saved only once they are removed.
                     type: number
                   removedNodes:
-                    description: Freed nodes that were then removed, since the policy was created.
+                    description: Freed nodes that were then removed, net of nodes added since.
                     type: integer
                   removedPerHour:
                     description: What those cost.
