@@ -17,6 +17,8 @@ GAUGES = {
     "paused": ((), "1 while the emergency stop is on."),
     "moves_in_flight": ((), "Evictions whose outcome is still open."),
     "steered_nodes": ((), "Nodes that carry our taint."),
+    "detached_pods": ((), "Pods that a surge has detached from their ReplicaSet, a user's `drain` included."),
+    "overdue_detached_pods": ((), "Those that should have been evicted or attached again by now."),
     "policy_condition": (("policy", "condition"), "1 while the condition is True."),
     "policy_mode": (("policy", "mode"), "1 for the policy's mode."),
     "next_cycle_timestamp_seconds": (("policy",), "When a cycle is due. Absent while none is expected."),
@@ -58,6 +60,9 @@ class Gauges(Collector):
             yield "paused", (), driver.emergency_stop.holding is not None
             yield "moves_in_flight", (), len(state.history.open_attempts)
             yield "steered_nodes", (), len(state.history.taints)
+            detached = driver.caches.stores.pods.detached.values()
+            yield "detached_pods", (), len(detached)
+            yield "overdue_detached_pods", (), sum(pod.detached_until < driver.now() for pod in detached)
         for standing in standings(driver, self._reports):
             yield from self._of_policy(standing)
 

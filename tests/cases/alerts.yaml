@@ -105,3 +105,19 @@ tests:
               summary: A service in some namespace has had every replica in one zone for 6 hours.
               runbook: "`kubectl deschedule advise` names it, and says what holds it there."
       - {alertname: DeschedulerServiceInOneZone, eval_time: 7h}
+  - name: a detached pod is reported once it has been overdue for 5 minutes, until it is put right
+    interval: 1m
+    input_series:
+      - {series: 'descheduler_operator_overdue_detached_pods{instance="first"}', values: 1x2 0x6 2x9 0x5}
+    alert_rule_test:
+      - {alertname: DeschedulerPodLeftDetached, eval_time: 14m}
+      - alertname: DeschedulerPodLeftDetached
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A pod that a surge detached is overdue, and no rollout or scale-down will replace it.
+              runbook: >-
+                `kubectl get pods -A -l descheduler-operator.io/detached` lists them. Check that deploy/surge is
+                applied, or run `descheduler-operator cleanup`.
+      - {alertname: DeschedulerPodLeftDetached, eval_time: 22m}

@@ -39,7 +39,8 @@ def alerts(port):
 
 def test_every_query_of_the_dashboard_finds_the_operators_series(cluster):
     operator = cluster.begin(
-        [*nodes("a", "b"), deployment("web", 4, cpu="700m"), deployment("solo", 1)], {"web": {"a": 4}, "solo": {"a": 1}}
+        [*nodes("a", "b"), deployment("web", 4, cpu="700m"), deployment("solo", 1), deployment("huge", 1, cpu="99")],
+        {"web": {"a": 4}, "solo": {"a": 1}},
     )
     port = start_prometheus(cluster.plane, [{"targets": [f"127.0.0.1:{operator.port}"]}], [ALERTS])
     cluster.apply(low(20, 30))
@@ -47,6 +48,7 @@ def test_every_query_of_the_dashboard_finds_the_operators_series(cluster):
     cluster.apply(high(), "priced", dryRun=True, costs={"perHour": {"cpu": 0.03}})
     cluster.apply({}, "monitor", dryRun=True, profiles=[{"name": "auto", "objectives": ["Availability"]}])
     cluster.settle()
+    assert [(f["kind"], f["count"]) for f in cluster.status("monitor")["findings"]] == [("PendingBeyondHelp", 1)]
     for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):
         promql = target["expr"].replace("$policy", ".*").replace("$__rate_interval", "5m")
         wait_for(lambda promql=promql: query(port, promql), promql, 20)

@@ -1,4 +1,4 @@
-"""What further permissions would add to the advice. Each is estimated from one plan, as a simulation costs a hundred."""
+"""What further permissions would add to the advice. Simulating each would take too long, so one plan stands in."""
 
 from dataclasses import dataclass, replace
 from typing import Self

@@ -76,7 +76,10 @@ def test_it_names_the_permissions_that_help_only_together():
     advice = advise(world.add(*volume("disk", mode="ReadWriteMany")))
     assert wording.outcome(advice) == "The policy can fix none of this without further permission."
     assert {extra.flag: wording.what_it_buys(extra, advice) for extra in advice.extras} == {
-        "--allow local-storage,volumes": ["1 Pending pod waiting only for room"]
+        "--allow local-storage,volumes": [
+            "1 Pending pod waiting only for room",
+            "but it adds 1 node over 85% requested",
+        ]
     }
 
 

@@ -113,3 +113,12 @@ groups:
           runbook: >-
             `kubectl deschedule advise{{ with $labels.namespace }} --namespace {{ . }}{{ end }}` names it, and says what
             holds it there.
+      - alert: DeschedulerPodLeftDetached
+        expr: max without (instance, pod) (descheduler_operator_overdue_detached_pods) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A pod that a surge detached is overdue, and no rollout or scale-down will replace it.
+          runbook: >-
+            `kubectl get pods -A -l descheduler-operator.io/detached` lists them. Check that deploy/surge is applied,
+            or run `descheduler-operator cleanup`.
