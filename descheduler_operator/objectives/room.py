@@ -68,11 +68,12 @@ class Room(Concern):
 
     @cached_property
     def _due(self) -> list[Pod]:
+        least = f"{self._min_pending_seconds} seconds" if self.planner.step.objective else "minPendingSeconds"
         for pod in self.view.snapshot.unscheduled:
             if why := _why_not_helped(pod):
                 self._passed_over[pod] = why
             elif self.view.now - (_unschedulable_since(pod) or 0) < self._min_pending_seconds:
-                self._passed_over[pod] = f"it has waited for less than {self._min_pending_seconds} seconds"
+                self._passed_over[pod] = f"it has waited for less than {least}"
         pending = (pod for pod in self.view.snapshot.unscheduled if pod not in self._passed_over)
         return _by_urgency(filter(self.scope.selects, pending))
 
