@@ -26,8 +26,7 @@ from descheduler_operator.simulation.advice.trial import Trial
 
 # How long nothing must happen: once the predicted evictions are over, and while some may be still to come.
 _QUIET_SECONDS, _PATIENT_SECONDS = 4, 30
-_CAPACITY = "karpenter.sh/capacity-type"
-_SPOT = {"weight": 100, "preference": {"matchExpressions": [{"key": _CAPACITY, "operator": "In", "values": ["spot"]}]}}
+_FAST = {"weight": 100, "preference": {"matchExpressions": [{"key": "pool", "operator": "In", "values": ["fast"]}]}}
 
 
 def _spread_over_zones(app: str, replicas: int, cpu: str) -> objects.Object:
@@ -38,11 +37,11 @@ def _spread_over_zones(app: str, replicas: int, cpu: str) -> objects.Object:
 
 _OBJECTS = [
     *(objects.node(f"{zone}-1", zone=f"zone-{zone}") for zone in "abc"),
-    *(objects.node(f"{zone}-2", zone=f"zone-{zone}", labels={_CAPACITY: "spot"}) for zone in "abc"),
+    *(objects.node(f"{zone}-2", zone=f"zone-{zone}", labels={"pool": "fast"}) for zone in "abc"),
     _spread_over_zones("web", 9, "500m"),
     _spread_over_zones("api", 3, "400m"),
     objects.deployment(
-        "worker", 4, cpu="500m", affinity={"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [_SPOT]}}
+        "worker", 4, cpu="500m", affinity={"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [_FAST]}}
     ),
     objects.deployment("db", 1, cpu="600m", memory="2Gi"),
 ]

@@ -63,7 +63,7 @@ def test_the_readme_and_the_migration_page_work(tmp_path):
         assert f"deployment.apps/{names.PRODUCT} created" in installed
         assert "image: example.test/descheduler-operator:" in plane.kubectl("kustomize", tmp_path / "deploy")
         start_operator(plane, "operator", plane.kubeconfig, f"--namespace={names.PRODUCT}")
-        assert "Dry run: Planned 2 evictions" in next(readme)
+        assert "Dry run: Planned 1 eviction" in next(readme)
         assert evicted() == 0 and len(list(readme)) == 1
         wait_for(evicted, "the live policy to evict")
 

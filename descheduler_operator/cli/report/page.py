@@ -23,6 +23,7 @@ from descheduler_operator.simulation.advice import progress, wording
 from descheduler_operator.simulation.advice.adviser import Advice
 from descheduler_operator.simulation.advice.policy import AdvisedPolicy
 from descheduler_operator.simulation.advice.trial import Trial
+from descheduler_operator.simulation.loss import ASSUMPTIONS, Loss
 from descheduler_operator.simulation.result import Simulation
 
 _MOST_NAMESPACES = 30
@@ -53,17 +54,21 @@ def of_advice(advice: Advice) -> str:
     )
 
 
-def of_simulation(simulation: Simulation, policies: Sequence[tuple[str, Spec]], now: float) -> str:
+def of_simulation(
+    simulation: Simulation, policies: Sequence[tuple[str, Spec]], now: float, loss: Loss | None = None
+) -> str:
+    """After a loss, the simulation starts from what is left, and there may be no policy."""
     head = {"apiVersion": names.API_VERSION, "kind": names.KIND}
     resources = [head | {"metadata": {"name": name}, "spec": _as_written(spec)} for name, spec in policies]
     spec = AdvisedPolicy().spec
     return _render(
         Trial.of(simulation, spec, now, cycle.findings(simulation.before, spec, now)),
-        title=f"Simulation of {listing([name for name, _ in policies], 3)}",
-        headline=simulation.summary,
+        title=f"Simulation of {listing([name for name, _ in policies], 3)}" if policies else "Loss of nodes",
+        headline=loss.summary if loss else simulation.summary,
+        loss=loss,
         policy=yaml.safe_dump_all(resources, sort_keys=False, default_flow_style=None),
         extras=[],
-        paragraphs=[],
+        paragraphs=[f"Then the policies run. {simulation.summary}"] if loss and policies else [],
         notes=[note.message for note in simulation.last_plan.notes if note.warning],
         theirs=None,
     )
@@ -75,7 +80,7 @@ def _as_written(spec: Spec) -> dict[str, Any]:
     return spec.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=private)
 
 
-def _render(trial: Trial, *, for_a_team: bool = False, **words: object) -> str:
+def _render(trial: Trial, *, for_a_team: bool = False, loss: Loss | None = None, **words: object) -> str:
     simulation = trial.simulation
     environment = Environment(
         loader=PackageLoader(__package__, "templates"),
@@ -94,6 +99,8 @@ def _render(trial: Trial, *, for_a_team: bool = False, **words: object) -> str:
         simulation=simulation,
         trial=trial,
         for_a_team=for_a_team,
+        loss=loss,
+        loss_assumptions=ASSUMPTIONS,
         remedies=REMEDIES,
         stuck=worth_telling(simulation.last_plan.spared),
         groups=[] if for_a_team else figures.node_groups(simulation),

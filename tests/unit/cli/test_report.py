@@ -13,8 +13,10 @@ from descheduler_operator.cli import rendering
 from descheduler_operator.cli.report import page
 from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.faults import read_resource
+from descheduler_operator.policy.spec import Spec
 from descheduler_operator.sandbox.objects import node, policy
 from descheduler_operator.simulation.advice import adviser, progress
+from descheduler_operator.simulation.loss import lose
 from descheduler_operator.simulation.run import simulate
 from tests.support.command import run_command
 from tests.support.shapes import TAINTS, low, taint
@@ -71,6 +73,13 @@ def test_simulate_writes_a_report_too(tmp_path):
     told = json.loads(run_command("simulate", *flags, stdin=crowded().as_file()).stdout)
     html = (tmp_path / "report.html").read_text()
     assert headings(html)[0] == told["summary"] and "RemovePodsViolatingNodeTaints" in html
+
+
+def test_the_report_of_a_loss_leads_with_what_is_lost():
+    loss = lose(World("a", "b").run("web", {"a": 2}).snapshot(), ["a"], NOW, lambda _: False)
+    html = page.of_simulation(simulate(loss.after, [("none", Spec())], History(), loss.now), [], loss.now, loss)
+    assert headings(html)[:2] == [loss.summary, "What is lost"] and "The policy" not in headings(html)
+    assert "Down until a replacement is Ready: default/ReplicaSet/web." in html
 
 
 def test_a_report_that_is_sent_on_holds_no_header_of_the_policy():
