@@ -1027,7 +1027,9 @@ spec:
                       maxLength: 128
                     max:
                       description: 'The most evictions: a count, or a percentage of the replicas, rounded down but
-                        at least 1 unless it is 0%.'
+                        at least 1 unless it is 0%.
+
+                        A workload with a HorizontalPodAutoscaler counts at its minReplicas.'
                       minimum: 0
                       pattern: ^(100|[1-9]?[0-9])%$
                       x-kubernetes-int-or-string: true
@@ -1345,6 +1347,10 @@ spec:
                     maximum: 2147483647
                     minimum: 1
                     type: integer
+                  scaleDown:
+                    description: 'The operator sets pod-deletion-cost on autoscaled replicas, so that a scale-down
+                      removes the right ones. Default: false.'
+                    type: boolean
                 x-kubernetes-preserve-unknown-fields: true
                 description: Whether to steer the scheduler where it would undo a move.
               costs:

@@ -11,6 +11,13 @@ spec:
   matchConditions:
     - name: is-the-operator
       expression: request.userInfo.username == 'system:serviceaccount:descheduler-operator:descheduler-operator'
+    # Where deploy/steering is applied, its own policy judges a change of the deletion cost.
+    - name: is-not-ranking
+      expression: |-
+        request.operation != 'UPDATE'
+        || ['controller.kubernetes.io/pod-deletion-cost', 'descheduler-operator.io/rank'].all(
+          k, object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k])
+        || !authorizer.requestResource.check('rank').allowed()
   variables:
     - name: labels
       expression: "has(object.metadata.labels) ? object.metadata.labels : {}"
@@ -82,6 +89,8 @@ metadata:
 rules:
   # OpenShift lets only those who may delete a pod change its owner references. The policy above refuses each deletion.
   - {apiGroups: [""], resources: [pods], verbs: [get, patch, delete]}
+  # No request has this verb. It tells the policy of deploy/steering that this file is applied.
+  - {apiGroups: [""], resources: [pods], verbs: [detach]}
   - {apiGroups: [apps], resources: [deployments], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

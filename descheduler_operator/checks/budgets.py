@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
+from descheduler_operator.autoscalers.replicas import scaled_in
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.ledger import shares, tallies
@@ -56,14 +57,17 @@ def _allowed(candidate: Candidate, budget: EvictionBudget) -> int:
     if isinstance(budget.max, int):
         return budget.max
     if budget.per == "Workload":
-        return budget.allowed(candidate.workload.desired)
+        scale = scaled_in(candidate.view.snapshot).scale_of(candidate.workload)
+        return budget.allowed(scale.least if scale else candidate.workload.desired)
     replicas = candidate.view.snapshot.derived(replicas_of)
     return budget.allowed(replicas[candidate.pod.namespace if budget.per == "Namespace" else None])
 
 
 def replicas_of(snapshot: Snapshot) -> Counter[str | None]:
-    """By namespace, and under None for the whole cluster."""
+    """By namespace, and under None for the whole cluster. A passing peak raises no budget."""
     replicas = Counter[str | None](pod.namespace for pod in snapshot.pods.records if pod.live)
+    for workload, scale in scaled_in(snapshot).all().items():
+        replicas[workload.namespace] -= max(0, sum(pod.live for pod in workload.pods) - scale.least)
     replicas[None] = replicas.total()
     return replicas
 

@@ -6,7 +6,7 @@ that the eviction would spend, and passes by yielding nothing. To add one, write
 
 from collections.abc import Iterator
 
-from descheduler_operator.checks import budgets, landing, limits, ownership, safeguards
+from descheduler_operator.checks import budgets, landing, limits, ownership, safeguards, scaling
 from descheduler_operator.planning.candidate import Candidate, Check, Checks
 from descheduler_operator.planning.reasons import Reason, Refusal
 
@@ -38,6 +38,7 @@ SAFEGUARDED = Checks(
     ),
     of_its_turn=(
         Check("its profile's turn", _idleness, even_if_finished=True),
+        Check("scaling", scaling.scaling),
         Check("recurrence", safeguards.recurrence),
         Check("once an interval", budgets.restarted_already),
         Check("budgets over time", budgets.eviction_budgets, even_if_finished=True),

@@ -14,7 +14,7 @@ from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.cluster.names import STEERING_TAINT
 from descheduler_operator.cluster.records import WireNode
-from descheduler_operator.kube import logs
+from descheduler_operator.kube import logs, ranks
 from descheduler_operator.kube.api import Api, Target
 from descheduler_operator.kube.listing import batches
 from descheduler_operator.kube.taints import set_steering
@@ -65,7 +65,7 @@ def run(
 def cleanup(
     namespace: options.Namespace = None, kubeconfig: options.Kubeconfig = None, context: options.KubeContext = None
 ) -> None:
-    """Remove our taints from every node, with your own rights. For when the operator is gone."""
+    """Remove our taints and deletion costs, with your own rights. For when the operator is gone."""
 
     async def work() -> None:
         async with Api.connect(Target(kubeconfig, context)) as api:
@@ -76,5 +76,7 @@ def cleanup(
             for node in tainted:
                 await set_steering(api, node.metadata.name, None)
             print(f"Removed our taint from {count(len(tainted), 'node')}.")
+            if ranked := await ranks.remove_all(api):
+                print(f"Removed our deletion cost from {count(ranked, 'pod')}.")
 
     asyncio.run(work())

@@ -12,6 +12,7 @@ from descheduler_operator.controller.driver import Driver, report_bug
 from descheduler_operator.engine import results, timers
 from descheduler_operator.engine.state import Inputs, Run, State
 from descheduler_operator.kube.api import ApiError
+from descheduler_operator.kube.ranks import may_rank
 from descheduler_operator.kube.usage import UsageSources
 from descheduler_operator.planning.context import Options
 from descheduler_operator.policy.spec import Spec
@@ -50,5 +51,6 @@ async def _options(driver: Driver, name: str, spec: Spec) -> Options:
         policy=name,
         forbidden=frozenset(driver.caches.forbidden),
         can_steer=not steers or await driver.api.may(verb="patch", resource="nodes"),
+        can_rank=not spec.steering.scale_down or await may_rank(driver.api),
         can_surge=not surges or await rights.may_hand_over(driver.api),
     )

@@ -114,7 +114,7 @@ class Driver:
                 result, applied = self._handed_in.pop()
                 state = result(state)
                 applied.set_result(None)
-            state, step = decide.next_step(state, self._situation(), self.now())
+            state, step = decide.next_step(state, self.situation(), self.now())
             state = self._publish(state)
             if isinstance(step, Wait) and self.stopping:
                 return
@@ -123,7 +123,7 @@ class Driver:
             state = await self._carry_out(step, state)
         log.warning("No longer leading")
 
-    def _situation(self) -> Situation:
+    def situation(self) -> Situation:
         pause, clock = self.emergency_stop.last_read, self.api.clock
         return Situation(
             cluster=self.caches.stores,

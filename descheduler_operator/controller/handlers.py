@@ -20,6 +20,7 @@ from descheduler_operator.controller.emergency_stop import StoredEmergencyStop
 from descheduler_operator.controller.ledger import StoredLedger
 from descheduler_operator.controller.operator import Operator, collect_garbage_seldom, new_identity
 from descheduler_operator.controller.policies import PolicyResources
+from descheduler_operator.controller.ranking import keep_replicas_ranked
 from descheduler_operator.controller.records import RecordWriter
 from descheduler_operator.controller.routes import start_server
 from descheduler_operator.controller.status import StatusWriter
@@ -83,6 +84,7 @@ async def start_up(settings: kopf.OperatorSettings, memo: Memo, **_: Any) -> Non
     driver, tasks = operator.driver, operator.tasks
     tasks.start("policies", partial(policies.resync, after_each=operator.keep_a_timer_for_each_policy))
     tasks.start("status", StatusWriter(driver, policies, operator.audit.reports, operator.events).run)
+    tasks.start("ranks", partial(keep_replicas_ranked, driver))
     tasks.start("records", memo.records.run)
     tasks.start("annotation warnings", partial(warn_of_annotations, driver, operator.events))
 

@@ -30,6 +30,7 @@ _COSTS = {
     ("ResourceQuota",): "a quota may refuse a replacement",
     ("DeviceClass", "ResourceClaim", "ResourceSlice"): "pods with devices are not moved",
     ("NetworkPolicy",): "no pod is surged",
+    ("HorizontalPodAutoscaler",): "no workload is known to scale",
     ("CronJob",): "their own annotations protect nothing",
     ("PodGroup", NATIVE_POD_GROUP): "every pod of a group is taken for a gang's",
     ("VirtualMachineInstance",): "virtual machines are left alone",

@@ -58,6 +58,7 @@ def planned(state: State, step: PlanCycle, plan: Plan, *, started: float, now: f
 def _missing_rights(options: Options) -> Iterator[Note]:
     for granted, what, resource in (
         (options.can_steer, "steering", "nodes"),
+        (options.can_rank, "steering", "the deletion cost of pods"),
         (options.can_surge, "surge", "deployments"),
     ):
         if not granted:

@@ -13,6 +13,7 @@ class Options:
     policy: str = "default"
     can_steer: bool = True  # whether the operator holds the opt-in rights
     can_surge: bool = True
+    can_rank: bool = True
     forbidden: frozenset[str] = frozenset()  # the kinds that the driver may not read
     surveys: bool = True  # whether a policy with objectives is to report its findings
     traced: str | None = None  # the UID of a pod whose every step the plan records, for `explain`

@@ -99,6 +99,11 @@ class Reason(StrEnum):
         "Grant the rights in deploy/rbac.yaml.",
     )
     ROLLOUT = "Rollout", "belongs to a workload in a rollout", "Wait, or set safeguards.moveDuringRollouts."
+    SCALING = (
+        "Scaling",
+        "belongs to a workload that is being scaled",
+        "Wait, or change the minReplicas or maxReplicas of its HorizontalPodAutoscaler.",
+    )
     GANG = (
         "Gang",
         "is in a group of pods that may stop or stall without it",

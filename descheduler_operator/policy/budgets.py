@@ -11,7 +11,8 @@ class EvictionBudget(Model):
     per: Literal["Workload", "Namespace", "Policy"]
     """Whether each workload, each namespace or the whole policy has this budget."""
     max: Share
-    """The most evictions: a count, or a percentage of the replicas, rounded down but at least 1 unless it is 0%."""
+    """The most evictions: a count, or a percentage of the replicas, rounded down but at least 1 unless it is 0%.
+    A workload with a HorizontalPodAutoscaler counts at its minReplicas."""
     every: Duration
     """The length of the sliding period, such as 24h."""
 

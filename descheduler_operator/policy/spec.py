@@ -70,6 +70,8 @@ class Steering(Model):
     """SoftTaint holds a PreferNoSchedule taint on the nodes that a replacement must avoid."""
     max_nodes: Positive = 50
     """The most nodes to taint for one move, or to empty at once."""
+    scale_down: bool = False
+    """The operator sets pod-deletion-cost on autoscaled replicas, so that a scale-down removes the right ones."""
 
 
 class MetricsCollector(Model):

@@ -83,8 +83,8 @@ def test_what_a_platform_team_sets_reaches_objects_that_the_api_server_takes(san
             assert resource["subjects"] == [{"kind": "ServiceAccount", "name": "robot", "namespace": "default"}]
             assert (resource["roleRef"]["kind"], resource["roleRef"]["name"]) in objects
     # Under any other name, the account would hold these rights without their confinement.
-    for right in ("steering", "surge"):
-        (condition,) = objects["ValidatingAdmissionPolicy", f"{right}.{names.GROUP}"]["spec"]["matchConditions"]
+    for right in ("steering", "ranking", "surge"):
+        condition, *_ = objects["ValidatingAdmissionPolicy", f"{right}.{names.GROUP}"]["spec"]["matchConditions"]
         assert condition["expression"].endswith("'system:serviceaccount:default:robot'")
 
 

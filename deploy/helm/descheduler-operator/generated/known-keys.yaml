@@ -205,7 +205,7 @@ spec:
       ''goalTimeout'']].map(v, dyn(object.spec)[''safeguards''].filter(k, !(k in v)).map(k, ''spec.safeguards.''
       + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
       n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]
-      : '''') + (''steering'' in dyn(object.spec) ? [[''mode'', ''maxNodes'']].map(v, dyn(object.spec)[''steering''].filter(k,
+      : '''') + (''steering'' in dyn(object.spec) ? [[''mode'', ''maxNodes'', ''scaleDown'']].map(v, dyn(object.spec)[''steering''].filter(k,
       !(k in v)).map(k, ''spec.steering.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii()))
       > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('',
       '')) + ''. '').join(''''))[0] : '''') + (''costs'' in dyn(object.spec) ? [[''currency'', ''perHour'', ''spotFactor'',

@@ -1,0 +1,68 @@
+"""The workloads that a HorizontalPodAutoscaler scales, and which of their replicas a scale-down would remove."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.cluster.scaling import HorizontalPodAutoscaler
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.cluster.wire import OwnerReference
+from descheduler_operator.cluster.workloads import Workload, workload_key
+
+
+class Scale(NamedTuple):
+    least: int
+    most: int
+    change: int  # the replicas that it has just asked for, or below zero given up
+
+
+class ScaledWorkloads:
+    """KEDA scales through a HorizontalPodAutoscaler of its own, so its workloads are among these."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._by_key: dict[str, Scale] = {}
+        scalers: Iterable[HorizontalPodAutoscaler] = snapshot.of_kind("HorizontalPodAutoscaler").values()
+        for scaler in scalers:
+            spec, status, target = scaler.spec, scaler.status, scaler.spec.scale_target_ref
+            if spec.min_replicas < spec.max_replicas:
+                key = workload_key(scaler.metadata.namespace, OwnerReference(target.kind, target.name))
+                # One that has never had a reading asks for 0, and means nothing by it.
+                change = status.desired_replicas - status.current_replicas if status.desired_replicas else 0
+                self._by_key[key] = Scale(spec.min_replicas, spec.max_replicas, change)
+
+    def scale_of(self, workload: Workload) -> Scale | None:
+        return self._by_key.get(workload.key)
+
+    def all(self) -> dict[Workload, Scale]:
+        """Those that have pods."""
+        pods, workloads = self._snapshot.pods, self._snapshot.workloads
+        found = (workloads.of(pods.records[slots[0]]) for slots in pods.by_owner.values()) if self._by_key else ()
+        return {workload: scale for workload in found if (scale := self.scale_of(workload))}
+
+
+def scaled_in(snapshot: Snapshot) -> ScaledWorkloads:
+    return snapshot.derived(ScaledWorkloads)
+
+
+def replicas_of(workload: Workload) -> list[Pod]:
+    """The pods that its owner counts."""
+    return [pod for pod in workload.pods if pod.live and not pod.detached]
+
+
+def obeys_deletion_cost(pod: Pod) -> bool:
+    return pod.owner is not None and pod.owner.kind in ("ReplicaSet", "ReplicationController")
+
+
+def last_to_go_first(replicas: list[Pod]) -> list[Pod]:
+    """A ReplicaSet's order, but for its rounding of ages. A StatefulSet goes by ordinal alone."""
+    if replicas and replicas[0].owner and replicas[0].owner.kind == "StatefulSet":
+        return sorted(replicas, key=lambda pod: (len(pod.name), pod.name))
+    on_node = Counter(pod.node for pod in replicas)
+
+    def order(pod: Pod) -> tuple[object, ...]:
+        cost = pod.rank or pod.deletion_cost
+        return not pod.node, not pod.ready, -cost, on_node[pod.node], pod.ready_since, pod.created, pod.name
+
+    return sorted(replicas, key=order)

@@ -1,0 +1,89 @@
+"""Soft cures do not chase a workload's load: they wait out its peak, and leave to a scale-down what it will remove."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from descheduler_operator.autoscalers.replicas import Scale, last_to_go_first, replicas_of, scaled_in
+from descheduler_operator.cluster import names
+from descheduler_operator.cluster.nodes import Indices
+from descheduler_operator.cluster.quantities import seconds
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.cluster.workloads import Workload
+from descheduler_operator.ledger.history import Intent
+from descheduler_operator.planning.candidate import Candidate
+from descheduler_operator.planning.reasons import Reason, Refusal
+from descheduler_operator.policy.objectives import Objective
+
+_SOFT = (Objective.AVAILABILITY, Objective.LOAD, Objective.PREFERENCES, Objective.COST)
+# Load follows the day. A size that has lasted a whole one is no peak, whatever minReplicas says.
+_DAY_SECONDS = 24 * 3600
+
+
+class _Tide(NamedTuple):
+    slots: Indices  # of all its replicas
+    low: int  # the size to which it can be expected to shrink
+    surplus: frozenset[str]  # the UIDs of the replicas that would go then
+    newest_first: list[tuple[float, str]]  # when each replica was made, and its UID
+
+
+class _Tides:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._slot = snapshot.pods.slot
+        self.of = cache(self._of)
+
+    def _of(self, workload: Workload, scale: Scale, now: float) -> _Tide:
+        replicas = last_to_go_first(replicas_of(workload))
+        lasting = sum(pod.created <= now - _DAY_SECONDS for pod in replicas)
+        low = max(scale.least, min(lasting, len(replicas) + scale.change))
+        return _Tide(
+            slots=np.array([self._slot[pod.uid] for pod in replicas], np.intp),
+            low=low,
+            surplus=frozenset(pod.uid for pod in replicas[low:]),
+            newest_first=sorted(((pod.created, pod.uid) for pod in replicas), reverse=True),
+        )
+
+
+def scaling(candidate: Candidate) -> Iterator[Refusal]:
+    view, workload = candidate.view, candidate.workload
+    scale = scaled_in(view.snapshot).scale_of(workload)
+    if not scale or candidate.proposal.intent is not Intent.MOVE or candidate.turn.asker.objective not in _SOFT:
+        return
+    tide = view.snapshot.derived(_Tides).of(workload, scale, view.now)
+    if workload.desired >= scale.most:
+        yield Refusal(Reason.SCALING, f"it is at its maxReplicas of {scale.most}")
+    elif scale.change > 0:
+        yield Refusal(Reason.SCALING, "it is scaling up")
+    elif workload.desired > scale.least and (settled := _settled_at(candidate, tide)) > view.now:
+        yield Refusal(Reason.SCALING, "it has gained a replica within safeguards.settleTime", settled)
+    elif tide.surplus:
+        yield from _left_to_the_scale_down(candidate, tide)
+
+
+def _settled_at(candidate: Candidate, tide: _Tide) -> float:
+    ours = candidate.view.in_flight.replaced_at
+    grew = next((created for created, uid in tide.newest_first if uid not in ours), 0)
+    return grew + seconds(candidate.view.safeguards.settle_time)
+
+
+def _left_to_the_scale_down(candidate: Candidate, tide: _Tide) -> Iterator[Refusal]:
+    """A spread is the whole workload's. Were only the surplus spared, the survivors would be evicted in its place."""
+    if candidate.turn.asker.objective is Objective.AVAILABILITY:
+        if not _no_scale_down_would_cure(candidate, tide):
+            yield Refusal(Reason.SCALING, f"its spread is judged once it has scaled down to {tide.low}")
+    elif candidate.pod.uid in tide.surplus:
+        yield Refusal(Reason.SCALING, f"a scale-down to {tide.low} will remove this replica")
+
+
+def _no_scale_down_would_cure(candidate: Candidate, tide: _Tide) -> bool:
+    """Whether all replicas share a node or a zone, or the move is to a zone that is short even for the smaller size."""
+    nodes, gain = candidate.view.nodes, candidate.proposal.gain
+    if gain is None:
+        return True  # it is only asked whether it would have a turn
+    placed, zones = candidate.view.settled(tide.slots), nodes.domains(names.ZONE)
+    if len(zones.values) < 2:
+        return np.unique(placed).size == 1
+    is_short = zones.labelled & (zones.totals(placed) < tide.low // len(zones.values))
+    return np.unique(zones.of_node[placed]).size == 1 or bool((gain & is_short).any())
