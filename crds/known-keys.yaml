@@ -199,23 +199,24 @@ spec:
       + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
       n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]).join('''')
       : '''') + (''safeguards'' in dyn(object.spec) ? [[''enabled'', ''maxUnavailablePerWorkload'', ''maxInFlight'',
-      ''singleReplica'', ''assumeNodeProvisioning'', ''moveBatchPods'', ''moveDuringRollouts'', ''extraOwnerKinds'',
-      ''maxUnhealthyNodes'', ''settleTime'', ''schedulingTimeout'', ''provisioningTimeout'', ''readyTimeout'', ''initialBackoff'',
-      ''maxBackoff'', ''haltAfterFailures'', ''maxRecurrences'', ''recurrenceWindow'', ''deletionCandidateAge'',
-      ''goalTimeout'']].map(v, dyn(object.spec)[''safeguards''].filter(k, !(k in v)).map(k, ''spec.safeguards.''
-      + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
-      n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]
-      : '''') + (''steering'' in dyn(object.spec) ? [[''mode'', ''maxNodes'', ''scaleDown'']].map(v, dyn(object.spec)[''steering''].filter(k,
-      !(k in v)).map(k, ''spec.steering.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii()))
+      ''singleReplica'', ''alwaysSurge'', ''assumeNodeProvisioning'', ''moveBatchPods'', ''moveDuringRollouts'',
+      ''extraOwnerKinds'', ''maxUnhealthyNodes'', ''settleTime'', ''schedulingTimeout'', ''provisioningTimeout'',
+      ''readyTimeout'', ''initialBackoff'', ''maxBackoff'', ''haltAfterFailures'', ''maxRecurrences'', ''recurrenceWindow'',
+      ''deletionCandidateAge'', ''goalTimeout'']].map(v, dyn(object.spec)[''safeguards''].filter(k, !(k in v)).map(k,
+      ''spec.safeguards.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) >
+      0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', ''))
+      + ''. '').join(''''))[0] : '''') + (''steering'' in dyn(object.spec) ? [[''mode'', ''maxNodes'', ''scaleDown'']].map(v,
+      dyn(object.spec)[''steering''].filter(k, !(k in v)).map(k, ''spec.steering.'' + k + '' is unknown here: ''
+      + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0]
+      : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] : '''') + (''costs'' in dyn(object.spec)
+      ? [[''currency'', ''perHour'', ''spotFactor'', ''nodes'']].map(v, dyn(object.spec)[''costs''].filter(k, !(k
+      in v)).map(k, ''spec.costs.'' + k + '' is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii()))
       > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('',
-      '')) + ''. '').join(''''))[0] : '''') + (''costs'' in dyn(object.spec) ? [[''currency'', ''perHour'', ''spotFactor'',
-      ''nodes'']].map(v, dyn(object.spec)[''costs''].filter(k, !(k in v)).map(k, ''spec.costs.'' + k + '' is unknown
-      here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii()
-      == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0] + (''nodes'' in
-      dyn(object.spec)[''costs''] ? dyn(object.spec)[''costs''][''nodes''].map(nodes, [[''nodeSelector'', ''perHour'']].map(v,
-      nodes.filter(k, !(k in v)).map(k, ''spec.costs.nodes[].'' + k + '' is unknown here: '' + (size(v.filter(n,
-      n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n, n.lowerAscii() == k.lowerAscii())[0] : ''the
-      valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]).join('''') : '''') : '''')'
+      '')) + ''. '').join(''''))[0] + (''nodes'' in dyn(object.spec)[''costs''] ? dyn(object.spec)[''costs''][''nodes''].map(nodes,
+      [[''nodeSelector'', ''perHour'']].map(v, nodes.filter(k, !(k in v)).map(k, ''spec.costs.nodes[].'' + k + ''
+      is unknown here: '' + (size(v.filter(n, n.lowerAscii() == k.lowerAscii())) > 0 ? ''write '' + v.filter(n,
+      n.lowerAscii() == k.lowerAscii())[0] : ''the valid keys are '' + v.join('', '')) + ''. '').join(''''))[0]).join('''')
+      : '''') : '''')'
   validations:
   - expression: variables.faults == ''
     message: The policy has unknown keys. `descheduler-operator validate` lists them.

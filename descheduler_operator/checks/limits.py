@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from descheduler_operator.checks import ownership
+from descheduler_operator.checks import ownership, surges
 from descheduler_operator.checks.safeguards import may_be_last
 from descheduler_operator.cluster.kinds import key_of
 from descheduler_operator.cluster.records import Pod
@@ -44,6 +44,10 @@ def limits(candidate: Candidate) -> Iterator[Charge]:
 
 
 def availability(candidate: Candidate) -> Iterator[Charge]:
+    if candidate.surge:
+        yield surges.extra_pod(candidate)
+        # It needs nothing to spare. But its old pod is about to go, so no eviction may count on that.
+        yield Charge(("available", candidate.workload.key), None, Refusal(Reason.MAX_UNAVAILABLE))
     if candidate.leaves_no_gap:
         return
     workload, now, desired = candidate.workload, candidate.view.now, _desired(candidate)
@@ -70,18 +74,20 @@ def _desired(candidate: Candidate) -> int:
 
 
 def disruption_budgets(candidate: Candidate) -> Iterator[Charge]:
-    if not candidate.leaves_no_gap:
-        yield from _budgets(candidate.view.snapshot, candidate.pod)
+    if not candidate.migrates:
+        yield from _budgets(candidate.view.snapshot, candidate.pod, surge=candidate.surge)
 
 
-def _budgets(snapshot: Snapshot, pod: Pod) -> Iterator[Charge]:
-    """The Eviction API's own rules."""
+def _budgets(snapshot: Snapshot, pod: Pod, *, surge: bool = False) -> Iterator[Charge]:
+    """The Eviction API's own rules. A surge brings the one healthy pod that it then spends."""
     budgets = [] if pod.phase == "Pending" else snapshot.budgets_of(pod.template)
     if len(budgets) > 1:
         yield Charge(("budget", ""), 0, Refusal(Reason.DISRUPTION_BUDGET, "more than one selects it"))
     for budget in budgets:
         status, name = budget.status, key_of(budget.metadata)
-        if budget.charges(pod.ready):
+        if surge and status.current_healthy < status.desired_healthy:
+            yield Charge(("budget", name), 0, Refusal(Reason.DISRUPTION_BUDGET, f"{name}, even with a surge"))
+        elif not surge and budget.charges(pod.ready):
             yield Charge(("budget", name), status.disruptions_allowed, Refusal(Reason.DISRUPTION_BUDGET, name))
 
 
@@ -118,6 +124,7 @@ def spent_so_far(view: View, draft: Draft) -> Counter[tuple[str, str]]:
     # The caches may not yet show these pods as terminating, nor their budgets and Jobs as charged.
     for pod in view.find(draft.evicted):
         spent.update(charge.key for charge in ownership.draws(pod, succession_in(view.snapshot, pod)))
+        spent["surge", view.snapshot.workloads.of(pod).key] += pod.live
         if pod.available:
             spent["available", view.snapshot.workloads.of(pod).key] += 1
             spent.update(charge.key for charge in _budgets(view.snapshot, pod))

@@ -2,16 +2,12 @@
 
 from collections.abc import Iterator
 
-from descheduler_operator.cluster.controllers import DeploymentStrategy
+from descheduler_operator.checks import surges
 from descheduler_operator.cluster.quantities import seconds
-from descheduler_operator.cluster.records import Pod
-from descheduler_operator.cluster.storage import inline_disks
-from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.ledger.history import DENIED, Intent
 from descheduler_operator.planning.candidate import Candidate
 from descheduler_operator.planning.protections import asks_for_eviction
 from descheduler_operator.planning.reasons import Reason, Refusal
-from descheduler_operator.planning.view import View
 from descheduler_operator.policy.status import timestamp
 
 # A container that waits for any other reason, or has restarted this often, has plainly failed to start.
@@ -77,22 +73,28 @@ def still_starting(candidate: Candidate) -> Iterator[Refusal]:
 
 
 def last_ready_pod(candidate: Candidate) -> Iterator[Refusal]:
-    """A workload's only pod stays, or goes by a surge."""
-    workload = candidate.workload
-    if workload.desired > 1 or not candidate.pod.available or may_be_last(candidate) or candidate.migrates:
+    """A workload's only pod stays, or goes by a surge. This is also where any other pod is given one."""
+    view, pod, workload, proposal = candidate.view, candidate.pod, candidate.workload, candidate.proposal
+    if candidate.migrates:
         return
-    if candidate.view.safeguards.single_replica == "Surge":
+    is_only = workload.desired <= 1 and pod.available and not may_be_last(candidate)
+    prefers = view.safeguards.always_surge and pod.available and proposal.intent is not Intent.CLEAN_UP
+    if proposal.needs_surge or (is_only and (prefers or view.safeguards.single_replica == "Surge")):
         candidate.surge = True
-        yield from (
-            Refusal(Reason.SURGE_UNSAFE, why) for why in _against_surging(candidate.view, candidate.pod, workload)
-        )
-    elif workload.available_at(candidate.view.now) <= 1:
+        yield from (Refusal(Reason.SURGE_UNSAFE, why) for why in surges.objections(candidate))
+    elif prefers:
+        candidate.surge = next(surges.objections(candidate), None) is None and not surges.is_in_its_own_way(candidate)
+    elif is_only and workload.available_at(view.now) <= 1:
         yield Refusal(Reason.LAST_READY_POD)
 
 
 def unhealthy_nodes(candidate: Candidate) -> Iterator[Refusal]:
-    if candidate.view.nodes_unsettled and (candidate.pod.ready or candidate.proposal.intent is Intent.MOVE):
-        yield Refusal(Reason.NODES_UNHEALTHY)
+    """An upgrade cordons many nodes. A surge off one of those risks nothing, and lets the upgrade go on."""
+    view, pod = candidate.view, candidate.pod
+    if view.nodes_unsettled and (pod.ready or candidate.proposal.intent is Intent.MOVE):
+        helps_a_drain = candidate.surge and (view.nodes.cordoned | view.being_removed)[view.node_of(pod)]
+        if not helps_a_drain:
+            yield Refusal(Reason.NODES_UNHEALTHY)
 
 
 def halt(candidate: Candidate) -> Iterator[Refusal]:
@@ -120,28 +122,3 @@ def recurrence(candidate: Candidate) -> Iterator[Refusal]:
     churn = view.history.churn.get(workload.key)
     if churn and churn.expires > view.now and churn.moves >= (most + 1) * max(1, workload.desired):
         yield Refusal(Reason.MOVES_UNDONE, f"its workload moved {churn.moves} times; until {timestamp(churn.expires)}")
-
-
-def _against_surging(view: View, pod: Pod, workload: Workload) -> Iterator[str]:
-    deployment = workload.controller
-    if workload.owner.kind != "Deployment" or deployment is None:
-        yield f"its owner is a {workload.owner.kind}, not a Deployment that we can see"
-        return
-    strategy = deployment.spec.strategy or DeploymentStrategy()
-    rolling = strategy.rolling_update
-    if strategy.type != "RollingUpdate":
-        yield f"its Deployment's strategy is {strategy.type}"
-    # A percentage of one replica rounds down to 0. Without room to surge, the controller takes 1 all the same.
-    stays_up = rolling.max_unavailable == 0 or (
-        isinstance(rolling.max_unavailable, str) and rolling.max_unavailable != "100%"
-    )
-    if not stays_up or rolling.max_surge in (0, "0%"):
-        yield "its Deployment's maxUnavailable comes to more than 0"
-    if deployment.spec.paused:
-        yield "its Deployment is paused"
-    claims = [view.snapshot.storage.claim(pod.template, name) for name in pod.template.claims]
-    shareable = all(claim and {"ReadWriteMany", "ReadOnlyMany"} & set(claim.access_modes) for claim in claims)
-    if not shareable or not all(read_only for _, read_only in inline_disks(pod.template)):
-        yield "it has a volume that only one node can mount"
-    if not view.options.can_surge:
-        yield "the operator may not patch Deployments: apply deploy/surge"

@@ -13,7 +13,6 @@ PROTECT_DURING = f"{GROUP}/protect-during"
 RESTART_SCHEDULE = f"{GROUP}/restart-schedule"
 TEAM_ANNOTATIONS = (DO_NOT_EVICT, PROTECT_DURING, RESTART_SCHEDULE)
 MOST_ANNOTATION_CHARACTERS = 1000
-MOVED_AT = f"{GROUP}/moved-at"
 DETACHED = f"{GROUP}/detached"  # a label, which keeps the pod's former template hash
 DETACHED_UNTIL = f"{GROUP}/detached-until"  # an annotation, in Unix seconds
 
@@ -44,7 +43,6 @@ EXTENDED_RESOURCE_CLAIM = "resource.kubernetes.io/extended-resource-claim"
 KEPT_ANNOTATIONS = frozenset(
     {
         *TEAM_ANNOTATIONS,
-        MOVED_AT,
         DETACHED_UNTIL,
         *SIZED_BY_VPA,
         EXTENDED_RESOURCE_CLAIM,

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from descheduler_operator.cluster import names, selectors, wire
+from descheduler_operator.cluster import selectors, wire
 from descheduler_operator.cluster.quantities import amounts
 from descheduler_operator.cluster.requests import SCORED, Amounts, pod_requests, qos_class, resized_containers
 from descheduler_operator.cluster.selectors import Requirement, Selector
@@ -116,27 +116,6 @@ class Template:
 
     def tolerates(self, taint: wire.Taint) -> bool:
         return any(toleration.tolerates(taint) for toleration in self.tolerations)
-
-    def next_revision(self) -> Self:
-        """The same pod as a new ReplicaSet would make it: only the template hash differs."""
-
-        def rehashed(selector: Selector) -> Selector:
-            hashed = frozenset(["next"])
-            return tuple(
-                r._replace(values=hashed) if r.key == names.TEMPLATE_HASH and r.values else r for r in selector
-            )
-
-        def terms(old: tuple[PodTerm, ...]) -> tuple[PodTerm, ...]:
-            return tuple(term._replace(selector=rehashed(term.selector)) for term in old)
-
-        return replace(
-            self,
-            labels=self.labels | {names.TEMPLATE_HASH: "next"},
-            attracted_to=terms(self.attracted_to),
-            repelled_by=terms(self.repelled_by),
-            pod_preferences=terms(self.pod_preferences),
-            spreads=tuple(spread._replace(selector=rehashed(spread.selector)) for spread in self.spreads),
-        )
 
 
 _templates: WeakValueDictionary[bytes, Template] = WeakValueDictionary()

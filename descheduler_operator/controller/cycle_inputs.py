@@ -46,7 +46,7 @@ async def _read(driver: Driver, usage: UsageSources, name: str, run: Run) -> Cal
 
 
 async def _options(driver: Driver, name: str, spec: Spec) -> Options:
-    steers, surges = spec.steering.mode != "Disabled", spec.safeguards.single_replica == "Surge"
+    steers, surges = spec.steering.mode != "Disabled", spec.surges
     return Options(
         policy=name,
         forbidden=frozenset(driver.caches.forbidden),

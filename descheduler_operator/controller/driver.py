@@ -21,7 +21,7 @@ from descheduler_operator.controller.policies import Policies
 from descheduler_operator.engine import decide, results
 from descheduler_operator.engine.news import News
 from descheduler_operator.engine.state import Situation, State
-from descheduler_operator.engine.steps import CatchUp, PlanCycle, Recheck, Save, Send, Steer, Step, Think, Undo, Wait
+from descheduler_operator.engine.steps import CatchUp, PlanCycle, Recheck, Save, Send, Settle, Steer, Step, Think, Wait
 from descheduler_operator.kube import evictions
 from descheduler_operator.kube.api import Api, ApiError
 from descheduler_operator.kube.changes import Changes
@@ -174,8 +174,9 @@ class Driver:
             case Send():
                 replies = await asyncio.gather(*(evictions.send(self.api, each.request) for each in step.dispatches))
                 return results.answered(state, step, replies, self.now())
-            case Undo():
-                return results.undone(state, step, await evictions.send(self.api, step.request), self.now())
+            case Settle():
+                replies = await asyncio.gather(*(evictions.send(self.api, request) for request in step.requests))
+                return results.settled(state, step, replies, self.now())
 
     async def _wait(self, step: Wait, state: State) -> None:
         if self._pause_published and not state.history.taints:

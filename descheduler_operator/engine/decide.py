@@ -2,10 +2,10 @@
 
 import math
 
-from descheduler_operator.engine import follow_up, steering, timers, triggers, waves
+from descheduler_operator.engine import follow_up, handovers, steering, timers, triggers, waves
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.state import LONG_AGO, Situation, State
-from descheduler_operator.engine.steps import CatchUp, PlanCycle, Recheck, Save, Steer, Step, Undo, Wait
+from descheduler_operator.engine.steps import CatchUp, PlanCycle, Recheck, Save, Steer, Step, Wait
 from descheduler_operator.ledger import retention
 
 _SAVE_EVERY_SECONDS = 1
@@ -19,12 +19,13 @@ def next_step(state: State, situation: Situation, now: float) -> tuple[State, St
     # First, everything that follows from what can be seen.
     state = follow_up.look(state, situation, clock)  # replacements land, and attempts end
     state = timers.tend(state, situation, clock)  # policies come and go, and cycles are stopped
+    state = handovers.call_off(state, situation, clock)  # and with them the surges that may not go on
     state = waves.tend(state, situation, clock)  # moves that passed their recheck begin, and cycles end
     state = timers.start_runs(state, situation, clock)  # cycles that are due start
     state = steering.note_what_will_be_placed(state, situation, clock)
 
     # Then the most urgent thing that needs doing.
-    for find in (_save_first, _steer, _undo, _catch_up, waves.send, _save, _think):
+    for find in (handovers.settle, _save_first, _steer, _catch_up, waves.send, _save, _think):
         if step := find(state, situation, clock):
             return state, step
     return state, Wait(clock.next_time)
@@ -72,16 +73,13 @@ def _steer(state: State, situation: Situation, clock: Clock) -> Steer | None:
     return Steer(changes) if changes and _may_try(Steer, state, clock) else None
 
 
-def _undo(state: State, situation: Situation, clock: Clock) -> Undo | None:
-    return state.undo if state.undo and _may_try(Undo, state, clock) else None
-
-
 def _catch_up(state: State, situation: Situation, clock: Clock) -> CatchUp | None:
     """Asked for early, so that it goes on beside the planning and the waves."""
-    needed = [follow_up.must_be_caught_up_to(state, clock)]
+    needed, early = [follow_up.must_be_caught_up_to(state, clock)], clock.now - waves.CAUGHT_UP_FOR_SECONDS / 2
+    if any(handovers.evictions(state, situation, clock)):
+        needed.append(early)
     for name, run in state.runs.items():
         if not run.spec.dry_run and (run.remaining or (run.remaining is None and state.timers[name].has_paced_work)):
-            early = clock.now - waves.CAUGHT_UP_FOR_SECONDS / 2
             needed += [early, waves.must_be_caught_up_to(state, name, run, clock.now)]
     is_under_way = situation.catching_up_to > situation.caught_up_to
     return CatchUp(clock.now) if max(needed) > situation.caught_up_to and not is_under_way else None

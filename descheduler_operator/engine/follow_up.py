@@ -1,13 +1,13 @@
 """Follows every open attempt to its outcome."""
 
+from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.stores import Stores
 from descheduler_operator.engine import mechanisms, waves
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.news import Closed, Confirmed, Landed, Lost
 from descheduler_operator.engine.state import LONG_AGO, Situation, State
-from descheduler_operator.engine.steps import Undo
 from descheduler_operator.ledger import transitions
-from descheduler_operator.ledger.history import Attempt, Means, Outcome
+from descheduler_operator.ledger.history import Attempt, BySurge, Means, Outcome, Verdict
 
 # When a reply is lost, the cluster tells whether the request arrived. This is how long it has to.
 _DOUBT_SECONDS = 10
@@ -15,7 +15,6 @@ _MOST_ENDINGS = 100
 
 
 def look(state: State, situation: Situation, clock: Clock) -> State:
-    state = state.but(undo=None) if state.undo else state
     if not situation.sees_the_cluster:
         return state.but(doubted={}) if state.doubted else state
     unsent = {pending.attempt_id for pending in state.wave}
@@ -37,12 +36,24 @@ def confirm(state: State, attempt: Attempt, means: Means, now: float) -> State:
     return state.but(history=history).telling(Confirmed(history.attempt(attempt.id)))
 
 
-def close(state: State, attempt: Attempt, outcome: Outcome, message: str, now: float) -> State:
-    history = transitions.closed(state.history, attempt, outcome, message, now)
+def close(state: State, attempt: Attempt, verdict: Verdict, now: float) -> State:
+    history = transitions.closed(state.history, attempt, verdict, now)
     attempt = history.attempt(attempt.id)
     state = _with_an_ending(state.but(history=history), now).telling(Closed(attempt))
     # It may have backed a workload off, or led to a halt.
     return waves.drop_checks(state) if attempt.went_badly else state
+
+
+def close_given_back(state: State, attempt: Attempt, ending: str, now: float) -> State:
+    """A surge whose old pod stays. With no verdict of ours, someone else has attached it."""
+    verdict = attempt.means.giving_back if isinstance(attempt.means, BySurge) else None
+    verdict = verdict or Verdict(Outcome.RETURNED, "someone else called it off", is_nobodys_fault=True)
+    state = state.but(history=transitions.given_back(state.history, attempt))
+    return close(state, attempt, verdict._replace(message=f"{verdict.message}; {ending}"), now)
+
+
+def await_the_exit(state: State, attempt: Attempt) -> State:
+    return state.but(lingering={**state.lingering, (attempt.pod, attempt.pod_uid): attempt.end_by})
 
 
 def must_be_caught_up_to(state: State, clock: Clock) -> float:
@@ -81,13 +92,20 @@ def _follow(state: State, attempt: Attempt, claimed: set[str], situation: Situat
         state, attempt = state.but(history=history), history.attempt(attempt.id)
         mechanism = mechanisms.of(attempt, cluster)
 
+    return _judge(state, mechanism, new, clock), replacement_uid
+
+
+def _judge(state: State, mechanism: mechanisms.Eviction, new: Pod | None, clock: Clock) -> State:
+    attempt, old = mechanism.attempt, mechanism.old_pod
+    if isinstance(mechanism, mechanisms.Surge) and not mechanism.old_pod_is_going:
+        if mechanism.is_attached_again:
+            return close_given_back(state, attempt, "the old pod was attached again", clock.now)
+        why = None if mechanism.means.giving_back else mechanism.why_give_back(new, clock)
+        return state.but(history=transitions.giving_back(state.history, attempt, why)) if why else state
     if verdict := mechanism.verdict(new, clock):
-        if request := mechanism.undo(verdict.outcome):
-            return state.but(undo=Undo(attempt, request, *verdict)), replacement_uid
-        state = close(state, attempt, *verdict, clock.now)
-        if (old := cluster.pods.same(attempt.pod, attempt.pod_uid)) and old.terminating:
-            state = state.but(lingering={**state.lingering, (old.key, old.uid): attempt.place_by})
-    return state, replacement_uid
+        state = close(state, attempt, verdict, clock.now)
+        return await_the_exit(state, attempt) if old and old.terminating else state
+    return state
 
 
 def _lost_node(attempt: Attempt, cluster: Stores) -> str:

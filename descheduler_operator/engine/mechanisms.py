@@ -1,8 +1,9 @@
-"""The three ways in which a pod is made to go. Each knows how to start, how to be followed, and how to be undone."""
+"""The three ways in which a pod is made to go. Each knows how to start, and how to be followed."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import asdict, dataclass
+
+from msgspec.structs import replace
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.controllers import Controller
@@ -10,40 +11,40 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.stores import Stores
 from descheduler_operator.cluster.workloads import available_from, controller_of, is_built_in
 from descheduler_operator.engine.clock import Clock
-from descheduler_operator.engine.steps import Answer, Evict, MarkTemplate, Request
+from descheduler_operator.engine.steps import Answer, Attach, Detach, Evict
 from descheduler_operator.ledger.history import (
     MOST_PATIENCE_SECONDS,
     Attempt,
     ByEviction,
     ByMigration,
+    ByRollout,
     BySurge,
     Intent,
     Means,
     Outcome,
+    Verdict,
 )
 from descheduler_operator.owners import model
 from descheduler_operator.owners.base import Due, Outlook, keeps_names
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.policy.spec import Spec
-from descheduler_operator.policy.status import timestamp
 
 # How long a webhook has to mark an eviction that it took over as in progress, and to finish it.
 _MIGRATION_STARTS_WITHIN_SECONDS, _MIGRATION_ENDS_WITHIN_SECONDS = 600, 7200
-
-
-class Verdict(NamedTuple):
-    outcome: Outcome
-    message: str = ""
+_DETACHED_WITHIN_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Eviction:
-    """The pod is evicted, and its owner makes another. The other two mechanisms say only how they differ."""
+    """The pod is evicted, and its owner makes another. The other mechanisms say only how they differ."""
 
     attempt: Attempt
     cluster: Stores
 
-    def start(self, pod: Pod, spec: Spec) -> Request:
+    def start(self, pod: Pod, spec: Spec) -> Evict | Detach:
+        return self.eviction(spec, may_migrate=names.REQUEST_EVICT_ONLY in pod.template.annotations)
+
+    def eviction(self, spec: Spec, *, may_migrate: bool = False) -> Evict:
         attempt = self.attempt
         return Evict(
             namespace=attempt.namespace,
@@ -51,12 +52,12 @@ class Eviction:
             uid=attempt.pod_uid,
             reason=f"triggered by {attempt.profile}/{attempt.strategy}: {attempt.reason}",
             grace_seconds=spec.grace_period_seconds,
-            may_migrate=names.REQUEST_EVICT_ONLY in pod.template.annotations,
+            may_migrate=may_migrate,
         )
 
     def seen_to_start(self) -> Means | None:
         """When the reply was lost: whether the cluster shows that the request arrived, and as what."""
-        if self._old_pod_is_going:
+        if self.old_pod_is_going:
             return ByEviction()
         return ByMigration(seen_in_progress=True) if self._migration_is_in_progress else None
 
@@ -69,7 +70,7 @@ class Eviction:
         attempt = self.attempt
         if attempt.intent is Intent.CLEAN_UP:
             return None
-        new = [pod for pod in self._family() if pod.uid != attempt.pod_uid and not pod.terminating]
+        new = [pod for pod in self._family() if pod.uid != attempt.pod_uid and not (pod.terminating or pod.detached)]
         return min(
             (pod for pod in new if self._could_replace(pod) and pod.uid not in claimed),
             key=lambda pod: (
@@ -92,29 +93,25 @@ class Eviction:
         if new:
             return Verdict(Outcome.PENDING, f"{new.name} was not scheduled in time") if is_overdue else None
         if attempt.intent is Intent.CLEAN_UP:
-            return Verdict(Outcome.REMOVED) if self._old_pod_is_going or is_overdue else None
+            return Verdict(Outcome.REMOVED) if self.old_pod_is_going or is_overdue else None
         outlook = self._outlook()
-        if self._old_pod_is_going and outlook.due is Due.NO:
+        if self.old_pod_is_going and outlook.due is Due.NO:
             return Verdict(Outcome.REMOVED, "its owner no longer needs a replacement")
         why = f" ({outlook.why})" if outlook.due is Due.HELD_UP else ""
-        why = why or (" (the old pod is still shutting down)" if self._old_pod and self._old_pod.terminating else "")
+        why = why or (" (the old pod is still shutting down)" if self.old_pod and self.old_pod.terminating else "")
         return Verdict(Outcome.FAILED, f"no replacement was created in time{why}") if is_overdue else None
 
-    def undo(self, outcome: Outcome) -> Request | None:
-        """An evicted pod cannot be brought back."""
-        return None
-
     @property
-    def _old_pod(self) -> Pod | None:
+    def old_pod(self) -> Pod | None:
         return self.cluster.pods.same(self.attempt.pod, self.attempt.pod_uid)
 
     @property
-    def _old_pod_is_going(self) -> bool:
-        return self._old_pod is None or self._old_pod.terminating
+    def old_pod_is_going(self) -> bool:
+        return self.old_pod is None or self.old_pod.terminating
 
     @property
     def _migration_is_in_progress(self) -> bool:
-        pod = self._old_pod
+        pod = self.old_pod
         return pod is not None and not pod.finished and names.EVICTION_IN_PROGRESS in pod.template.annotations
 
     def _family(self) -> list[Pod]:
@@ -133,11 +130,7 @@ class Eviction:
     def _verdict_once_placed(self, new: Pod, clock: Clock) -> Verdict | None:
         attempt = self.attempt
         if new.phase == "Succeeded" or self._is_available(new, clock):
-            if attempt.intent is Intent.RESTART:
-                return Verdict(Outcome.RESTARTED)
-            if new.node == attempt.source:
-                return Verdict(Outcome.RETURNED, "the scheduler put it back")
-            return Verdict(Outcome.MOVED, "it landed on a node that is no better" if attempt.in_vain else "")
+            return success_of(attempt)
         if new.phase == "Failed":
             return Verdict(Outcome.FAILED, f"{new.name} failed")
         if clock.has_reached((attempt.landed_at or clock.now) + attempt.terms.ready_within):
@@ -153,30 +146,81 @@ class Eviction:
 
 @dataclass(frozen=True)
 class Surge(Eviction):
-    """One annotation of a Deployment's pod template is changed, so that it starts a new pod before it stops the old."""
+    """The pod is detached, so that its ReplicaSet starts another beside it. `handovers` then evicts or attaches it.
+
+    Once the old pod is going, whoever made it go, this is an eviction like any other.
+    """
 
     means: BySurge
 
-    def start(self, pod: Pod, spec: Spec) -> Request:
-        return self._marking(timestamp(self.attempt.started))
+    def start(self, pod: Pod, spec: Spec) -> Detach:
+        return Detach(**asdict(self.attachment()), until=self.attempt.detached_until)
+
+    def attachment(self) -> Attach:
+        attempt = self.attempt
+        return Attach(
+            namespace=attempt.namespace,
+            name=attempt.name,
+            uid=attempt.pod_uid,
+            replica_set_uid=attempt.owner.uid if attempt.owner else "",
+            template_hash=self.means.template_hash,
+        )
 
     def seen_to_start(self) -> Means | None:
-        return self.means if self._carries_our_mark() else None
+        return self.progress() if self._is_detached else None
 
-    def undo(self, outcome: Outcome) -> Request | None:
-        """Unless someone has changed the annotation since."""
-        has_failed = outcome in (Outcome.PENDING, Outcome.FAILED)
-        return self._marking(self.means.annotation_before) if has_failed and self._carries_our_mark() else None
+    def progress(self) -> Means:
+        return replace(self.means, seen_detached=True) if self._is_detached else self.means
 
-    def _marking(self, value: str | None) -> MarkTemplate:
-        return MarkTemplate(namespace=self.attempt.namespace, deployment=self.attempt.top_owner, value=value)
+    @property
+    def is_attached_again(self) -> bool:
+        return self.means.seen_detached and not self._is_detached
+
+    def has_been_taken_over(self, clock: Clock) -> bool:
+        if self.means.giving_back or not self._is_detached:
+            return False
+        new = next((pod for pod in self._family() if pod.uid == self.attempt.replacement_uid), None)
+        node = self.cluster.nodes.readable.get(new.node) if new else None
+        return bool(new and node and node.ready and self._is_available(new, clock))
+
+    def why_give_back(self, new: Pod | None, clock: Clock) -> Verdict | None:
+        """While the old pod runs. None for as long as the surge may yet work."""
+        attempt = self.attempt
+        if attempt.in_vain:
+            where = "the same node" if attempt.landed == attempt.source else f"{attempt.landed}, which is no better"
+            return Verdict(Outcome.RETURNED, f"the new pod landed on {where}")
+        if not self._is_detached and clock.has_reached(attempt.started + _DETACHED_WITHIN_SECONDS):
+            return Verdict(Outcome.RETURNED, "the pod was never seen detached")
+        if self._is_detached and new is None and (outlook := self._outlook()).due is Due.NO:
+            return Verdict(Outcome.RETURNED, f"called off, since {outlook.why}", is_nobodys_fault=True)
+        verdict = self.verdict(new, clock)
+        if verdict and verdict.outcome in (Outcome.PENDING, Outcome.FAILED):
+            return verdict
+        if clock.has_reached(attempt.end_by):
+            return Verdict(Outcome.RETURNED, "the old pod could not be evicted in time")
+        return None
+
+    @property
+    def _is_detached(self) -> bool:
+        return self.old_pod is not None and self.old_pod.detached
+
+
+@dataclass(frozen=True)
+class Rollout(Eviction):
+    """A surge that an earlier release began, by changing the Deployment's template. We can only follow it."""
+
+    def seen_to_start(self) -> Means | None:
+        return self.attempt.means if self.replacement(()) else None
+
+    def verdict(self, new: Pod | None, clock: Clock) -> Verdict | None:
+        verdict = super().verdict(new, clock)
+        if verdict and verdict.outcome in (Outcome.PENDING, Outcome.FAILED):
+            return verdict._replace(message=f"{verdict.message}; `kubectl rollout undo` takes its revision back")
+        return verdict
 
     @property
     def _deployment(self) -> Controller | None:
         return controller_of(self.cluster.records, self.attempt.namespace, self.attempt.top_owner)
-
-    def _carries_our_mark(self) -> bool:
-        return _mark_on(self._deployment) == timestamp(self.attempt.started)
 
     def _family(self) -> list[Pod]:
         """The pods of all of the Deployment's ReplicaSets."""
@@ -208,7 +252,7 @@ class Migration(Eviction):
         return super().replacement(claimed) if owner and not is_built_in(owner) else None
 
     def verdict(self, new: Pod | None, clock: Clock) -> Verdict | None:
-        old = self._old_pod
+        old = self.old_pod
         if old is None or old.phase == "Succeeded":
             if new and new.node and not new.finished:
                 return self._verdict_once_placed(new, clock)
@@ -231,6 +275,8 @@ def of(attempt: Attempt, cluster: Stores) -> Eviction:
     match attempt.means:
         case BySurge() as means:
             return Surge(attempt, cluster, means)
+        case ByRollout():
+            return Rollout(attempt, cluster)
         case ByMigration() as means:
             return Migration(attempt, cluster, means)
         case ByEviction():
@@ -239,12 +285,17 @@ def of(attempt: Attempt, cluster: Stores) -> Eviction:
 
 def chosen_for(move: Move) -> Means:
     """A migration begins as an eviction. Only the reply tells that a webhook has taken it over."""
-    return BySurge(_mark_on(move.workload.controller)) if move.surge else ByEviction()
+    return BySurge(move.pod.template.labels[names.TEMPLATE_HASH]) if move.surge else ByEviction()
 
 
 def accepted_as(attempt: Attempt, answer: Answer) -> Means:
     return ByMigration() if answer is Answer.BACKGROUND else attempt.means
 
 
-def _mark_on(deployment: Controller | None) -> str | None:
-    return deployment.spec.template.metadata.annotations.get(names.MOVED_AT) if deployment else None
+def success_of(attempt: Attempt) -> Verdict:
+    """Its replacement has landed, and is available."""
+    if attempt.intent is Intent.RESTART:
+        return Verdict(Outcome.RESTARTED)
+    if attempt.landed == attempt.source:
+        return Verdict(Outcome.RETURNED, "the scheduler put it back")
+    return Verdict(Outcome.MOVED, "it landed on a node that is no better" if attempt.in_vain else "")

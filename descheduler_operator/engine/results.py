@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from descheduler_operator.cluster.quantities import seconds
-from descheduler_operator.engine import follow_up, mechanisms, steering, timers, triggers, waves
+from descheduler_operator.engine import follow_up, handovers, mechanisms, steering, timers, triggers, waves
 from descheduler_operator.engine.news import Answered, Planned
 from descheduler_operator.engine.state import Inputs, Run, State
-from descheduler_operator.engine.steps import Answer, Dispatch, PlanCycle, Recheck, Reply, Save, Send, Steer, Undo
+from descheduler_operator.engine.steps import Answer, Dispatch, PlanCycle, Recheck, Reply, Save, Send, Settle, Steer
 from descheduler_operator.ledger import transitions
 from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.plan import Move, Note, Plan
@@ -59,7 +59,7 @@ def _missing_rights(options: Options) -> Iterator[Note]:
     for granted, what, resource in (
         (options.can_steer, "steering", "nodes"),
         (options.can_rank, "steering", "the deletion cost of pods"),
-        (options.can_surge, "surge", "deployments"),
+        (options.can_surge, "surge", "pods"),
     ):
         if not granted:
             advice = f"run `kubectl apply -k deploy/{what}`, or set the Helm value {what}.enabled"
@@ -142,25 +142,20 @@ def _set_back(state: State, name: str, move: Move, reply: Reply, now: float) -> 
     )
 
 
-def undone(state: State, step: Undo, reply: Reply, now: float) -> State:
-    if reply.answer in (Answer.BUSY, Answer.UNKNOWN):
-        return _retry_later(state, Undo, now)
-    ending = "the surge was undone" if reply.answer is Answer.ACCEPTED else f"undoing it failed: {reply.message}"
-    return follow_up.close(state.but(undo=None), step.attempt, step.outcome, f"{step.message}; {ending}", now)
+def settled(state: State, step: Settle, replies: Sequence[Reply], now: float) -> State:
+    for request, reply in zip(step.requests, replies, strict=True):
+        state = handovers.answered(state, request, reply, now)
+    return state
 
 
 def failed(state: State, step: Save | Steer, error: str, now: float) -> State:
     """A wave cannot go on without its ledger entry or its taints."""
-    state = _retry_later(state, type(step), now)
+    state = state.but(retry_at={**state.retry_at, type(step): now + _RETRY_SECONDS})
     was_needed = isinstance(step, Save) or any(step.changes.values())
     if not (state.wave and was_needed):
         return state
     name = state.wave[0].policy
     return interrupted(state, name, error, now).with_timer(name, trouble=error)
-
-
-def _retry_later(state: State, kind: type, now: float) -> State:
-    return state.but(retry_at={**state.retry_at, kind: now + _RETRY_SECONDS})
 
 
 def interrupted(state: State, name: str, error: str, now: float) -> State:

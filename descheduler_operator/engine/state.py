@@ -8,7 +8,6 @@ from typing import NamedTuple, Self, TypedDict, Unpack
 from descheduler_operator.cluster.stores import Stores
 from descheduler_operator.cluster.usage import Usage
 from descheduler_operator.engine.news import News
-from descheduler_operator.engine.steps import Undo
 from descheduler_operator.ledger.history import History
 from descheduler_operator.ledger.retention import MOST_BYTES
 from descheduler_operator.planning.context import Options
@@ -30,6 +29,10 @@ class Policy:
     # The totals in its status when we first saw it.
     evicted: int = 0
     outcomes: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def evicts(self) -> bool:
+        return self.spec is not None and not (self.spec.dry_run or self.spec.suspend)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,8 +114,7 @@ class Timer:
 
     @property
     def is_live(self) -> bool:
-        spec = self.policy.spec
-        return spec is not None and not (self.fault or spec.dry_run or spec.suspend)
+        return self.policy.evicts and not self.fault
 
     @property
     def blocked(self) -> str:
@@ -125,6 +127,11 @@ class Pending(NamedTuple):
     move: Move
     attempt_id: str
     policy: str
+
+
+class Retry(NamedTuple):
+    at: float
+    wait: float
 
 
 # The fields that may change, so that mypy checks each change. A test keeps them in step with the classes.
@@ -170,7 +177,7 @@ class StateChanges(TypedDict, total=False):
     saved_at: float
     timers: Mapping[str, Timer]
     wave: tuple[Pending, ...]
-    undo: Undo | None
+    retries: Mapping[tuple[type, str], Retry]
     binding: tuple[str, float] | None
     doubted: Mapping[str, float]
     lingering: Mapping[tuple[str, str], float]
@@ -189,7 +196,6 @@ class State:
     saved_at: float = LONG_AGO
     timers: Mapping[str, Timer] = field(default_factory=dict)
     wave: tuple[Pending, ...] = ()
-    undo: Undo | None = None
     binding: tuple[str, float] | None = None  # the attempt whose landing the next move waits for, and until when
     doubted: Mapping[str, float] = field(default_factory=dict)  # by attempt, since when its reply is known to be lost
     # By the key and UID of an evicted pod that still shuts down, until when it is waited for.
@@ -197,6 +203,7 @@ class State:
     endings: tuple[float, ...] = ()  # when the last few moves ended
     retainted: Mapping[str, float] = field(default_factory=dict)  # by node, when we last changed its taint
     retry_at: Mapping[type, float] = field(default_factory=dict)  # by kind of step, after it failed
+    retries: Mapping[tuple[type, str], Retry] = field(default_factory=dict)  # by kind of request, and detached pod
     news: tuple[News, ...] = ()  # for the driver to take
 
     @classmethod

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.usage import Usage
-from descheduler_operator.cluster.wire import OwnerReference
 from descheduler_operator.engine import cycle
-from descheduler_operator.ledger.history import Attempt, History, Outcome
+from descheduler_operator.ledger.history import Attempt, History
 from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.plan import Move, Plan
 from descheduler_operator.policy.spec import Spec
@@ -25,15 +24,6 @@ class Evict:
     reason: str
     grace_seconds: int | None
     may_migrate: bool  # a webhook may refuse it, and move the pod in the background
-
-
-@dataclass(frozen=True, kw_only=True)
-class MarkTemplate:
-    """A request to set our annotation on a Deployment's pod template, or with None to remove it."""
-
-    namespace: str
-    deployment: OwnerReference
-    value: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +49,7 @@ class Attach:
     template_hash: str
 
 
-Request = Evict | MarkTemplate
+Request = Evict | Detach | Attach
 
 
 class Answer(Enum):
@@ -144,7 +134,7 @@ class Dispatch(NamedTuple):
 
     move: Move
     attempt: Attempt
-    request: Request
+    request: Evict | Detach
 
 
 @dataclass(frozen=True)
@@ -155,13 +145,10 @@ class Send:
 
 
 @dataclass(frozen=True)
-class Undo:
-    """Make the request that takes back an attempt which has ended badly."""
+class Settle:
+    """Make these requests, all at once. Each ends a surge."""
 
-    attempt: Attempt
-    request: Request
-    outcome: Outcome
-    message: str
+    requests: tuple[Evict | Attach, ...]
 
 
-Step = Wait | CatchUp | PlanCycle | Recheck | Save | Steer | Send | Undo
+Step = Wait | CatchUp | PlanCycle | Recheck | Save | Steer | Send | Settle

@@ -108,7 +108,7 @@ def _take_on(state: State, policy: Policy) -> State:
 
 def _note_how_it_stands(state: State, name: str, situation: Situation, clock: Clock) -> State:
     """Keeps status true while no cycle runs."""
-    state = state.with_timer(name, next_window=_closed_until(state.timers[name].policy, clock))
+    state = state.with_timer(name, next_window=closed_until(state.timers[name].policy, clock))
     timer, paused = state.timers[name], not clock.has_reached(situation.paused_until)
     if (paused or not timer.is_live) and state.history.accounts[name].goals:
         state = state.but(history=transitions.policy_stopped(state.history, name))
@@ -120,7 +120,7 @@ def _note_how_it_stands(state: State, name: str, situation: Situation, clock: Cl
     return state.with_timer(name, stale="")
 
 
-def _closed_until(policy: Policy, clock: Clock) -> float | None:
+def closed_until(policy: Policy, clock: Clock) -> float | None:
     """Outside its windows, when the next opens."""
     if policy.spec is None or not policy.spec.windows:
         return None

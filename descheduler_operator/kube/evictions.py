@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from descheduler_operator.cluster import names
-from descheduler_operator.engine.steps import Answer, Attach, Detach, Evict, MarkTemplate, Reply, Request
+from descheduler_operator.engine.steps import Answer, Attach, Detach, Evict, Reply, Request
 from descheduler_operator.kube import handovers
-from descheduler_operator.kube.api import MERGE_PATCH, Api, ApiError
+from descheduler_operator.kube.api import Api, ApiError
 
 # The API server gives no cause for these, so its words are all that there is to go by.
 _DENIAL = re.compile(r"admission webhook .* denied the request|ValidatingAdmissionPolicy .* denied request")
@@ -17,7 +17,7 @@ _TWO_BUDGETS = "more than one PodDisruptionBudget"
 _A_DESCHEDULER = "sigs.k8s.io/descheduler"
 
 
-async def send(api: Api, request: Request | Detach | Attach) -> Reply:
+async def send(api: Api, request: Request) -> Reply:
     try:
         match request:
             case Evict():
@@ -26,9 +26,6 @@ async def send(api: Api, request: Request | Detach | Attach) -> Reply:
                 await handovers.detach(api, request)
             case Attach():
                 await handovers.attach(api, request)
-            case MarkTemplate():
-                path = f"/apis/apps/v1/namespaces/{request.namespace}/deployments/{request.deployment.name}"
-                await api.call("PATCH", path, _template_patch(request), content_type=MERGE_PATCH)
     except ApiError as error:
         if isinstance(request, Evict) and request.may_migrate and error.status == 429 and _MIGRATION in error.message:
             return Reply(Answer.BACKGROUND)
@@ -51,13 +48,6 @@ def eviction(request: Evict) -> dict[str, Any]:
         "kind": "Eviction",
         "metadata": {"name": request.name, "namespace": request.namespace, "annotations": annotations},
         "deleteOptions": {"preconditions": {"uid": request.uid}, **grace},
-    }
-
-
-def _template_patch(request: MarkTemplate) -> dict[str, Any]:
-    return {
-        "metadata": {"uid": request.deployment.uid},
-        "spec": {"template": {"metadata": {"annotations": {names.MOVED_AT: request.value}}}},
     }
 
 

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from descheduler_operator.ledger.goals import read_goal
-from descheduler_operator.ledger.history import Attempt, ByEviction, ByMigration, BySurge, History, Means
+from descheduler_operator.ledger.history import Attempt, ByEviction, ByMigration, ByRollout, BySurge, History, Means
 
 VERSION = "1"
 _LONGEST_WAIT_SECONDS = 86400  # earlier releases let a pod's grace period set any deadline
@@ -51,7 +51,9 @@ def _written(attempt: Attempt, nodes: list[str]) -> dict[str, Any]:
         bits = np.packbits([node in attempt.no_gain_on for node in nodes])
         fields["no_gain_bits"] = base64.b64encode(bits.tobytes()).decode()
     match attempt.means:
-        case BySurge(annotation_before):
+        case BySurge():
+            fields["handover"] = msgspec.to_builtins(attempt.means)
+        case ByRollout(annotation_before):
             fields |= {"surge": True, "annotation_before": annotation_before}
         case ByMigration(seen_in_progress):
             fields |= {"background": True, "seen_in_progress": seen_in_progress}
@@ -60,8 +62,10 @@ def _written(attempt: Attempt, nodes: list[str]) -> dict[str, Any]:
 
 def _read(fields: dict[str, Any], nodes: list[str]) -> Attempt:
     means: Means = ByEviction()
-    if fields.get("surge"):
-        means = BySurge(fields.get("annotation_before"))
+    if "handover" in fields:
+        means = msgspec.convert(fields["handover"], BySurge)
+    elif fields.get("surge"):
+        means = ByRollout(fields.get("annotation_before"))
     elif fields.get("background"):
         means = ByMigration(bool(fields.get("seen_in_progress")))
     bits = np.unpackbits(np.frombuffer(base64.b64decode(fields.get("no_gain_bits", "")), np.uint8))

@@ -5,6 +5,7 @@ Every part is immutable. `transitions` holds the only functions that make one hi
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -17,6 +18,7 @@ CHURN_SECONDS = 3600
 DENIED = "Denied"  # the cause of a back-off after a webhook's refusal, or its failure to answer
 # A team sets its pods' grace period and minReadySeconds. Neither puts a deadline off by more than this.
 MOST_PATIENCE_SECONDS = 900
+_SECONDS_TO_ATTACH = 60
 
 
 def namespace_of(workload: str) -> str:
@@ -44,6 +46,12 @@ class Outcome(StrEnum):
     FAILED = "Failed"
 
 
+class Verdict(NamedTuple):
+    outcome: Outcome
+    message: str = ""
+    is_nobodys_fault: bool = False
+
+
 class Terms(Struct, frozen=True):
     """The policy's deadlines and penalties, in seconds. An attempt carries them, so it can outlive its policy."""
 
@@ -61,6 +69,14 @@ class ByEviction(Struct, frozen=True, tag=True):
 
 
 class BySurge(Struct, frozen=True, tag=True):
+    template_hash: str
+    seen_detached: bool = False
+    giving_back: Verdict | None = None  # once this is set, the old pod is only ever attached again
+
+
+class ByRollout(Struct, frozen=True, tag=True):
+    """A surge as earlier releases made it, by an annotation of the Deployment's template."""
+
     annotation_before: str | None = None
 
 
@@ -68,7 +84,7 @@ class ByMigration(Struct, frozen=True, tag=True):
     seen_in_progress: bool = False
 
 
-Means = ByEviction | BySurge | ByMigration
+Means = ByEviction | BySurge | ByRollout | ByMigration
 
 
 class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -122,6 +138,7 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     lost_node: str = ""  # one that it depended on, so that a failure says nothing of other pods
     outcome: Outcome = Outcome.IN_PROGRESS
     message: str = ""
+    is_nobodys_fault: bool = False  # as when a pause calls a surge off
     closed: float | None = None
 
     @property
@@ -135,6 +152,15 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def place_by(self) -> float:
         return self.started + self.terms.place_within
+
+    @property
+    def end_by(self) -> float:
+        return self.place_by + self.terms.ready_within
+
+    @property
+    def detached_until(self) -> float:
+        """After this, anyone may attach a surge's old pod again."""
+        return self.end_by + _SECONDS_TO_ATTACH
 
     @property
     def method(self) -> str:
@@ -156,7 +182,8 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def went_badly(self) -> bool:
-        return self.in_vain or self.outcome in (Outcome.RETURNED, Outcome.PENDING, Outcome.FAILED)
+        is_bad = self.in_vain or self.outcome in (Outcome.RETURNED, Outcome.PENDING, Outcome.FAILED)
+        return is_bad and not self.is_nobodys_fault
 
 
 class Backoff(Struct, frozen=True, kw_only=True):

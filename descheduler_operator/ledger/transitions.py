@@ -11,6 +11,7 @@ from descheduler_operator.ledger.history import (
     DENIED,
     Account,
     Attempt,
+    BySurge,
     Churn,
     Counters,
     History,
@@ -19,6 +20,7 @@ from descheduler_operator.ledger.history import (
     Outcome,
     Problem,
     Shortfall,
+    Verdict,
     is_disruptive,
 )
 from descheduler_operator.ledger.tallies import Tally
@@ -86,14 +88,28 @@ def node_lost(history: History, attempt: Attempt, node: str) -> History:
     return _with_attempt(history, attempt, lost_node=node)
 
 
-def closed(history: History, attempt: Attempt, outcome: Outcome, message: str, now: float) -> History:
+def giving_back(history: History, attempt: Attempt, verdict: Verdict) -> History:
+    """A surge will not go through. It is closed with this verdict once its old pod is attached again."""
+    means = attempt.means
+    return _with_attempt(
+        history, attempt, means=replace(means, giving_back=verdict) if isinstance(means, BySurge) else means
+    )
+
+
+def given_back(history: History, attempt: Attempt) -> History:
+    """The pod, and so its load, is where it was."""
+    return _with_attempt(history, attempt, landed=attempt.source)
+
+
+def closed(history: History, attempt: Attempt, verdict: Verdict, now: float) -> History:
     """Its outcome is known. A bad one backs its workload off, and several lead to a halt."""
+    outcome, message, is_nobodys_fault = verdict
     outcomes = _added(_account(history, attempt.policy).outcomes, outcome.value, 1)
     history, message = _with_account(history, attempt.policy, outcomes=outcomes), message[:_LONGEST_MESSAGE]
     has_failed = outcome in (Outcome.PENDING, Outcome.FAILED)
     if has_failed and attempt.lost_node:
         message += f", and the node {attempt.lost_node} was lost meanwhile"
-    if replace(attempt, outcome=outcome).went_badly:
+    if replace(attempt, outcome=outcome, is_nobodys_fault=is_nobodys_fault).went_badly:
         cause = "LandedNoBetter" if outcome in (Outcome.MOVED, Outcome.REMOVED) else outcome.value
         history = penalties.backed_off(history, attempt.workload, attempt.terms, cause, now)
         message += f"; its workload is left alone until {timestamp(history.backoffs[attempt.workload].until)}"
@@ -109,6 +125,7 @@ def closed(history: History, attempt: Attempt, outcome: Outcome, message: str, n
         attempt,
         outcome=outcome,
         message=message,
+        is_nobodys_fault=is_nobodys_fault,
         closed=now,
         expected=attempt.expected[:_MOST_EXPECTED_ONCE_CLOSED],
         newest_siblings=(),
@@ -293,6 +310,7 @@ class _AttemptChanges(TypedDict, total=False):
     lost_node: str
     outcome: Outcome
     message: str
+    is_nobodys_fault: bool
     closed: float
     expected: Sequence[str]
     newest_siblings: Sequence[str]

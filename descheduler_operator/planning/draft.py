@@ -31,6 +31,8 @@ class Draft:
             lambda template: {names.REQUEST_EVICT_ONLY, names.EVICTION_IN_PROGRESS} <= template.annotations.keys()
         )
         self.evicted = {flight.pod_uid for flight in in_flight.open} | {pod.uid for pod in self.in_background}
+        # Another's surge, such as a user's drain, is about to take these.
+        self.evicted |= {pod.uid for pod in snapshot.pods.having(lambda template: names.DETACHED in template.labels)}
         for pod in find(snapshot, self.evicted):
             self.overlay.evict(pod)
         for flight in in_flight.open:

@@ -24,6 +24,7 @@ class Proposal:
     must_fit: Mask | None = None  # it must fit one of these, even with safeguards off
     breaks_hard_rule: bool = False  # so it cannot come back, and no other strategy can want it back
     new_node_would_do: bool = False  # a node that an autoscaler adds would be a gain, as for any hard rule
+    needs_surge: bool = False  # an eviction would not do
     hold: Mask | None = None  # nodes that the strategy's goal keeps steered
     problem: tuple[str, float] | None = None  # what it cures and how bad that is, to notice when it returns
     is_ailing: Callable[[Pod], bool] = is_unready  # for a restart: the symptom by which a faulty host is told

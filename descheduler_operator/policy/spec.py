@@ -28,9 +28,11 @@ class Safeguards(Model):
     max_unavailable_per_workload: Share = "25%"
     """How much of a workload may be unavailable: a count or a percentage, rounded down, at least 1."""
     max_in_flight: Positive = 20
-    """Start no move while this many are open, other policies' included."""
+    """The most moves that are open at once, in all policies. No namespace or policy may hold them all."""
     single_replica: Literal["Skip", "Evict", "Surge"] = "Skip"
     """What to do with a workload's last Ready pod. Surge starts a Deployment's new pod first."""
+    always_surge: bool = False
+    """Move every pod that can have a surge by one, a workload's last Ready pod included."""
     assume_node_provisioning: bool = False
     """Let a pod that breaks a hard rule go without a place, one at a time: an autoscaler will make room."""
     move_batch_pods: bool = False
@@ -54,7 +56,7 @@ class Safeguards(Model):
     max_backoff: Duration = "6h"
     """The longest that wait gets."""
     halt_after_failures: Positive = 3
-    """After Pending or Failed outcomes in this many workloads, evict no Ready pod until a trial succeeds."""
+    """Pending or Failed outcomes in this many workloads halt their namespace, and in this many namespaces, all."""
     max_recurrences: Positive = 3
     """How often a cured problem may come back before we leave it alone."""
     recurrence_window: Duration = "6h"
@@ -192,6 +194,14 @@ class Spec(Model):
     @property
     def has_objectives(self) -> bool:
         return any(profile.objectives for profile in self.profiles)
+
+    @property
+    def drains(self) -> bool:
+        return any(Objective.DRAINS in profile.objectives for profile in self.profiles)
+
+    @property
+    def surges(self) -> bool:
+        return self.safeguards.single_replica == "Surge" or self.safeguards.always_surge or self.drains
 
     @property
     def queries(self) -> list[PrometheusQuery]:

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.stores import PodStore, Stores
-from descheduler_operator.engine.steps import Answer, Evict, MarkTemplate, Reply, Request
-from descheduler_operator.ledger.history import Attempt
+from descheduler_operator.cluster.wire import OwnerReference
+from descheduler_operator.engine.steps import Answer, Attach, Detach, Evict, Reply, Request
 from descheduler_operator.owners import model
 from descheduler_operator.owners.base import Due, Succession, When
 from descheduler_operator.simulation import owners
@@ -73,7 +73,7 @@ class VirtualCluster:
         self._unplaced: dict[str, _Unplaced] = {}
         self._untried: list[str] = []  # those that have not been tried since room last came free
         self._held_up: list[Callable[[], None]] = []  # replacements that wait for another pod to be Ready
-        self._takes_over_from: dict[str, Pod] = {}  # by new pod, the old one that runs until it is Ready
+        self._takes_over_from: dict[str, Pod] = {}  # by a migration's new pod, the old one
         self._go_on_with_what_has_begun(start)
 
     def _go_on_with_what_has_begun(self, start: Snapshot) -> None:
@@ -126,15 +126,23 @@ class VirtualCluster:
             if name in nodes.readable:
                 nodes.put(name, replace(nodes.readable[name], steered_until=str(int(until)) if until else None))
 
-    def send(self, attempt: Attempt, request: Request) -> Reply:
-        if isinstance(request, MarkTemplate):
-            return self._surge(attempt, request)
+    def send(self, request: Request, booked: str = "") -> Reply:
+        """`booked` is the node that a forecast expects for the replacement."""
         pod = self.pods.same(f"{request.namespace}/{request.name}", request.uid)
-        return self._evict(pod, request, attempt.booked) if pod else Reply(Answer.GONE, "the pod is gone")
+        if pod is None:
+            return Reply(Answer.GONE, "the pod is gone")
+        match request:
+            case Evict():
+                return self._evict(pod, request, booked)
+            case Detach():
+                return self._detach(pod, request, booked)
+            case Attach():
+                return self._attach(pod, request)
 
     def _evict(self, pod: Pod, request: Evict, booked: str) -> Reply:
-        family = self.pods.owned_by(pod.owner.uid) if pod.owner else []
-        succession = model.succession(self.stores.records, pod, family)
+        if pod.terminating:
+            return Reply(Answer.ACCEPTED)
+        succession = self._succession(pod)
         if succession.when is When.BEFORE_EXIT:
             if succession.due is not Due.YES:
                 return Reply(Answer.DENIED, succession.outlook.why)
@@ -145,33 +153,40 @@ class VirtualCluster:
         stops_in = self._stop(pod, request.grace_seconds)
         if succession.retries_left is not None:
             owners.spend_a_retry(self.stores, pod)
-        if succession.due is not Due.NO:
+        if succession.due is not Due.NO and not pod.detached:
             waits = stops_in if succession.when is When.AFTER_EXIT else 0
             self._after(waits + succession.delay, self._replace, pod, succession, booked)
         return Reply(Answer.ACCEPTED)
 
-    def _surge(self, attempt: Attempt, request: MarkTemplate) -> Reply:
-        owners.mark_template(self.stores, request.namespace, request.deployment, request.value)
-        if attempt.confirmed:  # this undoes it
-            if self._takes_over_from.pop(attempt.replacement_uid, None):
-                self._give_up(self.pods.same(attempt.pod, attempt.replacement_uid))
-            return Reply(Answer.ACCEPTED)
-        old = self.pods.same(attempt.pod, attempt.pod_uid)
-        if old is None or not (replica_set := owners.new_replica_set(self.stores, old, next(self._numbers))):
-            return Reply(Answer.GONE, "the pod or its ReplicaSet is gone")
-        new = owners.new_pod(
-            old, old.template.next_revision(), (replica_set,), next(self._numbers), self._creation_time
-        )
-        self._after(0, self._start_beside, old, new, attempt.booked)
+    def _detach(self, pod: Pod, request: Detach, booked: str) -> Reply:
+        if not pod.detached:
+            succession, detached = self._succession(pod), owners.detached(pod, request)
+            self.pods.update(detached)
+            self._after(0, self._replace, pod, succession, booked)
+        return Reply(Answer.ACCEPTED)
+
+    def _attach(self, pod: Pod, request: Attach) -> Reply:
+        self.pods.update(attached := owners.attached(pod, request))
+        if attached.owner:
+            self.drop_surplus(pod.namespace, attached.owner)
         return Reply(Answer.ACCEPTED)
 
     # The owners
+
+    def drop_surplus(self, namespace: str, replica_set: OwnerReference) -> None:
+        for pod in owners.surplus(self.stores, namespace, replica_set):
+            self._stop(pod, None)
+
+    def _succession(self, pod: Pod) -> Succession:
+        return model.succession(self.stores.records, pod, self.pods.owned_by(pod.owner.uid) if pod.owner else [])
 
     def _new_pod(self, old: Pod, succession: Succession) -> Pod:
         return owners.new_pod(old, succession.template, old.owners, next(self._numbers), self._creation_time)
 
     def _replace(self, old: Pod, succession: Succession, booked: str) -> None:
         family = self.pods.owned_by(old.owner.uid) if old.owner else []
+        if any(pod.uid == old.uid and pod.live and not pod.detached for pod in family):
+            return  # it was attached again before its ReplicaSet looked
         due = model.outlook(self.stores.records, old.namespace, old.owner, old.name, family).due
         if due is Due.HELD_UP:
             self._held_up.append(partial(self._replace, old, succession, booked))
@@ -186,11 +201,6 @@ class VirtualCluster:
         self.pods.add(unplaced.pod)
         self._unplaced[unplaced.pod.uid] = unplaced
         self._untried.append(unplaced.pod.uid)
-
-    def _give_up(self, new: Pod | None) -> None:
-        if new:
-            owners.scale_to_zero(self.stores, new.namespace, new.owner)
-            self._stop(new, None)
 
     # The scheduler
 
@@ -220,8 +230,6 @@ class VirtualCluster:
         self.pods.update(owners.with_condition(running, "Ready", "True", "", self.now))
         self._budgets.count(pod, 1)
         if old := self._takes_over_from.pop(pod.uid, None):
-            if old.owner != pod.owner:
-                owners.scale_to_zero(self.stores, old.namespace, old.owner)
             self._stop(old, None)
         held_up, self._held_up = self._held_up, []
         for try_again in held_up:

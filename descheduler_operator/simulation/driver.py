@@ -15,9 +15,9 @@ from descheduler_operator.engine.steps import (
     Reply,
     Save,
     Send,
+    Settle,
     Steer,
     Step,
-    Undo,
     Wait,
 )
 from descheduler_operator.ledger.history import History
@@ -88,12 +88,12 @@ class VirtualDriver:
                 self.state = results.steered(state, step, now)
             case Send():
                 self.state = results.answered(state, step, [self.send(each) for each in step.dispatches], now)
-            case Undo():
-                self.state = results.undone(state, step, self.cluster.send(step.attempt, step.request), now)
+            case Settle():
+                self.state = results.settled(state, step, [self.cluster.send(each) for each in step.requests], now)
 
     def send(self, dispatch: Dispatch) -> Reply:
         self._moves[dispatch.attempt.id] = dispatch.move
-        return self.cluster.send(dispatch.attempt, dispatch.request)
+        return self.cluster.send(dispatch.request, dispatch.attempt.booked)
 
     def wait(self, until: float) -> None:
         """Until then, or until something happens in the cluster."""

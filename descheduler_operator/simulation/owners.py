@@ -1,18 +1,20 @@
 """The virtual owners. They make the pods that our model of owners says they would, and keep their own records."""
 
-import copy
+import dataclasses
 from datetime import UTC, datetime
 
 import msgspec
 from msgspec.structs import replace
 
 from descheduler_operator.cluster import names
-from descheduler_operator.cluster.controllers import Controller, Job
+from descheduler_operator.cluster.controllers import Job
 from descheduler_operator.cluster.records import Condition, Pod
 from descheduler_operator.cluster.stores import Stores
+from descheduler_operator.cluster.template_hash import without_hash
 from descheduler_operator.cluster.templates import Template
 from descheduler_operator.cluster.wire import OwnerReference
 from descheduler_operator.cluster.workloads import controller_of
+from descheduler_operator.engine.steps import Attach, Detach
 
 
 def with_condition(pod: Pod, kind: str, status: str, reason: str, now: float) -> Pod:
@@ -41,24 +43,30 @@ def spend_a_retry(stores: Stores, pod: Pod) -> None:
         stores.by_kind["Job"].put(f"{pod.namespace}/{job.metadata.name}", spent)
 
 
-def mark_template(stores: Stores, namespace: str, deployment: OwnerReference, value: str | None) -> None:
-    if found := copy.deepcopy(controller_of(stores.records, namespace, deployment)):
-        found.spec.template.metadata.annotations = {} if value is None else {names.MOVED_AT: value}
-        stores.by_kind["Deployment"].put(f"{namespace}/{deployment.name}", found)
+def detached(pod: Pod, request: Detach) -> Pod:
+    labels = without_hash(pod.template.labels) | {names.DETACHED: request.template_hash}
+    annotations = pod.template.annotations | {names.DETACHED_UNTIL: str(int(request.until))}
+    return _patched(pod, labels, annotations, request.replica_set_uid, controller=False)
 
 
-def new_replica_set(stores: Stores, pod: Pod, number: int) -> OwnerReference | None:
-    """The one that a Deployment makes when its template changes."""
-    old: Controller | None = controller_of(stores.records, pod.namespace, pod.owner) if pod.owner else None
-    if old is None or pod.owner is None:
-        return None
-    name = f"{old.metadata.name}-{number}"
-    new = replace(old, metadata=replace(old.metadata, name=name, uid=name))
-    stores.by_kind["ReplicaSet"].put(f"{pod.namespace}/{name}", new)
-    return replace(pod.owner, name=name, uid=name)
+def attached(pod: Pod, request: Attach) -> Pod:
+    labels = {key: value for key, value in pod.template.labels.items() if key != names.DETACHED}
+    annotations = {key: value for key, value in pod.template.annotations.items() if key != names.DETACHED_UNTIL}
+    labels[names.TEMPLATE_HASH] = request.template_hash
+    return _patched(pod, labels, annotations, request.replica_set_uid, controller=True)
 
 
-def scale_to_zero(stores: Stores, namespace: str, replica_set: OwnerReference | None) -> None:
-    if replica_set and (found := controller_of(stores.records, namespace, replica_set)):
-        scaled = replace(found, spec=replace(found.spec, replicas=0))
-        stores.by_kind["ReplicaSet"].put(f"{namespace}/{replica_set.name}", scaled)
+def _patched(pod: Pod, labels: dict[str, str], annotations: dict[str, str], uid: str, *, controller: bool) -> Pod:
+    return replace(
+        pod,
+        template=dataclasses.replace(pod.template, labels=labels, annotations=annotations),
+        owners=tuple(replace(each, controller=controller) if each.uid == uid else each for each in pod.owners),
+    )
+
+
+def surplus(stores: Stores, namespace: str, replica_set: OwnerReference) -> list[Pod]:
+    """The pods that a ReplicaSet deletes: those without a node, then those that are not Ready, then the newest."""
+    found = controller_of(stores.records, namespace, replica_set)
+    counted = [pod for pod in stores.pods.owned_by(replica_set.uid) if pod.live and not pod.detached]
+    best_first = sorted(counted, key=lambda pod: (not pod.node, not pod.ready, -pod.deletion_cost, pod.created))
+    return best_first[(found.desired or 0) if found else 0 :]

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 
+from descheduler_operator.cluster import names
 from descheduler_operator.cluster.overlay import Overlay
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
@@ -56,13 +57,13 @@ class Scheduler:
         if overlay is None or stand_in is None:
             overlay = self._overlay = Overlay(Snapshot(self._stores.records, version=self._version))
             stand_in = pod
-        moment = Moment(overlay, stand_in, pod.template, own_room_held=True, others_held=True)
+        beside = stand_in is not pod and overlay.is_staying(stand_in)  # a surge, or a migration
+        detaches = beside and names.TEMPLATE_HASH in pod.template.labels
+        moment = Moment(overlay, stand_in, pod.template, True, True, overlaps=beside, detaches=detaches)
         return Placement(moment, packing=self._packs(pod.template.scheduler_name))
 
     def _stand_in(self, overlay: Overlay, pod: Pod, replaces: Pod | None) -> Pod | None:
         slots = overlay.snapshot.pods.slot
         if pod.uid in slots:
             return pod
-        # A pod that still runs, as in a surge, counts beside its replacement, and so cannot lend its slot.
-        lends = replaces is not None and replaces.uid in slots and bool(replaces.node)
-        return replaces if replaces and lends and not overlay.is_staying(replaces) else None
+        return replaces if replaces and replaces.uid in slots and replaces.node else None

@@ -7,7 +7,7 @@ from msgspec.structs import replace as changed
 
 from descheduler_operator.engine import news, results
 from descheduler_operator.engine.state import Policy, State
-from descheduler_operator.engine.steps import Answer, CatchUp, Reply, Save, Steer, Wait
+from descheduler_operator.engine.steps import Answer, CatchUp, Reply, Save, Settle, Steer, Wait
 from descheduler_operator.ledger import encoding
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox import objects
@@ -60,6 +60,9 @@ class Virtual(VirtualDriver):
             self.facts["catching_up_to"] = step.to
         elif (isinstance(step, Save) and self.cannot_save) or (isinstance(step, Steer) and self.cannot_steer):
             self.state = results.failed(self.state, step, "injected", self.now)
+        elif isinstance(step, Settle):
+            replies = [self._reply_to(request) for request in step.requests]
+            self.state = results.settled(self.state, step, replies, self.now)
         else:
             if isinstance(step, Save):
                 self.ledger = encoding.encode(step.history)
@@ -72,6 +75,12 @@ class Virtual(VirtualDriver):
             return reply
         self.sent.append(dispatch.attempt)
         reply = super().send(dispatch)
+        return Reply(Answer.UNKNOWN, "lost") if self.loses_replies else reply
+
+    def _reply_to(self, request):
+        if self.replies:
+            return self.replies.pop(0)
+        reply = self.cluster.send(request)
         return Reply(Answer.UNKNOWN, "lost") if self.loses_replies else reply
 
     def run(self, seconds=0, before=None):

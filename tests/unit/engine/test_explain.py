@@ -12,8 +12,9 @@ from descheduler_operator.engine import cycle
 from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.reporting import explain
-from descheduler_operator.sandbox.objects import deployment, node, policy
+from descheduler_operator.sandbox.objects import node, policy
 from tests.support import generated, shapes
+from tests.support.deployments import deployed
 from tests.support.shapes import STEERING, TAINTS, taint
 from tests.support.world import NOW, World
 
@@ -105,9 +106,7 @@ def test_it_says_why_a_node_is_closed(why):
 
 
 def test_it_tells_of_a_surge_and_weighs_the_nodes_for_one():
-    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "web", "controller": True}
-    world = World(node("a", taints=[taint()]), "b", deployment("web", 1)).run("web", {"a": 1})
-    next(r for r in world.resources if r["kind"] == "ReplicaSet")["metadata"]["ownerReferences"] = [owner]
+    world = deployed(World(node("a", taints=[taint()]), "b"), "web", {"a": 1})
     said = of_pod(world, "web-0", TAINTS, safeguards={"singleReplica": "Surge"})
     assert "Verdict: surged by RemovePodsViolatingNodeTaints" in said and "starts the new pod first" in said
     assert "evict" not in said and "when it was proposed" in said

@@ -16,7 +16,7 @@ from descheduler_operator.controller.conditions import Standing
 from descheduler_operator.controller.policies import policy_from
 from descheduler_operator.engine.steps import Wait
 from descheduler_operator.ledger import encoding
-from descheduler_operator.ledger.history import ByEviction, ByMigration, BySurge
+from descheduler_operator.ledger.history import ByEviction, ByMigration, ByRollout, BySurge, Outcome, Verdict
 from descheduler_operator.policy.status import Status
 from descheduler_operator.simulation.assumptions import Assumptions
 from descheduler_operator.simulation.driver import VirtualDriver
@@ -46,11 +46,21 @@ def upgraded():
 
 def test_the_ledger_opens_whole_and_is_written_again_in_a_form_that_the_first_release_reads():
     history = ledger.decode(LEDGER)
-    assert [type(attempt.means) for attempt in history.open_attempts] == [ByEviction, ByEviction, BySurge, ByEviction]
+    assert [type(attempt.means) for attempt in history.open_attempts] == [ByEviction, ByEviction, ByRollout, ByEviction]
     assert is_within(WRITTEN, json.loads(gzip.decompress(encoding.encode(history))))
 
 
-@pytest.mark.parametrize("means", [ByEviction(), BySurge("before"), BySurge(), ByMigration(True), ByMigration()])
+@pytest.mark.parametrize(
+    "means",
+    [
+        ByEviction(),
+        ByRollout("before"),
+        BySurge("hash"),
+        BySurge("hash", True, Verdict(Outcome.FAILED, "why")),
+        ByMigration(True),
+        ByMigration(),
+    ],
+)
 def test_what_a_successor_needs_survives_the_ledger(means):
     history = ledger.decode(LEDGER)
     attempts = tuple(
@@ -69,6 +79,16 @@ def test_a_status_opens_whole_and_is_kept_until_there_is_a_new_cycle(name):
     standing = Standing(driver.state.timers[name], driver.state.history, None, None, driver.now)
     written = status.build(standing, stored)
     assert is_within({key: stored[key] for key in ("lastCycle", "nodes", "recentEvictions", "totals")}, written)
+
+
+def test_a_surge_of_that_release_whose_new_pod_does_not_start_fails_and_says_what_is_left_to_do():
+    driver = upgraded()
+    driver.cluster.starts = lambda _: False
+    (surge,) = (attempt for attempt in driver.state.history.attempts if isinstance(attempt.means, ByRollout))
+    while driver.state.history.attempt(surge.id).is_open:
+        driver.carry_out(driver.decide())
+    ended = driver.state.history.attempt(surge.id)
+    assert ended.outcome == "Failed" and "kubectl rollout undo" in ended.message
 
 
 def test_the_moves_and_the_goal_are_carried_on():

@@ -1,12 +1,10 @@
 """Every attempt is followed to its outcome, whatever becomes of the operator meanwhile."""
 
-import pytest
-
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.wire import Taint
 from descheduler_operator.engine import news
-from descheduler_operator.engine.steps import Answer, MarkTemplate, Reply, Send, Undo
-from descheduler_operator.sandbox.objects import deployment, node
+from descheduler_operator.engine.steps import Answer, Reply, Send
+from descheduler_operator.sandbox.objects import node
 from tests.support.shapes import TAINTS, low, taint
 from tests.support.virtual import Virtual
 from tests.support.world import NOW, World
@@ -158,35 +156,6 @@ def test_a_deleted_policys_moves_are_still_followed():
     virtual.run(60)
     assert [(a.policy, a.outcome) for a in virtual.history.attempts] == [("default (deleted)", "Moved")]
     assert not virtual.history.accounts
-
-
-def lone_deployment():
-    world = World(node("a", taints=[taint()]), "b").run("web", {"a": 1})
-    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "d", "controller": True}
-    world.named("ReplicaSet", "web")["metadata"] |= {"ownerReferences": [owner], "uid": "default/web"}
-    return world.add(deployment("web", 1, annotations={names.MOVED_AT: "earlier"}))
-
-
-def test_a_surge_starts_the_new_pod_before_the_old_one_stops():
-    virtual = Virtual(lone_deployment()).apply(TAINTS, safeguards={"singleReplica": "Surge"})
-    assert isinstance(virtual.run(before=Send).dispatches[0].request, MarkTemplate)
-    virtual.run(29)
-    assert [pod.node for pod in virtual.cluster.pods.records.values() if pod.available] == ["a"]
-    virtual.run(30)
-    assert virtual.outcomes == ["Moved"] and [pod.node for pod in virtual.cluster.pods.records.values()] == ["b"]
-
-
-@pytest.mark.parametrize("crashes", [False, True])
-def test_a_surge_that_fails_is_undone(crashes):
-    virtual = Virtual(lone_deployment(), ready_seconds=NEVER).apply(TAINTS, safeguards={"singleReplica": "Surge"})
-    virtual.carry_out(virtual.run(before=Send))
-    if crashes:
-        virtual.crash()
-    assert virtual.run(700, before=Undo).request.value == "earlier"
-    virtual.run(60)
-    (attempt,) = virtual.history.attempts
-    assert attempt.outcome == "Failed" and "the surge was undone" in attempt.message
-    assert [pod.node for pod in virtual.cluster.pods.records.values()] == ["a"]
 
 
 def taken_over():

@@ -18,6 +18,7 @@ from descheduler_operator.policy.status import timestamp
 from descheduler_operator.sandbox import objects
 from descheduler_operator.simulation.assumptions import Assumptions
 from descheduler_operator.simulation.driver import VirtualDriver
+from tests.support.deployments import deployed
 from tests.support.paths import ROOT
 from tests.support.shapes import high
 from tests.support.world import NOW, OFF, UNPACED, World, evicted, reasons
@@ -87,9 +88,7 @@ def test_no_period_ever_has_more_than_the_budget_and_the_next_gets_its_own(rules
 
 
 def test_a_surge_is_counted():
-    world = World("a").run("web", {"a": 1})
-    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "web", "controller": True}
-    world.add(objects.deployment("web", 1)).named("ReplicaSet", "web")["metadata"]["ownerReferences"] = [owner]
+    world = deployed(World("a"), "web", {"a": 1})
     made, _ = run_for(3600, world, TYPO, budgets=[budget(2)], safeguards={"singleReplica": "Surge"})
     assert [type(entry.means).__name__ for entry in made] == ["BySurge"] * 2
 

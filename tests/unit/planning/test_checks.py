@@ -10,12 +10,11 @@ from descheduler_operator.planning.proposal import Decision
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.policy.status import timestamp
-from descheduler_operator.sandbox.objects import deployment, node, policy
+from descheduler_operator.sandbox.objects import node, policy
 from tests.support import shapes
 from tests.support.shapes import STEERING, TAINTS, high, low, resource, taint
 from tests.support.world import NOW, OFF, UNPACED, World, evicted, reasons
 
-SURGE = {"singleReplica": "Surge"}
 DUPLICATES = {"RemoveDuplicates": {}}
 
 
@@ -61,26 +60,6 @@ def test_a_halt_waits_and_then_lets_one_trial_through():
     world.history = History(next_trial=NOW + 1)
     assert reasons(world.plan(TAINTS)) == {"Halted": 4}
     assert [move.trial for move in world.plan(TAINTS, NOW + 1).moves] == [True]
-
-
-@pytest.mark.parametrize(
-    ("spec", "refused"),
-    [
-        ({}, None),
-        ({"strategy": {"type": "Recreate"}}, "strategy is Recreate"),
-        ({"strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 1}}}, "maxUnavailable"),
-        ({"paused": True}, "paused"),
-    ],
-)
-def test_only_a_deployment_that_stays_up_is_surged(spec, refused):
-    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "web", "controller": True}
-    world = retiring().add(deployment("web", 1, spec=spec)).run("web", {"a": 1})
-    next(r for r in world.resources if r["kind"] == "ReplicaSet")["metadata"]["ownerReferences"] = [owner]
-    plan = world.plan(TAINTS, safeguards=SURGE)
-    if refused:
-        assert reasons(plan) == {"SurgeUnsafe": 1} and refused in plan.spared[0].refusal.detail
-    else:
-        assert [move.surge for move in plan.moves] == [True]
 
 
 @pytest.mark.parametrize("rules", [{}, OFF])

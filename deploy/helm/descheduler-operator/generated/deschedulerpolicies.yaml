@@ -1231,7 +1231,8 @@ spec:
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                   maxInFlight:
-                    description: 'Start no move while this many are open, other policies'' included. Default: 20.'
+                    description: 'The most moves that are open at once, in all policies. No namespace or policy
+                      may hold them all. Default: 20.'
                     maximum: 2147483647
                     minimum: 1
                     type: integer
@@ -1244,6 +1245,10 @@ spec:
                     - Surge
                     type: string
                     maxLength: 128
+                  alwaysSurge:
+                    description: 'Move every pod that can have a surge by one, a workload''s last Ready pod included.
+                      Default: false.'
+                    type: boolean
                   assumeNodeProvisioning:
                     description: 'Let a pod that breaks a hard rule go without a place, one at a time: an autoscaler
                       will make room. Default: false.'
@@ -1301,8 +1306,8 @@ spec:
                     pattern: "^(0|(([0-9]{1,6}(?:\\.[0-9]{1,9})?)(ns|us|\xB5s|ms|s|m|h))+)$"
                     type: string
                   haltAfterFailures:
-                    description: 'After Pending or Failed outcomes in this many workloads, evict no Ready pod until
-                      a trial succeeds. Default: 3.'
+                    description: 'Pending or Failed outcomes in this many workloads halt their namespace, and in
+                      this many namespaces, all. Default: 3.'
                     maximum: 2147483647
                     minimum: 1
                     type: integer
