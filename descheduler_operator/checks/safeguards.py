@@ -75,7 +75,7 @@ def still_starting(candidate: Candidate) -> Iterator[Refusal]:
 def last_ready_pod(candidate: Candidate) -> Iterator[Refusal]:
     """A workload's only pod stays, or goes by a surge. This is also where any other pod is given one."""
     view, pod, workload, proposal = candidate.view, candidate.pod, candidate.workload, candidate.proposal
-    if candidate.migrates:
+    if candidate.migrates and not proposal.needs_surge:
         return
     is_only = workload.desired <= 1 and pod.available and not may_be_last(candidate)
     prefers = view.safeguards.always_surge and pod.available and proposal.intent is not Intent.CLEAN_UP
@@ -88,13 +88,16 @@ def last_ready_pod(candidate: Candidate) -> Iterator[Refusal]:
         yield Refusal(Reason.LAST_READY_POD)
 
 
+def _helps_a_drain(candidate: Candidate) -> bool:
+    """A surge off such a node risks nothing. An upgrade cordons many nodes, and may move a pod many times."""
+    view = candidate.view
+    return candidate.surge and bool((view.nodes.cordoned | view.being_removed)[view.node_of(candidate.pod)])
+
+
 def unhealthy_nodes(candidate: Candidate) -> Iterator[Refusal]:
-    """An upgrade cordons many nodes. A surge off one of those risks nothing, and lets the upgrade go on."""
-    view, pod = candidate.view, candidate.pod
-    if view.nodes_unsettled and (pod.ready or candidate.proposal.intent is Intent.MOVE):
-        helps_a_drain = candidate.surge and (view.nodes.cordoned | view.being_removed)[view.node_of(pod)]
-        if not helps_a_drain:
-            yield Refusal(Reason.NODES_UNHEALTHY)
+    disrupts = candidate.pod.ready or candidate.proposal.intent is Intent.MOVE
+    if candidate.view.nodes_unsettled and disrupts and not _helps_a_drain(candidate):
+        yield Refusal(Reason.NODES_UNHEALTHY)
 
 
 def halt(candidate: Candidate) -> Iterator[Refusal]:
@@ -111,7 +114,7 @@ def starting_replacement(candidate: Candidate) -> Iterator[Refusal]:
 
 
 def recurrence(candidate: Candidate) -> Iterator[Refusal]:
-    if candidate.intent is not Intent.MOVE:
+    if candidate.intent is not Intent.MOVE or _helps_a_drain(candidate):
         return
     view, workload, most = candidate.view, candidate.workload, candidate.view.safeguards.max_recurrences
     for key, severity in candidate.problems.items():

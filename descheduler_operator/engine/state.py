@@ -105,7 +105,8 @@ class Timer:
     planning_seconds: float = 0
     has_paced_work: bool = False
     node_openings: int = 0  # the cluster's count of them when it last planned
-    node_opened_at: float | None = None  # when that count first rose
+    node_changes: int = 0  # likewise, when its last cycle began
+    node_opened_at: float | None = None  # when the count that it heeds first rose
     triggered_at: float = LONG_AGO  # by the cluster, as against by our own moves
     evicted_at: float = LONG_AGO
 
@@ -164,6 +165,7 @@ class TimerChanges(TypedDict, total=False):
     planning_seconds: float
     has_paced_work: bool
     node_openings: int
+    node_changes: int
     node_opened_at: float | None
     triggered_at: float
     evicted_at: float

@@ -175,14 +175,16 @@ def _start_a_run(state: State, name: str, situation: Situation, clock: Clock) ->
         return state
     if _is_resting(timer, situation, clock):
         return state
+    changes = situation.cluster.nodes.changes
     if clock.has_reached(timer.due):
         if not _continues_an_interval(state, timer, spec, now):
             state = state.but(history=transitions.interval_began(state.history, name, timer.policy.generation, now))
         run = Run(spec=spec, trigger=triggers.INTERVAL, started=now)
-        return state.with_timer(name, run=run, due=now + seconds(spec.interval), inherits=False)
+        return state.with_timer(name, run=run, due=now + seconds(spec.interval), inherits=False, node_changes=changes)
     if trigger := triggers.fired(state, timer, spec, situation, clock):
         triggered_at = timer.triggered_at if trigger == triggers.MOVE_FINISHED else now
-        return state.with_timer(name, run=Run(spec=spec, trigger=trigger, started=now), triggered_at=triggered_at)
+        run = Run(spec=spec, trigger=trigger, started=now)
+        return state.with_timer(name, run=run, triggered_at=triggered_at, node_changes=changes)
     return state
 
 

@@ -25,8 +25,11 @@ def leaves_paced_work(plan: Plan) -> bool:
 
 
 def notice(state: State, name: str, situation: Situation, clock: Clock) -> State:
-    timer = state.timers[name]
-    if timer.node_opened_at is None and timer.node_openings != situation.cluster.nodes.openings:
+    """A node that opens may be a better place. For Drains, one that is cordoned or marked is news too."""
+    timer, nodes = state.timers[name], situation.cluster.nodes
+    drains = timer.policy.spec is not None and timer.policy.spec.drains
+    has_changed = timer.node_changes != nodes.changes if drains else timer.node_openings != nodes.openings
+    if timer.node_opened_at is None and has_changed:
         return state.with_timer(name, node_opened_at=clock.now)
     return state
 

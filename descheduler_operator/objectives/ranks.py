@@ -5,6 +5,7 @@ from collections.abc import Callable
 from descheduler_operator.objectives.clean_up import FailedPods
 from descheduler_operator.objectives.concern import Concern
 from descheduler_operator.objectives.cost import Cost
+from descheduler_operator.objectives.drains import Drains
 from descheduler_operator.objectives.hot_nodes import HotByRequests, HotByUsage
 from descheduler_operator.objectives.node_affinity import PreferredNodes, RequiredNodes
 from descheduler_operator.objectives.pod_affinity import RequiredDistance, RequiredPartners
@@ -18,7 +19,7 @@ from descheduler_operator.policy import arguments
 from descheduler_operator.policy.objectives import Objective
 
 CONCERNS: dict[Objective, Callable[[Planner], list[Concern]]] = {
-    Objective.DRAINS: lambda planner: [],
+    Objective.DRAINS: lambda planner: [Drains(planner)],
     Objective.RULES: lambda planner: [
         Taints(planner, arguments.RemovePodsViolatingNodeTaints()),
         RequiredNodes(planner),

@@ -1,0 +1,66 @@
+"""Pods that someone else's drain cannot move safely. Only a surge cures these."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from descheduler_operator.autoscalers.model import autoscalers_in
+from descheduler_operator.cluster import names
+from descheduler_operator.cluster.nodes import Mask
+from descheduler_operator.cluster.quantities import seconds
+from descheduler_operator.cluster.records import Pod
+from descheduler_operator.objectives.concern import PodConcern
+from descheduler_operator.planning.context import taint_time
+from descheduler_operator.planning.findings import Kind
+from descheduler_operator.planning.proposal import Proposal
+from descheduler_operator.policy.objectives import Objective
+
+
+class Drains(PodConcern):
+    objective, kind = Objective.DRAINS, Kind.HOLDS_UP_DRAIN
+    state = "that a drain cannot move safely"
+
+    def find(self) -> Iterator[Pod]:
+        for node in np.flatnonzero(self._draining | self._about_to_go).tolist():
+            yield from filter(self.proposal, self.pods.on_node(node))
+
+    def proposal(self, pod: Pod) -> Proposal | None:
+        if not (pod.is_tenant and pod.ready) or self.view.is_evicted(pod):
+            return None
+        node = self.view.node_of(pod)
+        if self._draining[node] and (budget := self._held_by(pod)):
+            reason = f"the disruption budget {budget} holds it on {pod.node}, which is being drained"
+            return Proposal(pod, reason, gain=~self._draining, new_node_would_do=True, needs_surge=True)
+        if self._about_to_go[node] and self._nothing_else_would_serve(pod):
+            reason = f"an autoscaler is about to drain {pod.node}, and its workload has no Ready pod that would stay"
+            return Proposal(pod, reason, gain=~(self._draining | self._about_to_go), needs_surge=True)
+        return None
+
+    @cached_property
+    def _draining(self) -> Mask:
+        return self.nodes.cordoned | autoscalers_in(self.view.snapshot).being_removed
+
+    @cached_property
+    def _about_to_go(self) -> Mask:
+        """A mark that is old shows that the autoscaler did not go on."""
+        lately = self.view.now - seconds(self.view.safeguards.deletion_candidate_age)
+        marks = self.nodes.count_taints(
+            lambda taint: taint.key == names.DELETION_CANDIDATE_TAINT and taint_time(taint.value) > lately
+        )
+        return (marks > 0) | autoscalers_in(self.view.snapshot).being_removed
+
+    def _held_by(self, pod: Pod) -> str:
+        budgets = self.view.snapshot.budgets_of(pod.template)
+        return next((budget.metadata.name for budget in budgets if budget.status.disruptions_allowed <= 0), "")
+
+    def _nothing_else_would_serve(self, pod: Pod) -> bool:
+        """One surge is enough for a workload, so one that is planned or open counts."""
+        if pod.template.is_batch or pod.owner is None:
+            return False
+        index = self.nodes.index
+        return not any(
+            other.available
+            and (self.view.is_evicted(other) or (other.node in index and not self._about_to_go[index[other.node]]))
+            for other in self.view.snapshot.workloads.of(pod).pods
+        )
