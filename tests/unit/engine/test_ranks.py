@@ -140,6 +140,17 @@ def test_a_scale_down_needs_no_writes_and_a_new_replica_one():
     assert [write.pod.name for write in due(world)] == [first_to_go]
 
 
+def test_a_replaced_pod_of_a_wide_workload_takes_few_writes_and_every_size_stays_even():
+    node_names = [f"{zone}{number}" for zone in "abc" for number in range(200)]
+    world = zoned(node_names).run("web", dict.fromkeys(node_names, 1)).add(scaler("web", 50, 900))
+    rank(world)
+    annotations(world, "web-1").clear()
+    world.pod("web-1")["spec"]["nodeName"] = "a99"
+    assert rank(world) < 50 and due(world) == []
+    zones = [name[0] for name in survivors(world)]
+    assert all(len(set(zones[start : start + 3])) == 3 for start in range(0, 600, 3))
+
+
 def test_our_costs_split_no_template_and_are_no_teams_wish():
     world = web_on_every_node()
     before = world.snapshot().pods.records
