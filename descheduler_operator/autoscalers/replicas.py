@@ -1,5 +1,6 @@
 """The workloads that a HorizontalPodAutoscaler scales, and which of their replicas a scale-down would remove."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.scaling import HorizontalPodAutoscaler
 from descheduler_operator.cluster.snapshot import Snapshot
-from descheduler_operator.cluster.wire import OwnerReference
+from descheduler_operator.cluster.wire import OwnerReference, epoch
 from descheduler_operator.cluster.workloads import Workload, workload_key
 
 
@@ -15,6 +16,15 @@ class Scale(NamedTuple):
     least: int
     most: int
     change: int  # the replicas that it has just asked for, or below zero given up
+    steady_since: float  # its size has not changed after this; infinite when it does not say
+
+
+def _scale(scaler: HorizontalPodAutoscaler) -> Scale:
+    spec, status = scaler.spec, scaler.status
+    if not status.desired_replicas:  # it has no reading, so whatever sets the size is something else
+        return Scale(spec.min_replicas, spec.max_replicas, 0, math.inf)
+    since = epoch(status.last_scale_time or scaler.metadata.creation_timestamp) or math.inf
+    return Scale(spec.min_replicas, spec.max_replicas, status.desired_replicas - status.current_replicas, since)
 
 
 class ScaledWorkloads:
@@ -25,12 +35,10 @@ class ScaledWorkloads:
         self._by_key: dict[str, Scale] = {}
         scalers: Iterable[HorizontalPodAutoscaler] = snapshot.of_kind("HorizontalPodAutoscaler").values()
         for scaler in scalers:
-            spec, status, target = scaler.spec, scaler.status, scaler.spec.scale_target_ref
-            if spec.min_replicas < spec.max_replicas:
+            if scaler.spec.min_replicas < scaler.spec.max_replicas:
+                target = scaler.spec.scale_target_ref
                 key = workload_key(scaler.metadata.namespace, OwnerReference(target.kind, target.name))
-                # One that has never had a reading asks for 0, and means nothing by it.
-                change = status.desired_replicas - status.current_replicas if status.desired_replicas else 0
-                self._by_key[key] = Scale(spec.min_replicas, spec.max_replicas, change)
+                self._by_key[key] = _scale(scaler)
 
     def scale_of(self, workload: Workload) -> Scale | None:
         return self._by_key.get(workload.key)

@@ -36,7 +36,7 @@ class _Tides:
 
     def _of(self, workload: Workload, scale: Scale, now: float) -> _Tide:
         replicas = last_to_go_first(replicas_of(workload))
-        lasting = sum(pod.created <= now - _DAY_SECONDS for pod in replicas)
+        lasting = sum(min(pod.created, scale.steady_since) <= now - _DAY_SECONDS for pod in replicas)
         low = max(scale.least, min(lasting, len(replicas) + scale.change))
         return _Tide(
             slots=np.array([self._slot[pod.uid] for pod in replicas], np.intp),
@@ -56,16 +56,17 @@ def scaling(candidate: Candidate) -> Iterator[Refusal]:
         yield Refusal(Reason.SCALING, f"it is at its maxReplicas of {scale.most}")
     elif scale.change > 0:
         yield Refusal(Reason.SCALING, "it is scaling up")
-    elif workload.desired > scale.least and (settled := _settled_at(candidate, tide)) > view.now:
+    elif workload.desired > scale.least and (settled := _settled_at(candidate, scale, tide)) > view.now:
         yield Refusal(Reason.SCALING, "it has gained a replica within safeguards.settleTime", settled)
     elif tide.surplus:
         yield from _left_to_the_scale_down(candidate, tide)
 
 
-def _settled_at(candidate: Candidate, tide: _Tide) -> float:
+def _settled_at(candidate: Candidate, scale: Scale, tide: _Tide) -> float:
+    """A new pod is no growth if it replaces one that we moved, or if the size has not changed."""
     ours = candidate.view.in_flight.replaced_at
     grew = next((created for created, uid in tide.newest_first if uid not in ours), 0)
-    return grew + seconds(candidate.view.safeguards.settle_time)
+    return min(grew, scale.steady_since) + seconds(candidate.view.safeguards.settle_time)
 
 
 def _left_to_the_scale_down(candidate: Candidate, tide: _Tide) -> Iterator[Refusal]:

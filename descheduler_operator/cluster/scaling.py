@@ -1,6 +1,7 @@
 """What is read of a HorizontalPodAutoscaler, and the deletion cost by which we steer the scale-down that it orders."""
 
 import re
+from datetime import datetime
 
 from msgspec import field
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ class _ScalerSpec(wire.Wire):
 class _ScalerStatus(wire.Wire):
     current_replicas: int = 0
     desired_replicas: int = 0
+    last_scale_time: datetime | None = None
 
 
 class HorizontalPodAutoscaler(wire.Object):

@@ -44,8 +44,13 @@ def test_a_soft_spread_waits(metadata, autoscaler, words):
 
 @pytest.mark.parametrize(
     ("metadata", "autoscaler"),
-    [(None, scaler("web", 3, 20)), (JUST_MADE, scaler("web", 9, 20)), (JUST_MADE, scaler("web", 9, 9))],
-    ids=["a size that has lasted a day", "at its minimum", "a fixed size"],
+    [
+        (None, scaler("web", 3, 20)),
+        (JUST_MADE, scaler("web", 3, 20, currentReplicas=9, desiredReplicas=9, lastScaleTime=timestamp(NOW - 90000))),
+        (JUST_MADE, scaler("web", 9, 20)),
+        (JUST_MADE, scaler("web", 9, 9)),
+    ],
+    ids=["a size that has lasted a day", "just rolled out at such a size", "at its minimum", "a fixed size"],
 )
 def test_a_steady_workload_is_cured(metadata, autoscaler):
     assert len(plan(skewed(metadata).add(autoscaler)).moves) == 2
