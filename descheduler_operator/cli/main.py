@@ -23,7 +23,7 @@ COMMANDS = {
     "convert": ("policies", "Print a policy as our resource, and say what will differ."),
     "pause": ("pausing", "Stop every policy now, and lift our taints."),
     "resume": ("pausing", "End a pause."),
-    "cleanup": ("operating", "Remove our taints from every node."),
+    "cleanup": ("operating", "Take back our taints, deletion costs and detached pods."),
     "snapshot": ("planning", "Write the cluster's state for --snapshot."),
     "demo": ("main", "Show the whole story on a local control plane."),
 }

@@ -100,7 +100,8 @@ def _about_a_pod(inputs: Inputs, key: str) -> list[explaining.Section]:
         sections = pending.explain(gathered.snapshot, pod, gathered.now)
         if not gathered.policies:
             return sections
-    return sections + explaining.pod(gathered.snapshot, _plan(inputs.with_a_policy(gathered), traced=pod.uid), pod)
+    planned = _plan(inputs.with_a_policy(gathered), traced=pod.uid)
+    return sections + explaining.pod(gathered.snapshot, planned, pod, gathered.now)
 
 
 def _about_a_live_pod(inputs: Inputs, key: str) -> list[explaining.Section]:

@@ -75,7 +75,7 @@ def simulate(
     if html:
         from descheduler_operator.cli.report import page
 
-        html.write_text(page.of_simulation(simulation, policies, gathered.now), encoding="utf-8")
+        html.write_text(page.of_simulation(simulation, policies, start, loss), encoding="utf-8")
     if output is options.Format.JSON:
         result = as_json(simulation)
         if loss:

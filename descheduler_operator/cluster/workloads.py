@@ -30,10 +30,6 @@ class Workload:
     def key(self) -> str:
         return workload_key(self.namespace, self.owner)
 
-    @cached_property
-    def available(self) -> int:
-        return sum(pod.available for pod in self.pods)
-
     def available_at(self, now: float) -> int:
         """As its owner counts them: Ready without a break for its minReadySeconds."""
         return bisect_right(self._available_from, now)

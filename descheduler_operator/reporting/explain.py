@@ -45,16 +45,17 @@ def find_pod(snapshot: Snapshot, key: str) -> Pod:
     return pods[key]
 
 
-def pod(snapshot: Snapshot, plan: Plan, subject: Pod) -> list[Section]:
+def pod(snapshot: Snapshot, plan: Plan, subject: Pod, now: float) -> list[Section]:
     """The plan must have been made with the pod traced."""
     if subject.unreadable:
         return [
             Section(f"Pod {subject.key}", [f"Verdict: stays; it {Reason.UNREADABLE.meaning} ({subject.unreadable})"])
         ]
     workload = snapshot.workloads.of(subject)
+    available = f"{workload.available_at(now)} of {workload.desired} pods available"
     facts = [
         f"{subject.phase}, {'Ready' if subject.ready else 'not Ready'}, on {subject.node or 'no node'}",
-        f"{workload.owner.kind} {workload.owner.name} has {workload.available} of {workload.desired} pods available",
+        f"{workload.owner.kind} {workload.owner.name} has {available}",
         f"Verdict: {_verdict(plan, subject)}",
     ]
     steps = [f"{_title(plan, result)}: {_at_step(plan, result, subject)}" for result in plan.strategies]
@@ -67,7 +68,7 @@ def pod(snapshot: Snapshot, plan: Plan, subject: Pod) -> list[Section]:
 def _aftermath(subject: Pod, succession: Succession) -> Iterator[str]:
     due, why = succession.outlook
     if due is Due.YES:
-        delay = f", after a back-off of up to {succession.delay:g} s" if succession.delay else ""
+        delay = f", after up to {succession.delay:g} s" if succession.delay else ""
         yield f"Its owner would replace it {_WHEN[succession.when]}{delay}."
     else:
         yield f"{_NOT_SURE_TO_RETURN[due]}: {why}."

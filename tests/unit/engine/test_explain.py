@@ -29,7 +29,7 @@ def of_pod(world, name, plugins, **spec):
     snapshot = world.snapshot()
     pod = explain.find_pod(snapshot, f"default/{name}")
     plan = cycle.plan_in_turn(snapshot, [("default", read_resource(policy(plugins, **spec)))], History(), NOW, pod.uid)
-    return text(explain.pod(snapshot, plan, pod))
+    return text(explain.pod(snapshot, plan, pod, NOW))
 
 
 def of_node(world, name, plugins, **spec):
@@ -65,7 +65,7 @@ def test_explain_and_plan_tell_the_same_story(number, steers, guarded, policy_co
     for pod in [*list(moves)[:3], *rng.sample(records, 4), *records[-4:]]:
         traced = cycle.plan_in_turn(snapshot, policies, History(), NOW, pod.uid)
         assert as_json(traced) == as_json(plan)
-        about, steps, *_ = explain.pod(snapshot, traced, pod)
+        about, steps, *_ = explain.pod(snapshot, traced, pod, NOW)
         verdict, move = about.lines[-1].removeprefix("Verdict: "), moves.get(pod)
         by_step = dict(zip(((r.policy, r.name) for r in plan.strategies), steps.lines, strict=True))
         evicting = [key for key, line in by_step.items() if "): evicts it" in line]

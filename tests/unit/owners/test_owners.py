@@ -12,7 +12,7 @@ from tests.support.flights import with_sent
 from tests.support.kubevirt import ALLOW_MACHINES, launcher, machine
 from tests.support.shapes import TAINTS, budget, resource
 from tests.support.workloads import IGNORE_DISRUPTION, on_exit
-from tests.support.world import UNPACED, World, evicted, reasons, retiring, terminating
+from tests.support.world import NOW, UNPACED, World, evicted, reasons, retiring, terminating
 
 UNREADY = [{"type": "Ready", "status": "False"}]
 LIFETIME = {"PodLifeTime": {"maxPodLifeTimeSeconds": 3600}}
@@ -172,10 +172,10 @@ def test_explain_tells_what_the_owner_would_do():
     def told(world):
         snapshot = world.snapshot()
         subject = explain.find_pod(snapshot, "default/work-0")
-        return dict(explain.pod(snapshot, Plan(), subject))["If it is evicted"]
+        return dict(explain.pod(snapshot, Plan(), subject, NOW))["If it is evicted"]
 
     assert told(batch({"backoffLimit": 3}, {"failed": 1})) == [
-        "Its owner would replace it without waiting for it to stop, after a back-off of up to 20 s.",
+        "Its owner would replace it without waiting for it to stop, after up to 20 s.",
         "That would take one of its Job's retries, of 2 left.",
     ]
     assert "Its Job would fail: no retry is left under backoffLimit." in told(batch({"backoffLimit": 0}))

@@ -65,8 +65,9 @@ def test_the_command_needs_no_policy_and_shows_what_one_does_next(tmp_path):
     world = zones().run("web", {"a1": 2, "c1": 2}, cpu="1").run("big", {"b1": 1}, cpu="3")
     (saved := tmp_path / "cluster.json").write_bytes(world.as_file())
     asked = ("simulate", "--snapshot", saved, "--lose")
-    alone = run_command(*asked, f"{ZONE}=b", "--fail-on", "outages")
+    alone = run_command(*asked, f"{ZONE}=b", "--fail-on", "outages", "--html", tmp_path / "report.html")
     assert alone.returncode == 3 and "takes 1 service down, and leaves 1 pod Pending" in alone.stdout
+    assert "1 pod Pending for want of cpu" in (tmp_path / "report.html").read_text()
     making_room = json.dumps(policy({"MakeRoomForPendingPods": {}}, steering=shapes.STEERING)).encode()
     result = json.loads(run_command(*asked, "b1", "--lose", "b2", "-f", "-", "-o", "json", stdin=making_room).stdout)
     assert [each["pod"] for each in result["loss"]["pending"]] == ["big-0"]
