@@ -14,8 +14,6 @@ from descheduler_operator.packing.sizing import Sizing
 from descheduler_operator.planning.view import View
 from descheduler_operator.scheduler import filters
 
-_ANY = "0.0.0.0"
-
 
 def priority_of(pod: Pod) -> int:
     return pod.template.priority or 0
@@ -46,19 +44,10 @@ class Need:
 
     @cached_property
     def _rivalries(self) -> list[tuple[Domains, Indices]]:
-        domains = self._view.nodes.domains
-        return [(domains(key), slots[slots != self._moment.slot]) for key, slots in self._rival_slots()]
-
-    def _rival_slots(self) -> Iterator[tuple[str, Indices]]:
-        """The pods that keep it out of their domain, and the label that makes the domains."""
-        snapshot, template = self._view.snapshot, self._moment.template
-        own = [(term, snapshot.pods.selected_by(term)) for term in template.repelled_by]
-        for term, slots in (*own, *snapshot.repelling.selecting(template)):
-            yield term.topology_key, slots
-        for port in template.host_ports:
-            holders = snapshot.host_ports[port.host_port, port.protocol]
-            clashing = (address for address in holders if {address, port.host_ip} & {_ANY} or address == port.host_ip)
-            yield NODE_NAME, snapshot.pods.slots_of(holder for address in clashing for holder in holders[address])
+        """Pods that keep it out of their domain, each lot with the domains."""
+        moment, domains = self._moment, self._view.nodes.domains
+        rivals = (*filters.repelling(moment), *((NODE_NAME, slots) for slots in filters.port_holders(moment)))
+        return [(domains(key), slots[slots != moment.slot]) for key, slots in rivals]
 
     @cached_property
     def has_rivals(self) -> bool:

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from descheduler_operator.cluster import names, selectors
-from descheduler_operator.cluster.nodes import Mask
+from descheduler_operator.cluster.nodes import Indices, Mask
 from descheduler_operator.cluster.overlay import Layer
 from descheduler_operator.cluster.storage import inline_disks
 from descheduler_operator.cluster.wire import Taint
@@ -40,13 +40,19 @@ def node_affinity(moment: Moment) -> Masks:
     yield moment.nodes.obeying(moment.template.node_rule)
 
 
-def host_ports(moment: Moment) -> Masks:
+def port_holders(moment: Moment) -> Iterator[Indices]:
+    """The slots of the pods that take one of its host ports."""
     for port in moment.template.host_ports:
         for address, users in moment.snapshot.host_ports[port.host_port, port.protocol].items():
             if address == port.host_ip or _ANY_ADDRESS in (address, port.host_ip):
-                free = moment.nodes.everywhere.copy()
-                free[moment.claimants(moment.snapshot.pods.slots_of(users))] = False
-                yield free
+                yield moment.snapshot.pods.slots_of(users)
+
+
+def host_ports(moment: Moment) -> Masks:
+    for slots in port_holders(moment):
+        free = moment.nodes.everywhere.copy()
+        free[moment.claimants(slots)] = False
+        yield free
 
 
 def resources(moment: Moment) -> Masks:
@@ -96,11 +102,17 @@ def device_placement(moment: Moment) -> Masks:
     return map(moment.nodes.obeying, devices.rules if devices else ())
 
 
-def pod_anti_affinity(moment: Moment) -> Masks:
+def repelling(moment: Moment) -> Iterator[tuple[str, Indices]]:
+    """The slots of the pods that it may not share a domain with, by its rule or theirs, and the domains' label."""
     own = ((term.topology_key, moment.selected_by(term)) for term in moment.template.repelled_by)
     for key, slots in chain(own, moment.snapshot.repelling.carrying_against(moment.template)):
         if slots.size and moment.nodes.known_key(key):
-            yield moment.nodes.domains(key).totals(moment.claimants(slots)) == 0
+            yield key, slots
+
+
+def pod_anti_affinity(moment: Moment) -> Masks:
+    for key, slots in repelling(moment):
+        yield moment.nodes.domains(key).totals(moment.claimants(slots)) == 0
 
 
 def pod_affinity(moment: Moment) -> Masks:
