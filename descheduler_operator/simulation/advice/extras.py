@@ -50,7 +50,9 @@ def extras(policy: AdvisedPolicy, trial: Trial) -> list[Extra]:
         spec = spec.model_copy(update={"safeguards": unpaced})
         return cycle.plan(trial.simulation.after, spec, History(), trial.end, Options(surveys=False))
 
-    wanted = _holding_pods(trial.simulation.last_plan) - policy.allowed
+    # Without a surge the policy does not try to help a drain, so no pod is said to be held there.
+    for_drains = {Permission.SURGE} if trial.after[Kind.HOLDS_UP_DRAIN] else set()
+    wanted = (_holding_pods(trial.simulation.last_plan) | for_drains) - policy.allowed
     plans = {each: plan_with({each}) for each in Permission if each in wanted}
     found = [_estimate({each}, plan, policy, trial) for each, plan in plans.items()]
     wanted = wanted.union(*map(_holding_pods, plans.values())) - policy.allowed

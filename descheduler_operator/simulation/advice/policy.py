@@ -13,6 +13,7 @@ import yaml
 
 from descheduler_operator.cluster import names
 from descheduler_operator.planning.reasons import Reason
+from descheduler_operator.policy.objectives import Objective
 from descheduler_operator.policy.spec import Spec
 
 NAME = "advised"
@@ -36,8 +37,16 @@ class Permission(StrEnum):
     )
     VOLUMES = "volumes", Reason.CLAIM, "Move pods with volume claims, such as databases"
     SYSTEM = "system", Reason.SYSTEM_CRITICAL, "Move system-critical pods, such as DNS"
-    STEERING = "steering", Reason.NEEDS_STEERING, "Steer the scheduler with a brief soft taint; needs deploy/steering"
-    SURGE = "surge", Reason.LAST_READY_POD, "Move single replicas, starting the new pod first; needs deploy/surge"
+    STEERING = (
+        "steering",
+        Reason.NEEDS_STEERING,
+        "Steer the scheduler with a brief soft taint, and scale-downs by deletion cost; needs deploy/steering",
+    )
+    SURGE = (
+        "surge",
+        Reason.LAST_READY_POD,
+        "Start each new pod before the old one goes, so single replicas move and drains finish; needs deploy/surge",
+    )
 
 
 _LIFTS_A_DEFAULT = (Permission.LOCAL_STORAGE, Permission.SYSTEM)
@@ -73,12 +82,13 @@ class AdvisedPolicy:
         yield "  dryRun: true  # Read its status first, then set this to false."
         yield "  triggers: [NodeChanged, PodUnschedulable, MoveFinished]"
         if Permission.STEERING in self.allowed:
-            yield "  steering: {mode: SoftTaint}  # Needs deploy/steering."
+            yield "  steering: {mode: SoftTaint, scaleDown: true}  # Needs deploy/steering."
         if Permission.SURGE in self.allowed:
-            yield "  safeguards: {singleReplica: Surge}  # Needs deploy/surge."
+            yield "  safeguards: {alwaysSurge: true}  # Needs deploy/surge."
         yield "  profiles:"
         yield "    - name: auto"
-        yield "      objectives: [Rules, Availability, Room, Load, Preferences, Cost, CleanUp]"
+        objectives = (each for each in Objective if each is not Objective.DRAINS or Permission.SURGE in self.allowed)
+        yield f"      objectives: [{', '.join(objectives)}]"
         yield "      pluginConfig:"
         yield "        - name: DefaultEvictor"
         yield "          args:"
