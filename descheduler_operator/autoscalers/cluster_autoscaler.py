@@ -20,7 +20,7 @@ from descheduler_operator.cluster.snapshot import Snapshot
 
 _TAINTS = (names.DELETION_CANDIDATE_TAINT, "ToBeDeletedByClusterAutoscaler")
 _IMAGE = re.compile(r"(.*/)?cluster-autoscaler(-amd64|-arm64)?([:@].*)?")
-_GROUP_LABELS = (
+GROUP_LABELS = (
     "eks.amazonaws.com/nodegroup",
     "alpha.eksctl.io/nodegroup-name",
     "cloud.google.com/gke-nodepool",
@@ -124,7 +124,7 @@ def _with_their_nodes(nodes: NodeTable, groups: list[_Group], unclaimed: Mask) -
 
 def _labelled_for(nodes: NodeTable, group: _Group) -> Mask:
     words = f"-{_short_name(group).replace('.', '-')}-"
-    found = [(key, value) for key in _GROUP_LABELS for value in nodes.domains(key).values if f"-{value}-" in words]
+    found = [(key, value) for key in GROUP_LABELS for value in nodes.domains(key).values if f"-{value}-" in words]
     if not found:
         return nodes.nowhere
     key, value = max(found, key=lambda label: len(label[1]))
@@ -133,7 +133,7 @@ def _labelled_for(nodes: NodeTable, group: _Group) -> Mask:
 
 
 def _pools_by_label(nodes: NodeTable, unclaimed: Mask) -> Iterator[Pool]:
-    for domains in map(nodes.domains, _GROUP_LABELS):
+    for domains in map(nodes.domains, GROUP_LABELS):
         for value, number in domains.values.items():
             if (members := unclaimed & (domains.of_node == number)).any():
                 yield Pool(f"the node group {value}", members)

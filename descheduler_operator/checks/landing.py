@@ -1,6 +1,7 @@
 """Whether a proposed pod's replacement will land well, and what steering that takes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -129,8 +130,18 @@ class _Approach:
         return found if isinstance(found, Landing) else None
 
     def move(self) -> Landing | Refusal:
-        view, proposal = self._view, self._proposal
+        """A pod that lands on a node which is next in line moves twice. Only a drain that would stop accepts that."""
+        view = self._view
         others = elsewhere(view, self._pod) & ~view.reserved
+        found = self._move_to(others & ~view.next_in_line)
+        if not (view.nodes.cordoned[view.node_of(self._pod)] and view.next_in_line.any()):
+            return found
+        if isinstance(found, Refusal):
+            return self._move_to(others)
+        return found if found.wanted is None else replace(found, wanted=found.wanted | (others & view.next_in_line))
+
+    def _move_to(self, others: Mask) -> Landing | Refusal:
+        proposal = self._proposal
         gain = others if proposal.gain is None else others & proposal.gain
         needed = gain if proposal.must_fit is None else gain & proposal.must_fit
         if not (needed & self._forecaster.feasible).any():

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from descheduler_operator.autoscalers.upgrades import next_in_line
 from descheduler_operator.cluster import names, selectors
 from descheduler_operator.cluster.nodes import Figures, Indices, Mask
 from descheduler_operator.cluster.overlay import Layer
@@ -149,6 +150,11 @@ class View:
         removal = self.nodes.count_taints(lambda taint: taint.key in names.REMOVAL_TAINTS)
         return (removal > 0) | self.nodes.where(lambda node: node.deleting)
 
+    @property
+    def next_in_line(self) -> Mask:
+        """The nodes that an upgrade will drain next."""
+        return self.snapshot.derived(next_in_line)
+
     @cached_property
     def _closures(self) -> dict[str, Mask]:
         """Each reason for which a node is no destination, with the nodes that it holds for."""
@@ -189,6 +195,7 @@ class View:
             "{node} is cordoned": self.nodes.cordoned,
             **self._closures,
             "{node} is kept for a pending pod": self.reserved,
+            "{node} is next in line in an upgrade": self.next_in_line,
         }
         return next((text.format(node=self.nodes.names[node]) for text, mask in reasons.items() if mask[node]), "")
 
