@@ -3,7 +3,9 @@
 Attaching is always safe, whatever has become of the Deployment. The ReplicaSet then drops what it has too many of.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.records import Pod
@@ -69,6 +71,8 @@ def answered(state: State, request: Evict | Attach, reply: Reply, now: float) ->
     retry = Retry(now + max(wait, reply.wait), wait)
     state = state.but(retries={**state.retries, (type(request), request.uid): retry})
     attempt = next((each for each in state.history.open_attempts if each.pod_uid == request.uid), None)
+    if attempt is None and reply.answer is not Answer.ACCEPTED:  # each failure may take a webhook's whole timeout
+        return state.but(retry_at={**state.retry_at, Attach: now + _LONGEST_RETRY_SECONDS})
     if attempt is None or not attempt.confirmed or not isinstance(attempt.means, BySurge):
         return state
     if isinstance(request, Evict):
@@ -123,11 +127,22 @@ def _attachments(state: State, situation: Situation, clock: Clock) -> Iterator[A
         if surge.means.giving_back:
             old = surge.old_pod
             yield attaching(old) if old and old.detached else surge.attachment()
-    if situation.sees_the_cluster and (detached := situation.cluster.pods.detached):
-        # A pod that the history does not know may be in another's hands, such as a user's drain, until its time is up.
-        ours = {attempt.pod_uid for attempt in state.history.open_attempts}
-        strays = (pod for pod in detached.values() if pod.uid not in ours)
-        yield from (attaching(pod) for pod in strays if clock.has_reached(pod.detached_until))
+    if situation.sees_the_cluster and clock.has_reached(state.retry_at.get(Attach, LONG_AGO)):
+        yield from _overdue_strays(state, situation, clock)
+
+
+def _overdue_strays(state: State, situation: Situation, clock: Clock) -> list[Attach]:
+    """A pod that the history does not know may be in another's hands, such as a user's drain, until its time is up.
+
+    Any team can make such pods, so namespaces take turns.
+    """
+    detached = situation.cluster.pods.detached.values()
+    ours = {attempt.pod_uid for attempt in state.history.open_attempts} if detached else set()
+    by_namespace = defaultdict(list)
+    for pod in detached:
+        if pod.uid not in ours and clock.has_reached(pod.detached_until):
+            by_namespace[pod.namespace].append(attaching(pod))
+    return [request for turn in zip_longest(*by_namespace.values()) for request in turn if request]
 
 
 def _retry_of(request: Evict | Attach, state: State) -> Retry:

@@ -80,7 +80,7 @@ class Virtual(VirtualDriver):
     def _reply_to(self, request):
         if self.replies:
             return self.replies.pop(0)
-        reply = self.cluster.send(request)
+        reply = self.replies_in.get(request.namespace) or self.cluster.send(request)
         return Reply(Answer.UNKNOWN, "lost") if self.loses_replies else reply
 
     def run(self, seconds=0, before=None):

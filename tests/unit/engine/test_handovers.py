@@ -150,6 +150,15 @@ def test_a_detached_pod_that_the_ledger_does_not_know_is_left_to_its_holder_unti
     assert len(virtual.sent) == 1
 
 
+def test_a_team_whose_detached_pods_cannot_be_attached_costs_one_round_a_minute_and_holds_up_no_other():
+    marked = {"labels": {names.DETACHED: "x"}}
+    world = World("a").run("noise", {"a": 50}, namespace="bad", cpu="1m", **marked).run("web", {"a": 1}, **marked)
+    virtual = Virtual(world)
+    virtual.replies_in = {"bad": Reply(Answer.WEBHOOK_FAILED, "timeout")}
+    virtual.run(59)
+    assert sum(isinstance(step, Settle) for step in virtual.steps) == 1 and not virtual.pod("web-0").detached
+
+
 @pytest.mark.parametrize("ready", [False, True])
 def test_a_rollout_or_a_scale_down_leaves_no_pod_behind(ready):
     virtual = under_way()
