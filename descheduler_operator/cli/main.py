@@ -1,4 +1,4 @@
-"""The command line. Exit codes: 0 done, 2 bad input, 1 anything else."""
+"""The command line. Exit codes: 0 done, 2 bad input, 3 found what --fail-on names, 1 anything else."""
 
 import sys
 from importlib import import_module
@@ -18,7 +18,8 @@ COMMANDS = {
     "run": ("operating", "Run the operator."),
     "plan": ("planning", "Show what one cycle would do."),
     "simulate": ("simulating", "Show what a policy would do to the cluster in the end."),
-    "explain": ("planning", "Say why a pod is moved or left, or what happens to a node."),
+    "explain": ("planning", "Say why a pod is Pending, moved or left, or what happens to a node."),
+    "drain": ("draining", "Empty nodes, starting each new pod before its old one stops."),
     "validate": ("policies", "Check a policy."),
     "convert": ("policies", "Print a policy as our resource, and say what will differ."),
     "pause": ("pausing", "Stop every policy now, and lift our taints."),

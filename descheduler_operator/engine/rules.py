@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from descheduler_operator.checks import order
+from descheduler_operator.checks import draining, order
 from descheduler_operator.planning.candidate import Checks
 from descheduler_operator.planning.view import UpstreamView, View
+from descheduler_operator.policy import drain
 from descheduler_operator.policy.spec import Spec
+from descheduler_operator.strategies.drain import Drain
 from descheduler_operator.strategies.plugins import PLUGINS, Plugin, node_affinity, only
 from descheduler_operator.strategies.upstream import placement, utilization
 
@@ -28,7 +30,10 @@ _WHERE_UPSTREAM_DIFFERS = {
 }
 SAFEGUARDED = Rules(View, order.SAFEGUARDED, PLUGINS)
 UPSTREAM = Rules(UpstreamView, order.UPSTREAM, PLUGINS | _WHERE_UPSTREAM_DIFFERS)
+DRAINING = Rules(View, draining.CHECKS, {drain.NAME: lambda planner, _: [Drain(planner)]})
 
 
 def rules_of(spec: Spec) -> Rules:
+    if isinstance(spec, drain.DrainSpec):
+        return DRAINING
     return SAFEGUARDED if spec.safeguards.enabled else UPSTREAM

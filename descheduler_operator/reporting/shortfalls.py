@@ -33,10 +33,11 @@ _UNITS = (("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10))
 class Shortfall:
     """The scheduler's message counts each node under the first filter that it fails, which often hides the cause."""
 
-    def __init__(self, snapshot: Snapshot, pod: Pod, overlay: Overlay | None = None) -> None:
+    def __init__(self, snapshot: Snapshot, pod: Pod, overlay: Overlay | None = None, among: Mask | None = None) -> None:
         """The pod has no node, or else this is about a replacement that starts once it has gone."""
         self._moment = Moment(overlay or Overlay(snapshot), pod, pod.template)
         self._nodes, self._template = snapshot.nodes, pod.template
+        self._among = snapshot.nodes.everywhere if among is None else among
         self._fails: dict[str, Mask] = {
             name: ~reduce(np.logical_and, masks(self._moment), snapshot.nodes.everywhere)
             for name, masks in FILTERS.items()
@@ -54,8 +55,9 @@ class Shortfall:
         nothing, requests = np.zeros(self._nodes.size), self._template.requests
         lasting = sum((mask for name, mask in self._fails.items() if name not in _UP_TO_OTHER_PODS), nothing)
         shares = sum((lacking / max(1, requests[name]) for name, lacking in self._lacking.items()), nothing)
-        order: list[int] = np.lexsort((shares, sum(self._fails.values(), nothing), lasting)).tolist()
-        return order
+        order = np.lexsort((shares, sum(self._fails.values(), nothing), lasting))
+        nodes: list[int] = order[self._among[order]].tolist()
+        return nodes
 
     @property
     def fits(self) -> list[str]:
@@ -64,7 +66,7 @@ class Shortfall:
     @property
     def want(self) -> str:
         """Such as "cpu and memory", to follow "for want of". Empty if it fits."""
-        if not self._nodes.size:
+        if not self._nearest_first:
             return "a node"
         node, wants = self._nearest_first[0], []
         for name in self._failed_by(node):
@@ -74,7 +76,7 @@ class Shortfall:
 
     @property
     def by_filter(self) -> str:
-        return why_unfit(self._moment, self._nodes.everywhere)
+        return why_unfit(self._moment, self._among)
 
     def on_the_nearest(self, most: int) -> list[str]:
         return [

@@ -1,0 +1,114 @@
+"""`drain` on the real control plane, with no operator."""
+
+import asyncio
+import json
+import math
+import random
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import pytest
+from tests.support.upgrade import Upgrade
+
+from descheduler_operator.cli import live
+from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.controller import draining
+from descheduler_operator.engine import news
+from descheduler_operator.kube.api import Api, Target
+from descheduler_operator.policy.drain import DrainSpec
+from descheduler_operator.sandbox.objects import deployment
+from descheduler_operator.sandbox.processes import wait_for
+from descheduler_operator.simulation.drain import forecast
+from tests.support import mixed
+from tests.support.cluster import nodes
+from tests.support.shapes import budget
+
+
+def test_a_pool_is_drained_in_turn_and_no_deployment_is_ever_short(cluster, thorough):
+    upgrade = Upgrade(cluster, 20 if thorough else 3)
+    cluster.kubectl("cordon", "--selector", "pool=old")
+    with upgrade.toll() as toll:
+        for node in upgrade.old:
+            done = cluster.command("drain", node, "-o", "json")
+            assert done.returncode == 0 and json.loads(done.stdout)["finishes"], done.stdout + done.stderr
+            assert not [pod for pod in cluster.kubelets.pods if pod.node == node]
+    print(toll)
+    assert (toll.short, toll.new_revisions) == (frozenset(), 0) and toll.moves <= 1.1 * toll.had_to_go
+
+
+def test_it_starts_nothing_that_it_cannot_finish_and_a_gap_takes_a_flag(cluster):
+    workloads = [deployment("web", 1), deployment("db", 1, kind="StatefulSet")]
+    cluster.lay_out([*nodes("a", "b"), *workloads], {"web": {"a": 1}, "db": {"a": 1}})
+    refused = cluster.command("drain", "a")
+    assert refused.returncode == 1 and "db-0" in refused.stdout and "--allow-gaps" in refused.stdout
+    assert not cluster.gone() and "SchedulingDisabled" not in cluster.kubectl("get", "nodes")
+    with cluster.least_ready() as least:
+        done = cluster.command("drain", "a", "--allow-gaps")
+    assert (done.returncode, done.stdout) == (0, "Drained a: 2 pods (1 handed over, 1 evicted).\n"), done.stderr
+    assert (least, cluster.counts()) == ({"web": 1, "db": 0}, {"b": 2})
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL], ids=["interrupted", "killed"])
+def test_an_interrupted_drain_leaves_no_pod_detached_and_the_next_carries_on(cluster, interruption):
+    cluster.lay_out([*nodes("a", "b"), deployment("web", 1), budget("web", minAvailable=1)], {"web": {"a": 1}})
+    (old,) = cluster.pods_of("web")
+    cluster.kubelets.start_seconds = lambda _: math.inf
+    command = [sys.executable, "-m", "descheduler_operator", "drain", "a", f"--kubeconfig={cluster.plane.kubeconfig}"]
+    with cluster.least_ready() as least:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as first:
+            cluster.stack.callback(first.kill)
+            wait_for(lambda: len(cluster.pods_of("web")) == 2, "the replacement", 120)
+            first.send_signal(interruption)
+            said = first.communicate()[0]
+        if interruption is signal.SIGINT:
+            assert first.returncode == 1 and said.startswith("Interrupted, with 1 pod left on a.")
+            cluster.wait_until_whole({"web": 1})
+            assert cluster.pods_of("web")[0].uid == old.uid
+        stuck = {pod.uid for pod in cluster.pods_of("web")}
+        cluster.kubelets.start_seconds = lambda pod: math.inf if pod.uid in stuck else 0.1
+        again = cluster.command("drain", "a")
+        assert again.returncode == 0, again.stdout + again.stderr
+        cluster.wait_until_whole({"web": 1})
+    assert (least, cluster.counts()) == ({"web": 1}, {"b": 1})
+
+
+def test_the_dry_run_says_whether_the_real_drain_finishes(cluster, thorough):
+    """The real one runs whatever the forecast says, which the command would not do."""
+    verdicts = Counter()
+    for seed in range(100) if thorough else (2, 3):
+        rng = random.Random(seed)
+        mixed.lay_out(cluster, mixed.generate(rng, 6, rng.uniform(0.3, 0.8)))
+        chosen = [f"n{number:02}" for number in rng.sample(range(6), rng.choice([1, 1, 2]))]
+        spec = DrainSpec.of(chosen, deletes_local_data=True, allows_gaps=rng.random() < 0.8)
+        before = {pod.uid for pod in cluster.kubelets.pods}
+        said, result = asyncio.run(foreseen_and_done(cluster, spec))
+        mixed.come_to_rest(cluster, 0.5)
+        finished = all(pod.node not in chosen and (pod.node or pod.uid in before) for pod in cluster.kubelets.pods)
+        reasons = (sorted({each.refusal.message for each in side.blockers}) for side in (said, result))
+        print(f"seed {seed}: said {said.finishes}, finished {finished}, {len(said.moves)} moves", *reasons, flush=True)
+        verdicts[said.finishes, finished] += 1
+        assert not any(pod.detached for pod in cluster.kubelets.pods)
+        cluster.clear()
+    print(verdicts)
+    assert not verdicts[True, False] and verdicts[False, True] <= verdicts.total() / 20
+
+
+async def foreseen_and_done(cluster, spec):
+    """It would wait without end for a disruption budget, so it is interrupted after a few plans in vain."""
+    under_way, in_vain = set(), []
+
+    def hear(item):
+        if isinstance(item, news.Confirmed | news.Closed):
+            (under_way.add if isinstance(item, news.Confirmed) else under_way.discard)(item.attempt.id)
+            in_vain.clear()
+        elif isinstance(item, news.Planned) and not (item.plan.moves or under_way):
+            in_vain.append(item)
+            if len(in_vain) == 5:
+                signal.raise_signal(signal.SIGINT)
+
+    async with Api.connect(Target(str(cluster.plane.kubeconfig))) as api:
+        said = forecast(Snapshot(await live.records(api), version=await api.minor_version()), spec, time.time())
+        return said, await draining.drain(api, spec.model_copy(update={"interval": "1s"}), [hear], 120)
