@@ -91,7 +91,6 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, patch, delete]}
   # No request has this verb. It tells the policy of deploy/steering that this file is applied.
   - {apiGroups: [""], resources: [pods], verbs: [detach]}
-  - {apiGroups: [apps], resources: [deployments], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

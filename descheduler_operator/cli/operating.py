@@ -5,19 +5,14 @@ import re
 from enum import StrEnum
 from typing import Annotated
 
-import msgspec
 from typer import Option
 
 from descheduler_operator.cli import options
 from descheduler_operator.cli.messages import printable
-from descheduler_operator.cluster.errors import BadInput
-from descheduler_operator.cluster.kinds import KINDS
-from descheduler_operator.cluster.names import STEERING_TAINT
-from descheduler_operator.cluster.records import WireNode
+from descheduler_operator.cluster.errors import BadInput, Failure
+from descheduler_operator.controller import leftovers
 from descheduler_operator.kube import logs, ranks
 from descheduler_operator.kube.api import Api, Target
-from descheduler_operator.kube.listing import batches
-from descheduler_operator.kube.taints import set_steering
 from descheduler_operator.planning.phrases import count
 
 
@@ -44,7 +39,7 @@ def run(
     log_level: Annotated[LogLevel, Option(help="The least level to log.")] = LogLevel.INFO,
 ) -> None:
     """Run the operator."""
-    from descheduler_operator.controller import handlers  # with Kopf and the planner, which `cleanup` does without
+    from descheduler_operator.controller import handlers  # with Kopf, which `cleanup` does without
 
     address = re.fullmatch(r"\[?(.*?)\]?:([0-9]{1,5})", listen)
     if not address or int(address[2]) > 65535:
@@ -65,18 +60,18 @@ def run(
 def cleanup(
     namespace: options.Namespace = None, kubeconfig: options.Kubeconfig = None, context: options.KubeContext = None
 ) -> None:
-    """Remove our taints and deletion costs, with your own rights. For when the operator is gone."""
+    """Attach detached pods again, and remove our taints and deletion costs. For when the operator is gone."""
 
     async def work() -> None:
         async with Api.connect(Target(kubeconfig, context)) as api:
             print(printable(f"Cluster: {api.cluster}"))
-            listed = [raw async for _, items in batches(api, KINDS["Node"].path) for raw in items]
-            nodes = [msgspec.json.decode(raw, type=WireNode) for raw in listed]
-            tainted = [node for node in nodes if any(taint.key == STEERING_TAINT for taint in node.spec.taints)]
-            for node in tainted:
-                await set_steering(api, node.metadata.name, None)
-            print(f"Removed our taint from {count(len(tainted), 'node')}.")
+            attached, faults = await leftovers.attach_pods(api)
+            if attached:
+                print(f"Attached {count(attached, 'pod')} again.")
+            print(f"Removed our taint from {count(await leftovers.lift_taints(api), 'node')}.")
             if ranked := await ranks.remove_all(api):
                 print(f"Removed our deletion cost from {count(ranked, 'pod')}.")
+            if faults:
+                raise Failure("\n".join(faults))
 
     asyncio.run(work())

@@ -24,7 +24,7 @@ _FINE = ConditionState(False, "AsExpected", "")
 
 
 @dataclass(frozen=True)
-class Standing:
+class PolicyHealth:
     timer: Timer
     history: History
     pause: Pause | None
@@ -128,7 +128,7 @@ class Standing:
         return ConditionState(True, "EmergencyStop", f"Every policy is paused {self.pause}.") if self.pause else _FINE
 
 
-def standings(driver: Driver, reports: Mapping[str, CycleReport]) -> list[Standing]:
+def health_of_policies(driver: Driver, reports: Mapping[str, CycleReport]) -> list[PolicyHealth]:
     """Of every policy that the core has seen as it is now. A standby has none."""
     state, policies, pause = driver.state, driver.policies.by_name, driver.emergency_stop.holding
     if not driver.leadership.held or not (state or driver.ledger_problem):
@@ -136,12 +136,12 @@ def standings(driver: Driver, reports: Mapping[str, CycleReport]) -> list[Standi
     now = driver.now()
     if state:
         current = (timer for name, timer in state.timers.items() if timer.policy is policies.get(name))
-        return [Standing(timer, state.history, pause, reports.get(timer.policy.name), now) for timer in current]
+        return [PolicyHealth(timer, state.history, pause, reports.get(timer.policy.name), now) for timer in current]
     return [_without_a_ledger(policy, driver.ledger_problem, pause, now) for policy in policies.values()]
 
 
-def _without_a_ledger(policy: Policy, why: str, pause: Pause | None, now: float) -> Standing:
+def _without_a_ledger(policy: Policy, why: str, pause: Pause | None, now: float) -> PolicyHealth:
     """The core has not started, so the totals are those of the stored status."""
     timer = Timer(policy=policy, fault=policy.fault, error=why, observed_generation=policy.generation)
     history = History(accounts={policy.name: Account(evicted=policy.evicted, outcomes=policy.outcomes)})
-    return Standing(timer, history, pause, None, now)
+    return PolicyHealth(timer, history, pause, None, now)

@@ -179,7 +179,9 @@ class Driver:
                 return results.settled(state, step, replies, self.now())
 
     async def _wait(self, step: Wait, state: State) -> None:
-        if self._pause_published and not state.history.taints:
+        detached = self.caches.stores.pods.detached
+        holds_a_pod = any(attempt.pod in detached for attempt in state.history.open_attempts)
+        if self._pause_published and not state.history.taints and not holds_a_pod:
             self.emergency_stop.has_taken_hold(self._pause_published)
         await self.changes.next(min(step.until - self.now(), _LONGEST_WAIT_SECONDS))
         await asyncio.sleep(_BURST_SECONDS)

@@ -6,7 +6,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from descheduler_operator.cluster.quantities import seconds
-from descheduler_operator.controller.conditions import Standing, standings
+from descheduler_operator.controller.conditions import PolicyHealth, health_of_policies
 from descheduler_operator.controller.driver import Driver
 from descheduler_operator.controller.report import CycleReport
 
@@ -63,19 +63,19 @@ class Gauges(Collector):
             detached = driver.caches.stores.pods.detached.values()
             yield "detached_pods", (), len(detached)
             yield "overdue_detached_pods", (), sum(pod.detached_until < driver.now() for pod in detached)
-        for standing in standings(driver, self._reports):
-            yield from self._of_policy(standing)
+        for health in health_of_policies(driver, self._reports):
+            yield from self._of_policy(health)
 
-    def _of_policy(self, standing: Standing) -> Iterator[Sample]:
-        timer, report = standing.timer, standing.report
+    def _of_policy(self, health: PolicyHealth) -> Iterator[Sample]:
+        timer, report = health.timer, health.report
         name, spec = timer.policy.name, timer.policy.spec
-        yield "policy_mode", (name, standing.mode), 1
+        yield "policy_mode", (name, health.mode), 1
         if timer.observed_generation:
-            for kind, verdict in standing.conditions.items():
+            for kind, verdict in health.conditions.items():
                 yield "policy_condition", (name, kind), verdict.holds
         if report is None:
             return
-        if spec and not timer.fault and standing.mode in ("Active", "DryRun"):
+        if spec and not timer.fault and health.mode in ("Active", "DryRun"):
             due = max(report.started + seconds(spec.interval), timer.next_window or 0)
             yield "next_cycle_timestamp_seconds", (name,), due
             if timer.next_window is None:  # without cycles the findings would go stale, and alerts with them

@@ -109,6 +109,9 @@ def policy_from(resource: Resource) -> Policy:
         spec, fault = read_resource(resource), ""
     except BadInput as error:
         spec, fault = None, "; ".join(error.args)
+    except Exception as error:  # a bug of ours, which must not keep the other policies from being read
+        log.exception("Cannot read a policy", extra={"policy": metadata["name"]})
+        spec, fault = None, f"reading it met an internal error ({type(error).__name__}); see the operator's log"
     return Policy(
         name=metadata["name"],
         uid=metadata["uid"],

@@ -12,7 +12,7 @@ from typing import Any
 from descheduler_operator import __version__
 from descheduler_operator.cluster.errors import BadInput, Failure
 from descheduler_operator.controller import command_ledger, driving, rights
-from descheduler_operator.controller.conditions import standings
+from descheduler_operator.controller.conditions import health_of_policies
 from descheduler_operator.controller.driver import Driver, Listener
 from descheduler_operator.controller.emergency_stop import EmergencyStop, StoredEmergencyStop
 from descheduler_operator.controller.ledger import Ledger
@@ -88,17 +88,19 @@ async def run(settings: Settings, listeners: Sequence[Listener]) -> None:
             stack.push_async_callback(runner.cleanup)
         async with driving.running(operator):
             ending = await _work(operator.driver, settings)
-            standing = {each.timer.policy.name: each for each in standings(operator.driver, operator.audit.reports)}
+            health = {
+                each.timer.policy.name: each for each in health_of_policies(operator.driver, operator.audit.reports)
+            }
             stopped_by = operator.problem() or operator.driver.ledger_problem
             under_way = len(operator.driver.state.history.open_attempts) if operator.driver.state else 0
-    summaries = {name: each.summary for name, each in standing.items()}
+    summaries = {name: each.summary for name, each in health.items()}
     log.info(
         "Descheduler finished", extra={"ending": ending, **tally.fields, "open": under_way, "lastCycle": summaries}
     )
-    if faults := [each.timer.fault for each in standing.values() if each.timer.fault]:
+    if faults := [each.timer.fault for each in health.values() if each.timer.fault]:
         raise BadInput(*faults)
     if ending == driving.Ending.TIME_LIMIT:
-        blocked = [stopped_by, *(each.timer.blocked for each in standing.values())]
+        blocked = [stopped_by, *(each.timer.blocked for each in health.values())]
         if why := next(filter(None, blocked), None):
             raise Failure(why)
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from descheduler_operator.controller.conditions import ConditionState, Standing, standings
+from descheduler_operator.controller.conditions import ConditionState, PolicyHealth, health_of_policies
 from descheduler_operator.controller.driver import Driver
 from descheduler_operator.controller.policies import PATH, PolicyResources
 from descheduler_operator.controller.report import CycleReport, clipped
@@ -31,26 +31,26 @@ _ABOUT_THE_LAST_CYCLE = (
 )
 
 
-def build(standing: Standing, stored: Mapping[str, Any]) -> dict[str, Any]:
+def build(health: PolicyHealth, stored: Mapping[str, Any]) -> dict[str, Any]:
     """The status that follows the `stored` one."""
-    timer, history, report = standing.timer, standing.history, standing.report
+    timer, history, report = health.timer, health.history, health.report
     since = {(old["type"], old["status"]): old["lastTransitionTime"] for old in stored.get("conditions", ())}
     account = history.accounts[timer.policy.name]
     attempts = [attempt for attempt in history.attempts if attempt.policy == timer.policy.name and attempt.confirmed]
     status = Status(
         observed_generation=timer.observed_generation,
-        mode=standing.mode,
-        summary=standing.summary,
+        mode=health.mode,
+        summary=health.summary,
         conditions=[
             Condition(
                 type=kind,
                 status=str(holds),
                 reason=reason,
                 message=message,
-                last_transition_time=since.get((kind, str(holds)), timestamp(standing.now)),
+                last_transition_time=since.get((kind, str(holds)), timestamp(health.now)),
                 observed_generation=timer.observed_generation,
             )
-            for kind, (holds, reason, message) in standing.conditions.items()
+            for kind, (holds, reason, message) in health.conditions.items()
         ],
         next_window=timestamp(timer.next_window) if timer.next_window and timer.next_window < math.inf else None,
         recent_evictions=[_eviction(attempt) for attempt in reversed(attempts[-_MOST_EVICTIONS:])],
@@ -105,16 +105,16 @@ class StatusWriter:
     async def write_all(self) -> bool:
         """False when a write failed."""
         # Between an edit and its first cycle, a status would mix the two.
-        current = [each for each in standings(self._driver, self._reports) if each.timer.observed_generation]
-        return all([await self._write(standing) for standing in current])
+        current = [each for each in health_of_policies(self._driver, self._reports) if each.timer.observed_generation]
+        return all([await self._write(health) for health in current])
 
-    async def _write(self, standing: Standing) -> bool:
-        policy, stored = standing.timer.policy, self._policies.stored_status
+    async def _write(self, health: PolicyHealth) -> bool:
+        policy, stored = health.timer.policy, self._policies.stored_status
         before, reference = stored.get(policy.name), self._policies.reference(policy.name)
         if before is None or reference is None or not self._driver.leadership.held:
             return True
         try:
-            if (status := build(standing, before)) == before:
+            if (status := build(health, before)) == before:
                 return True
             patch = [
                 {"op": "test", "path": "/metadata/uid", "value": policy.uid},
@@ -127,7 +127,7 @@ class StatusWriter:
         if self._policies.reference(policy.name) == reference:
             stored[policy.name] = status
         known = {(old["type"], old["message"]) for old in before.get("conditions", ())}
-        for kind, verdict in standing.conditions.items():
+        for kind, verdict in health.conditions.items():
             if kind != "Ready" and verdict.holds and (kind, verdict.message) not in known:
                 self._events.post(Notice(reference, "", kind, _for_an_event(kind, verdict), warning=True), merge=True)
         return True

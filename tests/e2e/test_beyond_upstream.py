@@ -6,7 +6,6 @@ import time
 
 import pytest
 
-from descheduler_operator.cluster import names
 from descheduler_operator.sandbox.objects import deployment, node
 from descheduler_operator.sandbox.processes import wait_for
 from tests.bench import optimum, optimum_clusters
@@ -189,28 +188,6 @@ def test_replicas_that_prefer_to_be_apart_move_only_to_a_better_node(cluster, la
     web = deployment("web", sum(layout.values()), affinity=apart("web", weight=100))
     cluster.begin([*nodes(*sorted({"a", "b", *layout})), web], {"web": layout})
     assert run_to_the_end(cluster, {ANTI_AFFINITY: {"includePreferred": True}})["totals"]["evicted"] == evictions
-
-
-def test_a_surge_moves_a_single_replica_with_no_gap(cluster):
-    cluster.grant("surge")
-    operator = cluster.begin([*nodes("a", "b"), deployment("solo", 1)], {"solo": {"a": 1}}, ["a"])
-    cluster.kubelets.start_seconds = lambda _: 3
-    status = run_to_the_end(cluster, TAINTS, safeguards=SURGE)
-    assert (outcomes(status), cluster.counts()) == ({"Moved": 1}, {"b": 1})
-    assert operator.metric("descheduler_pods_evicted_total", result="success") == 1
-    assert list(cluster.pods_of("solo")[0].template.annotations) == [names.MOVED_AT]
-
-
-def test_a_surge_that_is_not_ready_in_time_is_undone(cluster):
-    cluster.grant("surge")
-    cluster.begin([*nodes("a", "b"), deployment("solo", 1)], {"solo": {"a": 1}}, ["a"])
-    cluster.kubelets.start_seconds = lambda _: math.inf
-    cluster.apply(TAINTS, safeguards=SURGE | {"readyTimeout": "2s"})
-    (eviction,) = cluster.until(lambda status: outcomes(status) == {"Failed": 1})["recentEvictions"]
-    assert "the surge was undone" in eviction["message"]
-    cluster.settle()
-    assert (cluster.gone(), cluster.counts()) == (0, {"a": 1})
-    assert names.MOVED_AT not in cluster.kubectl("get", "deployment", "solo", "-o", "jsonpath={.spec.template}")
 
 
 def test_an_unsafe_surge_is_refused_with_its_cause(cluster):

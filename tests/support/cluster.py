@@ -18,6 +18,7 @@ from descheduler_operator.sandbox.client import get_text
 from descheduler_operator.sandbox.cluster import OUR_PROGRAM, start_operator
 from descheduler_operator.sandbox.metrics_server import MetricsServer
 from descheduler_operator.sandbox.processes import wait_for
+from descheduler_operator.sandbox.programs import SandboxError
 from tests.support.command import run_command
 from tests.support.paths import ROOT
 from tests.support.shapes import resource, taint
@@ -217,6 +218,21 @@ class Cluster:
 
     def counts(self, app=None):
         return Counter(pod.node for pod in (self.pods_of(app) if app else self.kubelets.pods) if pod.live)
+
+    def wait_until_whole(self, replicas):
+        """Until each app has exactly so many pods, all Ready and attached."""
+
+        def flaws():
+            pods = {app: self.pods_of(app) for app in replicas}
+            whole = (
+                app for app, own in pods.items() if all(p.ready and not p.detached and p.owner.controller for p in own)
+            )
+            return sorted(replicas.keys() - {app for app in whole if len(pods[app]) == replicas[app]})
+
+        try:
+            wait_for(lambda: not flaws(), "whole workloads")
+        except SandboxError as error:
+            raise AssertionError({app: self.pods_of(app) for app in flaws()}) from error
 
     def gone(self):
         """How many of the pods that were laid out have been evicted."""

@@ -29,7 +29,7 @@ crds:
 steering:
   enabled: false # the right to taint nodes, for steering.mode: SoftTaint
 surge:
-  enabled: false # the right to restart Deployments, for safeguards.singleReplica: Surge
+  enabled: false # the right to detach pods, for surges and the objective Drains
 rbac:
   create: true
 serviceAccount:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from descheduler_operator.controller.conditions import Standing
+from descheduler_operator.controller.conditions import PolicyHealth
 from descheduler_operator.controller.report import CycleReport
 from descheduler_operator.engine import news
 from descheduler_operator.sandbox.objects import node
@@ -19,7 +19,7 @@ def summary_after(seconds, pods=2, waiting_for="", **spec):
     virtual.run(seconds)
     last = [item for item in virtual.news if isinstance(item, news.Planned)][-1]
     timer = replace(virtual.state.timers["default"], waiting_for=waiting_for)
-    return Standing(timer, virtual.history, None, CycleReport.of(last), virtual.now).summary
+    return PolicyHealth(timer, virtual.history, None, CycleReport.of(last), virtual.now).summary
 
 
 def test_a_policy_that_has_finished_says_what_it_last_did_and_when():

@@ -12,7 +12,7 @@ import pytest
 
 from descheduler_operator.cluster import snapshot_file
 from descheduler_operator.controller import ledger, status
-from descheduler_operator.controller.conditions import Standing
+from descheduler_operator.controller.conditions import PolicyHealth
 from descheduler_operator.controller.policies import policy_from
 from descheduler_operator.engine.steps import Wait
 from descheduler_operator.ledger import encoding
@@ -76,8 +76,8 @@ def test_a_status_opens_whole_and_is_kept_until_there_is_a_new_cycle(name):
     stored, driver = RESOURCES[name]["status"], upgraded()
     assert is_within(stored, Status.model_validate(stored).model_dump(by_alias=True))
     driver.decide()
-    standing = Standing(driver.state.timers[name], driver.state.history, None, None, driver.now)
-    written = status.build(standing, stored)
+    health = PolicyHealth(driver.state.timers[name], driver.state.history, None, None, driver.now)
+    written = status.build(health, stored)
     assert is_within({key: stored[key] for key in ("lastCycle", "nodes", "recentEvictions", "totals")}, written)
 
 
