@@ -11,7 +11,6 @@ import time
 from collections import Counter
 
 import pytest
-from tests.support.upgrade import Upgrade
 
 from descheduler_operator.cli import live
 from descheduler_operator.cluster.snapshot import Snapshot
@@ -25,6 +24,7 @@ from descheduler_operator.simulation.drain import forecast
 from tests.support import mixed
 from tests.support.cluster import nodes
 from tests.support.shapes import budget
+from tests.support.upgrade import Upgrade
 
 
 def test_a_pool_is_drained_in_turn_and_no_deployment_is_ever_short(cluster, thorough):

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from tests.support.deployments import deployed
 
 from descheduler_operator.cluster import names
 from descheduler_operator.policy.drain import DrainSpec
@@ -12,6 +11,7 @@ from descheduler_operator.sandbox.objects import job, node
 from descheduler_operator.simulation.drain import forecast
 from tests.support import shapes
 from tests.support.command import run_command
+from tests.support.deployments import deployed
 from tests.support.world import NOW, World
 
 SCRATCH = [{"name": "scratch", "emptyDir": {}}]
