@@ -39,9 +39,12 @@ test-versions: install
 	done; \
 	test -z "$$failed" || { echo "Failed on$$failed"; exit 1; }
 
-# UPSTREAM is the path of upstream's binary. ARGS=--help lists the parts, and how to run only some.
+# UPSTREAM, CLUSTER_AUTOSCALER and KARPENTER are the paths of their binaries, and KARPENTER_CRDS of a folder.
+# ARGS=--help lists the parts, and how to run only some.
 bench: install
-	$(BIN)/python -m tests.bench $(if $(UPSTREAM),--upstream $(UPSTREAM)) $(ARGS)
+	$(BIN)/python -m tests.bench $(if $(UPSTREAM),--upstream $(UPSTREAM)) \
+		$(if $(CLUSTER_AUTOSCALER),--cluster-autoscaler $(CLUSTER_AUTOSCALER)) \
+		$(if $(KARPENTER),--karpenter $(KARPENTER)) $(if $(KARPENTER_CRDS),--karpenter-crds $(KARPENTER_CRDS)) $(ARGS)
 
 generate: install
 	$(BIN)/python -m scripts.generate

@@ -6,10 +6,12 @@ import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 from descheduler_operator.sandbox.cluster import install_crd
 from descheduler_operator.sandbox.control_plane import ControlPlane
 from tests.bench import contenders
+from tests.bench.days import two_days
 from tests.bench.growth import growth
 from tests.bench.population import Population
 from tests.bench.soak import soak
@@ -73,6 +75,12 @@ def shapes():
         yield from module("shapes", "--released", released)
 
 
+def existing(path):
+    if not Path(path).exists():
+        raise argparse.ArgumentTypeError(f"there is no {path}")
+    return Path(path).resolve()
+
+
 def main():
     parts = {
         "dry-run": lambda: compare(arguments.nodes, arguments.upstream, arguments.soak),
@@ -81,16 +89,22 @@ def main():
         "shapes": shapes,
         "optimum": lambda: module("optimum", *(["--trace", arguments.trace] if arguments.trace else [])),
         "advice": lambda: module("advice"),
+        "days": lambda: two_days(arguments.cluster_autoscaler, arguments.karpenter, arguments.karpenter_crds),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts), help="by default, all of them")
     parser.add_argument("--upstream", metavar="BINARY", help="also run upstream's binary, live")
+    parser.add_argument("--cluster-autoscaler", metavar="BINARY", type=existing, help="with its kwok provider")
+    parser.add_argument("--karpenter", metavar="BINARY", type=existing, help="with its kwok provider")
+    parser.add_argument("--karpenter-crds", metavar="FOLDER", type=existing, help="kwok/charts/crds of its source")
     parser.add_argument("--nodes", type=int, default=MOST_LIVE_NODES, help="the size of the live clusters")
     parser.add_argument("--soak", type=float, default=0, metavar="MINUTES", help="after the dry run, churn pods")
     parser.add_argument("--trace", metavar="FOLDER", help="the csv folder of Alibaba's cluster-trace-gpu-v2023")
     arguments = parser.parse_args()
     if arguments.nodes > MOST_LIVE_NODES:
         parser.error(f"a live cluster has at most {MOST_LIVE_NODES:,} nodes")
+    if arguments.karpenter and not arguments.karpenter_crds:
+        parser.error("--karpenter needs --karpenter-crds")
     sys.stdout.reconfigure(line_buffering=True)
     # Keeps the API server's garbage from filling the machine. Upstream needs far less than this, and is not slowed.
     os.environ.setdefault("GOMEMLIMIT", "8GiB")

@@ -1,0 +1,1 @@
+"""Two compressed days beside an autoscaler."""
