@@ -48,7 +48,7 @@ def fit_alone(candidate: Candidate) -> Iterator[Refusal]:
     if proposal.intent is Intent.MOVE and np.count_nonzero(view.cycle_nodes) < 2:
         yield Refusal(Reason.NO_PLACE, "the policy has only one ready node")
     elif needs := [mask for mask in (proposal.must_fit, *candidate.turn.scope.node_fit) if mask is not None]:
-        yield from _conclude(candidate, by_fit_alone(view, candidate.pod, needs))
+        yield from _conclude(candidate, by_fit_alone(view, candidate.pod, needs, view.receivers))
 
 
 def _conclude(candidate: Candidate, found: Landing | Refusal) -> Iterator[Refusal]:
@@ -62,7 +62,7 @@ def _passes_node_fit(candidate: Candidate, landing: Landing) -> bool:
     booked, node_fit = landing.booked, candidate.turn.scope.node_fit
     if booked is not None and node_fit[0][booked] and candidate.view.nodes.names[booked] != candidate.pod.node:
         return True
-    return isinstance(by_fit_alone(candidate.view, candidate.pod, node_fit), Landing)
+    return isinstance(by_fit_alone(candidate.view, candidate.pod, node_fit, _elsewhere(candidate)), Landing)
 
 
 def roomiest(moment: Moment, among: Mask) -> int:
@@ -72,14 +72,15 @@ def roomiest(moment: Moment, among: Mask) -> int:
     return int(np.argmin(np.where(among, np.max(shares, axis=0), np.inf)))
 
 
-def elsewhere(view: View, pod: Pod) -> Mask:
-    return view.receivers & ~view.nodes.named([pod.node])
+def _elsewhere(candidate: Candidate) -> Mask:
+    view = candidate.view
+    return view.receivers_for(candidate.turn.asker.objective) & ~view.nodes.named([candidate.pod.node])
 
 
-def by_fit_alone(view: View, pod: Pod, needs: list[Mask]) -> Landing | Refusal:
+def by_fit_alone(view: View, pod: Pod, needs: list[Mask], receivers: Mask) -> Landing | Refusal:
     """The pod must fit another node in each of `needs`."""
     moment = view.moment(pod, others_held=True)
-    others = elsewhere(view, pod)
+    others = receivers & ~view.nodes.named([pod.node])
     feasible = fit(moment) & others
     for nodes in needs:
         if not (feasible & nodes).any():
@@ -121,7 +122,7 @@ class _Approach:
         ailing = [other for other in siblings if is_ailing(other)]
         if 2 * len(ailing) >= len(siblings):
             return None
-        wanted = elsewhere(view, pod) & ~view.reserved & ~view.nodes.named(other.node for other in ailing)
+        wanted = _elsewhere(self._candidate) & ~view.reserved & ~view.nodes.named(other.node for other in ailing)
         if not (within_reach := wanted & self._forecaster.feasible).any():
             return None
         if self._blind:
@@ -132,7 +133,7 @@ class _Approach:
     def move(self) -> Landing | Refusal:
         """A pod that lands on a node which is next in line moves twice. Only a drain that would stop accepts that."""
         view = self._view
-        others = elsewhere(view, self._pod) & ~view.reserved
+        others = _elsewhere(self._candidate) & ~view.reserved
         found = self._move_to(others & ~view.next_in_line)
         if not (view.nodes.cordoned[view.node_of(self._pod)] and view.next_in_line.any()):
             return found
@@ -142,11 +143,10 @@ class _Approach:
 
     def _move_to(self, others: Mask) -> Landing | Refusal:
         proposal = self._proposal
-        gain = others if proposal.gain is None else others & proposal.gain
-        needed = gain if proposal.must_fit is None else gain & proposal.must_fit
-        if not (needed & self._forecaster.feasible).any():
+        needed, feasible = self._needed_of(others), self._forecaster.feasible
+        if not (needed & feasible).any():
             return self._without_a_place(others, needed)
-        wanted, feasible = gain, self._forecaster.feasible
+        wanted = others if proposal.gain is None else others & proposal.gain
         turn = self._candidate.turn
         for concern, harmed in (
             () if proposal.breaks_hard_rule else turn.ranking.harms(self._pod, turn.step, turn.asker)
@@ -164,6 +164,12 @@ class _Approach:
         if isinstance(found, Refusal):
             self._for_its_replicas_too(Refusal(Reason.NOT_EXAMINED))  # their scores are alike, not equal
         return found
+
+    def _needed_of(self, nodes: Mask) -> Mask:
+        """Those of which the pod must fit one."""
+        for mask in (self._proposal.gain, self._proposal.must_fit):
+            nodes = nodes if mask is None else nodes & mask
+        return nodes
 
     def _forecast_if_promising(self, wanted: Mask) -> Landing | Refusal:
         view, glance = self._view, self._forecaster.glance()
@@ -218,9 +224,12 @@ class _Approach:
         if self._forecast_limit.is_short:
             fits_another = (others & self._forecaster.feasible).any()
             return self._for_its_replicas_too(Refusal(Reason.NO_GAIN if fits_another else Reason.NO_PLACE))
-        if (others & self._forecaster.feasible).any():
-            return Refusal(Reason.NO_GAIN, self._why_unfit(needed))
         closed = ~others & ~self._view.nodes.named([self._pod.node])
+        fits_another = (others & self._forecaster.feasible).any()
+        if (would_do := self._needed_of(closed) & self._forecaster.feasible).any():
+            return Refusal(Reason.NO_GAIN if fits_another else Reason.NO_PLACE, self._view.why_closed(would_do))
+        if fits_another:
+            return Refusal(Reason.NO_GAIN, self._why_unfit(needed))
         return Refusal(Reason.NO_PLACE, self._why_unfit(others) or self._view.why_closed(closed))
 
     def _forecast(self, wanted: Mask) -> Landing | Refusal:
@@ -250,8 +259,9 @@ class _Approach:
         turn, can_choose = self._candidate.turn, self._view.steers and self._proposal.hold is None
         effects = turn.ranking.side_effects(self._pod, turn.step, turn.asker) if can_choose else None
         if effects is not None and self._candidate.intent is Intent.MOVE:
-            for level in np.unique(effects[wanted & self._forecaster.feasible])[:-1][:_MOST_LEVELS_TRIED]:
-                if forecast.lands_in(better := wanted & (effects <= level)):
+            staying = wanted & ~self._view.unneeded  # no side effect is worth keeping a node for
+            for level in np.unique(effects[staying & self._forecaster.feasible])[:-1][:_MOST_LEVELS_TRIED]:
+                if forecast.lands_in(better := staying & (effects <= level)):
                     break
                 if (steering := self._steer(better, self._held)) and not self._are_too_many(steering[1]):
                     return self._landing(steering[0], wanted, steering[1])

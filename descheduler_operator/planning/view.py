@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.autoscalers.upgrades import next_in_line
 from descheduler_operator.cluster import names, selectors
 from descheduler_operator.cluster.nodes import Figures, Indices, Mask
@@ -15,9 +16,15 @@ from descheduler_operator.owners.model import to_be_placed
 from descheduler_operator.planning.context import Options, taint_time, too_many_unhealthy
 from descheduler_operator.planning.draft import Draft, find
 from descheduler_operator.planning.plan import Move
+from descheduler_operator.policy.objectives import Objective
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.forecast import Forecaster
+
+_UNNEEDED = (
+    f"replacements avoid {{node}} for its taint {names.DELETION_CANDIDATE_TAINT}, which only a broken rule or "
+    "availability outranks while it is newer than safeguards.deletionCandidateAge"
+)
 
 
 class View:
@@ -145,10 +152,18 @@ class View:
         """The nodes on which room is being made for a pending pod."""
         return self._draft.reserved
 
-    @cached_property
+    @property
     def being_removed(self) -> Mask:
-        removal = self.nodes.count_taints(lambda taint: taint.key in names.REMOVAL_TAINTS)
-        return (removal > 0) | self.nodes.where(lambda node: node.deleting)
+        return autoscalers_in(self.snapshot).being_removed
+
+    @cached_property
+    def unneeded(self) -> Mask:
+        """The nodes that Cluster Autoscaler has marked for removal. A mark that is old shows that it did not go on."""
+        lately = self.now - seconds(self.safeguards.deletion_candidate_age)
+        marks = self.nodes.count_taints(
+            lambda taint: taint.key == names.DELETION_CANDIDATE_TAINT and taint_time(taint.value) > lately
+        )
+        return marks > 0
 
     @property
     def next_in_line(self) -> Mask:
@@ -158,28 +173,32 @@ class View:
     @cached_property
     def _closures(self) -> dict[str, Mask]:
         """Each reason for which a node is no destination, with the nodes that it holds for."""
-        lately = self.now - seconds(self.safeguards.deletion_candidate_age)
-        candidates = self.nodes.count_taints(
-            lambda taint: taint.key == names.DELETION_CANDIDATE_TAINT and taint_time(taint.value) > lately
-        )
-        candidacy = (
-            f"replacements avoid {{node}} for its taint {names.DELETION_CANDIDATE_TAINT}, and steering "
-            "would not fix it while that is newer than safeguards.deletionCandidateAge"
-        )
         unreadable = self.nodes.named(pod.node for pod in self.snapshot.unreadable_pods)
         return {
             "{node} is NotReady": ~self.nodes.ready,
             "{node} is being removed": self.being_removed,
-            candidacy: candidates > 0,
+            _UNNEEDED: self.unneeded,
             "{node} has a pod that we cannot read, so its load is unknown": unreadable,
         }
 
     @cached_property
     def receivers(self) -> Mask:
         """The nodes on which a landing can be a gain."""
+        return self._open_despite()
+
+    def receivers_for(self, objective: Objective) -> Mask:
+        """A drain, a broken rule or availability matters more than the removal of a node that is unneeded."""
+        return self._receivers_and_unneeded if objective.rank <= Objective.AVAILABILITY.rank else self.receivers
+
+    @cached_property
+    def _receivers_and_unneeded(self) -> Mask:
+        return self._open_despite(_UNNEEDED)
+
+    def _open_despite(self, *overruled: str) -> Mask:
         receivers = self.nodes.everywhere
-        for closed in self._closures.values():
-            receivers = receivers & ~closed
+        for why, closed in self._closures.items():
+            if why not in overruled:
+                receivers = receivers & ~closed
         return receivers
 
     def why_closed(self, closed: Mask) -> str:
@@ -190,7 +209,7 @@ class View:
         return self.closure(node) or f"{self.nodes.names[node]} awaits a reading"
 
     def closure(self, node: int) -> str:
-        """Why no strategy has the node for a destination. Empty when it is open."""
+        """Why the node is no destination. Empty when it is open."""
         reasons = {
             "{node} is cordoned": self.nodes.cordoned,
             **self._closures,

@@ -58,12 +58,14 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
 
     @cached_property
     def _open_nodes(self) -> Mask:
-        return self.scope.nodes & self.view.receivers & ~self.nodes.cordoned
+        return self.scope.nodes & self.view.receivers_for(self.objective) & ~self.nodes.cordoned
 
     def _targets(self, pod: Pod) -> Mask:
-        """The nodes that the replicas are shared among."""
+        """The nodes that the replicas are shared among. An unneeded one counts only if they would all share a node."""
         template = pod.template
-        return self._open_nodes & self.nodes.tolerated(template.tolerations) & self.nodes.obeying(template.node_rule)
+        targets = self._open_nodes & self.nodes.tolerated(template.tolerations) & self.nodes.obeying(template.node_rule)
+        staying = targets & self.view.receivers
+        return staying if np.count_nonzero(staying) > 1 else targets
 
     def _share(self, pod: Pod, size: int) -> int:
         """The most that one node should hold, if every target has room."""
