@@ -40,6 +40,8 @@ def tend(state: State, situation: Situation, clock: Clock) -> State:
         state = triggers.notice(state, name, situation, clock)
         if state.timers[name].run and (why := _why_stop(state.timers[name], situation, clock)):
             state = end_run(state, name, f"stopped, since {why}")
+            if not situation.sees_the_cluster:  # it goes on once they are back, as no move may be open to trigger that
+                state = state.with_timer(name, due=LONG_AGO, inherits=True)
     return state
 
 

@@ -7,6 +7,7 @@ import pytest
 from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.cluster.wire import Taint
 from descheduler_operator.engine import decide
+from descheduler_operator.engine.steps import PlanCycle
 from descheduler_operator.policy.status import timestamp
 from descheduler_operator.sandbox.objects import node
 from tests.support.shapes import STEERING, TAINTS, low, taint
@@ -152,6 +153,17 @@ def test_paced_work_goes_on_as_moves_end_and_then_the_policy_is_at_rest():
     virtual.run(100)
     assert virtual.outcomes == ["Moved"] * 8 and decide.is_at_rest(virtual.state)
     assert virtual.cycles == [(0, "Interval"), (31, "MoveFinished"), (62, "MoveFinished"), (93, "MoveFinished")]
+
+
+@pytest.mark.parametrize("triggers", [["MoveFinished"], []])
+def test_a_cycle_that_stale_caches_cut_short_goes_on_within_its_limits(triggers):
+    virtual = Virtual(retiring()).apply(TAINTS, triggers=triggers, interval="30m", maxNoOfPodsToEvictTotal=2)
+    virtual.carry_out(virtual.run(before=PlanCycle))
+    virtual.facts["stale"] = "a watch timed out"
+    virtual.run(10)
+    virtual.facts.clear()
+    virtual.run(600)
+    assert virtual.outcomes == ["Moved"] * 2
 
 
 def test_a_triggered_cycle_gets_no_fresh_limits_and_does_not_put_off_the_next_interval():
