@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import cast
 
-from descheduler_operator.checks import limits, order, surges
-from descheduler_operator.checks.landing import roomiest
+from descheduler_operator.checks import landing, limits, order, surges
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.ledger.history import Intent
 from descheduler_operator.owners.base import Due
@@ -93,18 +92,25 @@ def _landing(candidate: Candidate) -> Iterator[Refusal]:
         return
     staying, forecaster = ~view.nodes.named(spec.nodes), view.forecaster(pod, surge=candidate.surge)
     if forecaster.feasible.any() and view.can_forecast(pod):
-        expected = forecaster.forecast(view.steered).nodes
+        expected, steered = _past_the_next_in_line(candidate) or (forecaster.forecast(view.steered).nodes, ())
         if not staying[expected].all():
             yield Refusal(Reason.WOULD_RETURN, "it tolerates the cordon")
         booked = random.Random(f"{spec.luck} {pod.key}").choice(expected) if spec.luck else expected[0]
-        candidate.landing = Landing(booked, tuple(expected), staying)
+        candidate.landing = Landing(booked, tuple(expected), staying, steered)
         return
     # Its replacement may have to wait until it has gone, as for one pod a zone.
     moment = view.moment(pod)
     feasible = staying & (forecaster.feasible if candidate.leaves_no_gap else fit(moment))
     if not feasible.any():
         yield Refusal(Reason.NO_PLACE)
-    candidate.landing = Landing(roomiest(moment, feasible), wanted=staying, blind=not view.can_forecast(pod))
+    candidate.landing = Landing(landing.roomiest(moment, feasible), wanted=staying, blind=not view.can_forecast(pod))
+
+
+def _past_the_next_in_line(candidate: Candidate) -> tuple[list[int], tuple[str, ...]] | None:
+    """During an upgrade it steers as a policy would. Gives the nodes to expect, and those to taint."""
+    if not candidate.view.next_in_line.any() or next(landing.forecast(candidate), None) is not None:
+        return None
+    return list(candidate.landing.expected), candidate.landing.steered
 
 
 def _as_asked(checks: tuple[Check, ...]) -> tuple[Check, ...]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Annotated
 
@@ -10,15 +10,13 @@ from typer import Argument, Exit, Option
 
 from descheduler_operator.cli import drain_output, options
 from descheduler_operator.cli.inputs import Inputs, nodes_named, nodes_selected
-from descheduler_operator.cli.messages import tell
 from descheduler_operator.cli.simulating import showing_progress
-from descheduler_operator.cluster.errors import BadInput, Failure
+from descheduler_operator.cluster import selectors
+from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.snapshot import Snapshot
-from descheduler_operator.planning.phrases import listing
 from descheduler_operator.policy.drain import DrainSpec
 from descheduler_operator.simulation.drain import Forecast, forecast
-from descheduler_operator.strategies.drain import left_detached
 
 _FORCE = "Also evict pods that will not come back as they were, such as those with no controller, and running Jobs."
 _GAPS = "Also evict a service's last Ready pod where the new one cannot start first, such as a StatefulSet's only one."
@@ -27,6 +25,7 @@ _GAPS = "Also evict a service's last Ready pod where the new one cannot start fi
 def drain(
     nodes: Annotated[list[str] | None, Argument(metavar="NODE...", show_default=False)] = None,
     selector: Annotated[str | None, Option("--selector", "-l", help="Drain the nodes with these labels.")] = None,
+    pod_selector: Annotated[str, Option("--pod-selector", help="Move only the pods with these labels.")] = "",
     dry_run: Annotated[bool, Option("--dry-run", help="Only say whether it would finish, and how.")] = False,
     delete_emptydir_data: Annotated[bool, Option("--delete-emptydir-data", help="Also move pods with one.")] = False,
     force: Annotated[bool, Option("--force", help=_FORCE)] = False,
@@ -49,11 +48,16 @@ def drain(
         limit = seconds(timeout) or None
     except ValueError as error:
         raise BadInput(f"--timeout: {error}") from error
+    try:
+        pods = selectors.parse(pod_selector)
+    except ValueError as error:
+        raise BadInput(f"--pod-selector: {error}") from error
 
     def spec_for(cluster: Snapshot, hands_over: bool, schedulers: Mapping[str, str]) -> DrainSpec:
         named = (name.removeprefix("node/") for name in nodes or ())  # as `kubectl get -o name` prints them
         return DrainSpec.of(
             nodes_named(cluster, named) if selector is None else nodes_selected(cluster, selector, "--selector"),
+            pod_selector=pods,
             force=force,
             deletes_local_data=delete_emptydir_data,
             allows_gaps=allow_gaps,
@@ -67,54 +71,20 @@ def drain(
         saved = Inputs(None, None, snapshot, now, False, None, None, None, None).gather(needs_a_policy=False)
         spec = spec_for(saved.snapshot, True, {})
         printer.forecast(_forecast(saved.snapshot, spec, saved.now), spec, saved.snapshot)
-    elif not asyncio.run(_in_a_cluster(kubeconfig, context, spec_for, printer, limit, dry_run=dry_run)):
-        raise Exit(1)
+    else:
+        # The client library takes a second to import, which a forecast from a file does without.
+        from descheduler_operator.cli import live_drain
+        from descheduler_operator.kube.api import Target
+
+        target = Target(kubeconfig, context)
+        cluster, spec = asyncio.run(live_drain.look(target, spec_for, dry_run=dry_run))
+        expected = _forecast(cluster, spec, time.time())  # outside the event loop, so that Ctrl-C ends it at once
+        if dry_run or not expected.finishes:
+            printer.forecast(expected, spec, cluster, was_refused=not dry_run)
+            raise Exit(0 if dry_run else 1)
+        raise Exit(0 if asyncio.run(live_drain.carry_out(target, spec, expected, printer, limit)) else 1)
 
 
 def _forecast(cluster: Snapshot, spec: DrainSpec, now: float) -> Forecast:
     with showing_progress() as progress:
         return forecast(cluster, spec, now, partial(progress, "the drain"))
-
-
-async def _in_a_cluster(
-    kubeconfig: str | None,
-    context: str | None,
-    spec_for: Callable[[Snapshot, bool, Mapping[str, str]], DrainSpec],
-    printer: drain_output.Printer,
-    limit: float | None,
-    *,
-    dry_run: bool,
-) -> bool:
-    """Whether it did what was asked."""
-    # The client library takes a second to import, which a forecast from a file does without.
-    from descheduler_operator.cli import live
-    from descheduler_operator.controller import draining, rights
-    from descheduler_operator.controller.driving import Ending
-    from descheduler_operator.kube import logs
-    from descheduler_operator.kube.api import Api, Target
-
-    logs.configure(as_json=False, level="error")
-    async with Api.connect(Target(kubeconfig, context)) as api:
-        # Whoever only looks need not be the one who will drain.
-        hands_over = dry_run or await rights.may_hand_over(api)
-        if not hands_over:
-            tell("warning", "you may not patch pods in every namespace, so no pod can be handed over")
-        if not (dry_run or await api.may(verb="patch", resource="nodes")):
-            raise Failure("you may not patch nodes, which a cordon takes")
-        schedulers = {name: way for each in await live.valid_policies(api) for name, way in each.schedulers.items()}
-
-        async def read() -> Snapshot:
-            return Snapshot(await live.records(api), version=await api.minor_version())
-
-        spec = spec_for(cluster := await read(), hands_over, schedulers)
-        if not dry_run and (detached := left_detached(cluster, spec)):
-            tell("note", f"Attaching again what was left detached: {listing([pod.key for pod in detached])}")
-            cluster = await draining.attach_again(api, detached, read)
-        expected = _forecast(cluster, spec, time.time())
-        if dry_run or not expected.finishes:
-            printer.forecast(expected, spec, cluster, was_refused=not dry_run)
-            return dry_run
-        printer.begin(expected, spec, api.cluster)
-        result = await draining.drain(api, spec, [printer.hear], limit)
-    printer.end(*result)
-    return result.ending is Ending.DONE and not (result.blockers or result.detached)

@@ -10,6 +10,7 @@ from descheduler_operator.cluster.kinds import KINDS, NATIVE_POD_GROUP
 from descheduler_operator.kube import pause
 from descheduler_operator.kube.api import Api
 from descheduler_operator.kube.installations import LEDGER
+from descheduler_operator.planning.phrases import listing
 from descheduler_operator.planning.plan import Note
 
 log = logging.getLogger(__name__)
@@ -79,6 +80,16 @@ async def may_read_the_pause(api: Api) -> bool:
     if missing := await _missing(api, Right("get", "configmaps", namespace=api.namespace, name=pause.NAME)):
         warn(f"{missing} in {api.namespace}", "`kubectl deschedule pause` does not stop this process")
     return not missing
+
+
+async def require_for_a_drain(api: Api, namespaces: Collection[str]) -> None:
+    """Asked before the cordon, so that no drain stops half way for want of a right."""
+    await require_the_essentials(api)
+    if await _missing(api, Right("patch", "nodes")):
+        raise Failure("you may not patch nodes, which a cordon takes")
+    lacks = await asyncio.gather(*(_missing(api, Right("create", "pods", "eviction", each)) for each in namespaces))
+    if closed := sorted(namespace for namespace, missing in zip(namespaces, lacks, strict=True) if missing):
+        raise Failure(f"you may not create pods/eviction in {listing(closed)}")
 
 
 async def may_hand_over(api: Api) -> bool:

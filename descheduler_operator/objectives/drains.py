@@ -5,13 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from descheduler_operator.autoscalers.model import autoscalers_in
-from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Mask
-from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.objectives.concern import PodConcern
-from descheduler_operator.planning.context import taint_time
 from descheduler_operator.planning.findings import Kind
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.policy.objectives import Objective
@@ -39,16 +35,11 @@ class Drains(PodConcern):
 
     @cached_property
     def _draining(self) -> Mask:
-        return self.nodes.cordoned | autoscalers_in(self.view.snapshot).being_removed
+        return self.nodes.cordoned | self.view.being_removed
 
     @cached_property
     def _about_to_go(self) -> Mask:
-        """A mark that is old shows that the autoscaler did not go on."""
-        lately = self.view.now - seconds(self.view.safeguards.deletion_candidate_age)
-        marks = self.nodes.count_taints(
-            lambda taint: taint.key == names.DELETION_CANDIDATE_TAINT and taint_time(taint.value) > lately
-        )
-        return (marks > 0) | autoscalers_in(self.view.snapshot).being_removed
+        return self.view.unneeded | self.view.being_removed
 
     def _held_by(self, pod: Pod) -> str:
         budgets = self.view.snapshot.budgets_of(pod.template)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Self
 
+from descheduler_operator.cluster.selectors import EVERYTHING, Selector
 from descheduler_operator.policy.arguments import Arguments
 from descheduler_operator.policy.evictor import EVICTOR
 from descheduler_operator.policy.spec import Spec, Step
@@ -13,6 +14,7 @@ _UNPROTECTED = {"podProtections": {"defaultDisabled": ["SystemCriticalPods", "Po
 
 class DrainSpec(Spec):
     nodes: frozenset[str]
+    pod_selector: Selector
     force: bool
     deletes_local_data: bool
     allows_gaps: bool
@@ -23,6 +25,7 @@ class DrainSpec(Spec):
         cls,
         nodes: Collection[str],
         *,
+        pod_selector: Selector = EVERYTHING,
         force: bool = False,
         deletes_local_data: bool = False,
         allows_gaps: bool = False,
@@ -38,6 +41,7 @@ class DrainSpec(Spec):
         return cls.model_validate(
             {
                 "nodes": frozenset(nodes),
+                "podSelector": pod_selector,
                 "force": force,
                 "deletesLocalData": deletes_local_data,
                 "allowsGaps": allows_gaps,
@@ -45,6 +49,7 @@ class DrainSpec(Spec):
                 "interval": "5s",  # nothing tells it when a disruption budget allows one more
                 "triggers": ["MoveFinished"],
                 "safeguards": safeguards,
+                "steering": {"mode": "SoftTaint"},  # only ever off the nodes that an upgrade will drain next
                 "gracePeriodSeconds": grace_seconds,
                 "schedulers": dict(schedulers),
             }

@@ -5,22 +5,24 @@ from typing import cast
 
 import numpy as np
 
+from descheduler_operator.cluster import selectors
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.objectives.concern import Concern
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.proposal import Proposal
 from descheduler_operator.policy.drain import DrainSpec
+from descheduler_operator.policy.objectives import Objective
 from descheduler_operator.scheduler.filters import fit
 
 
-def has_to_go(pod: Pod) -> bool:
-    return not (pod.is_daemon or pod.is_static)
+def _has_to_go(pod: Pod, spec: DrainSpec) -> bool:
+    return not (pod.is_daemon or pod.is_static) and selectors.matches(spec.pod_selector, pod.template.labels)
 
 
 def holding(pods: Iterable[Pod], spec: DrainSpec) -> list[Pod]:
     """Those that keep the drain from being over. A finished pod is cleared away if it may be, and holds nothing."""
-    return [pod for pod in pods if pod.node in spec.nodes and has_to_go(pod) and not pod.finished]
+    return [pod for pod in pods if pod.node in spec.nodes and _has_to_go(pod, spec) and not pod.finished]
 
 
 def left_detached(snapshot: Snapshot, spec: DrainSpec) -> list[Pod]:
@@ -29,10 +31,13 @@ def left_detached(snapshot: Snapshot, spec: DrainSpec) -> list[Pod]:
 
 
 class Drain(Concern):
+    objective = Objective.DRAINS
+
     def cure(self) -> str:
-        nodes = np.flatnonzero(self.nodes.named(cast(DrainSpec, self.view.spec).nodes)).tolist()
+        spec = cast(DrainSpec, self.view.spec)
+        nodes = np.flatnonzero(self.nodes.named(spec.nodes)).tolist()
         present = (pod for node in nodes for pod in self.pods.on_node(node))
-        pods = self.within_scope(filter(has_to_go, present), finished=True)
+        pods = self.within_scope((pod for pod in present if _has_to_go(pod, spec)), finished=True)
         for pod in sorted(pods, key=self._hardest_first):
             self.planner.propose(self.proposal(pod))
         return f"Found {count(len(pods), 'pod')} on the nodes to drain"

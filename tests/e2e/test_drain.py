@@ -29,14 +29,14 @@ from tests.support.upgrade import Upgrade
 
 def test_a_pool_is_drained_in_turn_and_no_deployment_is_ever_short(cluster, thorough):
     upgrade = Upgrade(cluster, 20 if thorough else 3)
-    cluster.kubectl("cordon", "--selector", "pool=old")
     with upgrade.toll() as toll:
-        for node in upgrade.old:
+        for node in upgrade.in_turn():
             done = cluster.command("drain", node, "-o", "json")
             assert done.returncode == 0 and json.loads(done.stdout)["finishes"], done.stdout + done.stderr
             assert not [pod for pod in cluster.kubelets.pods if pod.node == node]
     print(toll)
     assert (toll.short, toll.new_revisions) == (frozenset(), 0) and toll.moves <= 1.1 * toll.had_to_go
+    assert not cluster.taints()
 
 
 def test_it_starts_nothing_that_it_cannot_finish_and_a_gap_takes_a_flag(cluster):

@@ -4,11 +4,12 @@ from collections import Counter
 
 from descheduler_operator.sandbox.processes import wait_for
 from descheduler_operator.sandbox.programs import SandboxError
+from tests.support.shapes import STEERING
 from tests.support.upgrade import Upgrade
 
 
 def drain_in_turn(cluster, upgrade, seconds):
-    """As a managed upgrade does: it cordons the whole pool first. Counts how each `kubectl drain` ended."""
+    """Counts how each `kubectl drain` ended."""
     endings = Counter()
 
     def drain(name):
@@ -23,8 +24,7 @@ def drain_in_turn(cluster, upgrade, seconds):
         endings[ending] += 1
         return ending != "refused to start"
 
-    cluster.kubectl("cordon", "--selector=pool=old")
-    for name in upgrade.old:
+    for name in upgrade.in_turn():
         wait_for(lambda name=name: drain(name), "kubectl drain to start")
     return endings
 
@@ -46,14 +46,15 @@ def test_alone_it_hangs_on_the_pods_that_budgets_hold(cluster, thorough):
 
 def test_with_drains_running_it_finishes_and_what_a_budget_guards_is_never_short(cluster, thorough):
     cluster.grant("surge")
+    cluster.grant("steering")
     operator = cluster.start_operator()
     upgrade = Upgrade(cluster, 20 if thorough else 3)
     operator.ready()
-    cluster.apply({}, profiles=[{"name": "upgrade", "objectives": ["Drains"]}], interval="5s")
+    cluster.apply({}, profiles=[{"name": "upgrade", "objectives": ["Drains"]}], interval="3s", steering=STEERING)
     cluster.condition("Ready")
     with upgrade.toll() as toll:
         endings = drain_in_turn(cluster, upgrade, 120)
     report(endings, toll)
     assert endings["finished"] == len(upgrade.old) and cluster.counts().keys().isdisjoint(upgrade.old)
     assert toll.short.isdisjoint(upgrade.held) and toll.new_revisions == 0
-    assert toll.moves <= 1.1 * toll.had_to_go
+    assert toll.moved_twice.isdisjoint(upgrade.held)  # kubectl's own evictions land where they will

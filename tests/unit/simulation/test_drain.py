@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from descheduler_operator.cluster import names
+from descheduler_operator.cluster import names, selectors
 from descheduler_operator.policy.drain import DrainSpec
 from descheduler_operator.policy.status import timestamp
 from descheduler_operator.sandbox.objects import job, node
@@ -12,6 +12,7 @@ from descheduler_operator.simulation.drain import forecast
 from tests.support import shapes
 from tests.support.command import run_command
 from tests.support.deployments import deployed
+from tests.support.upgrade import NEW, OLD, versioned
 from tests.support.world import NOW, World
 
 SCRATCH = [{"name": "scratch", "emptyDir": {}}]
@@ -107,6 +108,20 @@ def test_the_pod_with_the_fewest_places_goes_first():
     assert {each.move.pod.name: each.to for each in drained(world).moves} == {"fussy-0": "b", "any-0": "c"}
 
 
+def test_a_pod_selector_leaves_the_other_pods_and_they_hold_nothing():
+    world = deployed(World("a", "b"), "web", {"a": 1}).run("db", {"a": 1}, kind="StatefulSet")
+    result = drained(world, pod_selector=selectors.parse("app!=db"))
+    assert result.finishes and methods(result) == {"web-0": "Handover"}
+
+
+@pytest.mark.parametrize(("new_cpu", "to"), [("4", "new"), ("500m", "next")])
+def test_it_keeps_off_the_node_that_is_next_in_line_while_another_has_room(new_cpu, to):
+    """The scheduler prefers the old node, which is the roomiest."""
+    world = World(versioned(node("a"), OLD), versioned(node("next", "64"), OLD), versioned(node("new", new_cpu), NEW))
+    result = drained(deployed(world, "web", {"a": 1}, cpu="1"))
+    assert result.finishes and [each.to for each in result.moves] == [to]
+
+
 def test_a_lost_node_cannot_be_drained():
     world = World("a", "b").run("web", {"a": 1, "b": 1})
     world.named("Node", "a")["status"]["conditions"] = [{"type": "Ready", "status": "Unknown"}]
@@ -125,7 +140,13 @@ def test_the_command_reads_a_snapshot_and_says_what_to_do():
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [("", "name the nodes"), ("a --snapshot -", "needs --dry-run"), ("-l= --dry-run --snapshot -", "selects no node")],
+    [
+        ("", "name the nodes"),
+        ("a --snapshot -", "needs --dry-run"),
+        ("-l= --dry-run --snapshot -", "selects no node"),
+        ("a --pod-selector=(", "not a selector"),
+        ("a --timeout=soon", "--timeout"),
+    ],
 )
 def test_bad_input(arguments, words):
     done = run_command("drain", *arguments.replace("-l=", "--selector=").split(), stdin=World("a").as_file())
