@@ -143,7 +143,8 @@ def test_the_demo_runs_from_a_fresh_install_and_leaves_nothing_behind(tmp_path, 
         story = output.read_text()
         predicted, made = re.search(r"\nEvictions +(\d+) +(\d+)", story).groups()
         assert int(predicted) == int(made) == story.count(", Moved") > 0, story
-        assert re.search("is healthy|can fix none of this", story), story
+        ready = re.findall(r"\n\w+ +(\d+) +(\d+)", story.partition("Ready pods during the drain")[2])
+        assert "Drained b-1" in story and len(ready) == 4 and all(wanted == fewest for wanted, fewest in ready), story
         # The report's templates are no Python, so only this shows that they are installed.
         kubeconfig = re.search(r"KUBECONFIG=(\S+)", story)[1]
         run(
