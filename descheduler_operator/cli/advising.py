@@ -21,6 +21,8 @@ from descheduler_operator.simulation.advice import adviser, wording
 from descheduler_operator.simulation.advice.adviser import Advice
 from descheduler_operator.simulation.advice.policy import Permission
 
+_FEW = 3  # so few cases are all named
+
 
 class Format(StrEnum):
     TABLE = "table"
@@ -107,7 +109,7 @@ def as_json(advice: Advice) -> dict[str, Any]:
     return {
         "summary": wording.summary(advice),
         "partial": bool(advice.gaps),
-        "notes": advice.notes,
+        "notes": wording.notes(advice),
         "findings": [
             {
                 "kind": finding.kind.value,
@@ -150,7 +152,7 @@ def show(advice: Advice) -> None:
     heading(wording.headline(advice))
     for sentence in filter(None, (wording.outcome(advice), wording.about_existing(advice))):
         out.print(plain(sentence))
-    for note in advice.notes:
+    for note in wording.notes(advice):
         out.print(plain(f"Note: {note}", "yellow"))
     out.print()
     if advice.trial.findings:
@@ -160,7 +162,7 @@ def show(advice: Advice) -> None:
         for effect in effects:
             indented(effect)
         out.print()
-    rendering.show_spared(advice.stuck, "What stays stuck, and why")
+    rendering.show_spared(wording.stuck(advice), "What stays stuck, and why", wording.hints(advice))
     _show_permissions(advice)
     if not advice.namespace:
         heading("The policy")
@@ -202,7 +204,7 @@ def _show_findings(advice: Advice) -> None:
 def _details(finding: Finding, *, every_case: bool) -> Iterator[str]:
     if finding.cost:
         yield f"costing {finding.cost}"
-    yield from map(str, finding.cases) if every_case or finding.count == 1 else [f"such as {finding.cases[0]}"]
+    yield from map(str, finding.cases) if every_case or finding.count <= _FEW else [f"such as {finding.cases[0]}"]
     if len(finding.namespaces) > 1:
         yield f"in {listing(finding.namespaces, 3)}"
 

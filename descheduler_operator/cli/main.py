@@ -14,7 +14,7 @@ from descheduler_operator.cluster.errors import BadInput, Failure
 
 # Each command's module under `cli`, and its line in --help. The module is imported only when the command is run.
 COMMANDS = {
-    "advise": ("advising", "Say what is wrong with the cluster, and write a policy for it."),
+    "advise": ("advising", "Say what is wrong with the cluster, and what the advised policy would fix."),
     "run": ("operating", "Run the operator."),
     "plan": ("planning", "Show what one cycle would do."),
     "simulate": ("simulating", "Show what a policy would do to the cluster in the end."),
@@ -22,7 +22,7 @@ COMMANDS = {
     "drain": ("draining", "Empty nodes, starting each new pod before its old one stops."),
     "validate": ("policies", "Check a policy."),
     "convert": ("policies", "Print a policy as our resource, and say what will differ."),
-    "pause": ("pausing", "Stop every policy now, and lift our taints."),
+    "pause": ("pausing", "Stop every policy now."),
     "resume": ("pausing", "End a pause."),
     "cleanup": ("operating", "Take back our taints, deletion costs and detached pods."),
     "snapshot": ("planning", "Write the cluster's state for --snapshot."),

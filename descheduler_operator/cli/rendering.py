@@ -1,5 +1,6 @@
 """A plan, for people and for programs."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from rich.table import Table
@@ -102,13 +103,13 @@ def worth_telling(spared: list[Spared]) -> list[list[Spared]]:
     return by_reason([entry for entry in spared if not (entry.pod.is_daemon or entry.refusal.reason in _PAST_HELP)])
 
 
-def show_spared(spared: list[Spared], title: str) -> None:
+def show_spared(spared: list[Spared], title: str, hints: Mapping[Reason, str] = {}) -> None:
     if groups := worth_telling(spared):
         heading(title)
         for group in groups:
             first = group[0]
             indented(f"{len(group):,} {first.refusal.reason}, such as {first.pod.key}: it {first.refusal.message}")
-            indented(first.refusal.reason.hint, "dim", 4)
+            indented(hints.get(first.refusal.reason, first.refusal.reason.hint), "dim", 4)
         out.print()
 
 

@@ -110,8 +110,7 @@ ALWAYS = (
     ),
     Difference(
         "fit",
-        "The fit test has the scheduler's default filters, except that for resource claims. It judges the replacement, "
-        "not the old pod, and books room as the plan grows.",
+        "The fit test has the scheduler's default filters. It judges the replacement, and books room for it.",
     ),
     Difference(
         "fit-scope", "nodeFit counts only nodes within the policy's nodeSelector, and does not hold finished pods."

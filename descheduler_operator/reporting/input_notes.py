@@ -3,20 +3,46 @@
 from collections.abc import Iterator
 
 from descheduler_operator.cluster import selectors
-from descheduler_operator.cluster.kinds import KINDS
+from descheduler_operator.cluster.kinds import CONTROLLERS, KINDS
 from descheduler_operator.cluster.snapshot import Snapshot
+from descheduler_operator.cluster.storage import inline_disks
+from descheduler_operator.cluster.templates import Template
 from descheduler_operator.planning.phrases import listing
 from descheduler_operator.planning.plan import Note
 from descheduler_operator.policy.base import LabelSelector
 from descheduler_operator.policy.evictor import EVICTOR
 from descheduler_operator.policy.spec import Spec, Step
 
+_OWNERS = frozenset(kind.name for kind in CONTROLLERS)
+_CLAIMS = frozenset({"PersistentVolumeClaim", "PersistentVolume"})
+_STORAGE = _CLAIMS | {name for name, kind in KINDS.items() if kind.api_version.startswith("storage.k8s.io/")}
+_WITHOUT = {
+    _OWNERS: "Without its owner, a workload's size is taken to be its number of pods.",
+    frozenset({"PodDisruptionBudget"}): "If the cluster has disruption budgets, they may hold pods that move here.",
+    _CLAIMS: "If a volume ties its pod to a node or a zone, we cannot see that.",
+}
+
 
 def kinds_missing(snapshot: Snapshot) -> list[Note]:
     """For the commands. The operator says in its conditions what it may not read."""
-    missing = [kind.plural for name, kind in KINDS.items() if name not in snapshot.records and not kind.optional]
-    effect = "Without its owner, a workload's size is its number of pods."
-    return [Note("KindsMissing", f"The input has no {', '.join(missing)}. {effect}")] if missing else []
+    missing = [name for name, kind in KINDS.items() if name not in snapshot.records and not kind.optional]
+    if not (missing := [name for name in missing if _is_in_use(snapshot, name)]):
+        return []
+    effects = [effect for kinds, effect in _WITHOUT.items() if not kinds.isdisjoint(missing)]
+    plurals = ", ".join(KINDS[name].plural for name in missing)
+    return [Note("KindsMissing", " ".join([f"The input has no {plurals}.", *effects]))]
+
+
+def _is_in_use(snapshot: Snapshot, kind: str) -> bool:
+    """False where the pods show that the kind could have no bearing on them."""
+    if kind in _OWNERS:
+        direct = "ReplicaSet" if kind == "Deployment" else kind
+        return any(pod.owner and pod.owner.kind == direct for pod in snapshot.pods.records)
+    return kind not in _STORAGE or any(map(_has_a_disk, snapshot.pods.by_template))
+
+
+def _has_a_disk(template: Template) -> bool:
+    return bool(template.claims or list(inline_disks(template))) or any(each.ephemeral for each in template.volumes)
 
 
 def matching_nothing(snapshot: Snapshot, spec: Spec) -> list[Note]:

@@ -14,6 +14,7 @@ from descheduler_operator.planning.plan import NodeClass, NodeReport, Note, Plan
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.planning.view import View
 from descheduler_operator.policy.unmatchable import unmatchable
+from descheduler_operator.reporting.input_notes import matching_nothing
 
 _HOT_PERCENT = 85
 _WIDE_GAP_POINTS = 25
@@ -135,8 +136,10 @@ def note_the_unusual(view: View, plan: Plan) -> None:
         plan.note(Note("UnreadableObjects", f"Left out, since we cannot read them: {text}.", degraded=True))
     if typos := [message for step in view.spec.steps() for message in unmatchable(step.args)]:
         plan.note(Note("NeverMatches", f"{listing(typos, 3)}."))
+    for note in matching_nothing(snapshot, view.spec):
+        plan.note(note)
     if blind := [move.pod.key for move in plan.moves if move.blind]:
-        text = f"{listing(blind)} has another scheduler or resource claims, so its placement cannot be forecast."
+        text = f"{listing(blind)} has a scheduler or devices that we do not know, so its placement cannot be forecast."
         plan.note(Note("NotForecast", f"{text} Such pods move one at a time, judged by their outcome.", warning=False))
     if undone := [spared for spared in plan.spared if spared.refusal.reason is Reason.MOVES_UNDONE]:
         plan.note(Note("MovesUndone", f"{undone[0].pod.key} {undone[0].refusal.message}. {Reason.MOVES_UNDONE.hint}"))

@@ -44,7 +44,9 @@ def of_advice(advice: Advice) -> str:
         title=f"Advice for {advice.namespace}" if advice.namespace else "Advice",
         headline=wording.headline(advice),
         paragraphs=[wording.outcome(advice), wording.about_existing(advice)],
-        notes=advice.notes,
+        notes=wording.notes(advice),
+        stuck=worth_telling(wording.stuck(advice)),
+        hints=wording.hints(advice),
         policy=advice.policy.text,
         extras=[
             (extra.flag, wording.what_it_takes(extra), wording.what_it_buys(extra, advice)) for extra in advice.extras
@@ -70,6 +72,8 @@ def of_simulation(
         extras=[],
         paragraphs=[f"Then the policies run. {simulation.summary}"] if loss and policies else [],
         notes=[note.message for note in simulation.last_plan.notes if note.warning],
+        stuck=worth_telling(simulation.last_plan.spared),
+        hints={},
         theirs=None,
     )
 
@@ -102,7 +106,6 @@ def _render(trial: Trial, *, for_a_team: bool = False, loss: Loss | None = None,
         loss=loss,
         loss_assumptions=ASSUMPTIONS,
         remedies=REMEDIES,
-        stuck=worth_telling(simulation.last_plan.spared),
         groups=[] if for_a_team else figures.node_groups(simulation),
         charts=[] if for_a_team else [figures.chart(*curve) for curve in progress.curves(trial).items()],
         disruptions=disruptions[:_MOST_NAMESPACES],

@@ -4,9 +4,16 @@ from collections.abc import Sequence
 
 from descheduler_operator.planning.findings import Kind
 from descheduler_operator.planning.phrases import count, duration, listing
+from descheduler_operator.planning.plan import Spared
+from descheduler_operator.planning.reasons import Reason
+from descheduler_operator.reporting.input_notes import kinds_missing
 from descheduler_operator.simulation.advice.adviser import Advice
 from descheduler_operator.simulation.advice.extras import Extra
+from descheduler_operator.simulation.advice.policy import Permission
 from descheduler_operator.simulation.advice.trial import Trial
+
+# A pod on a lost node is a finding already, and nothing is wrong with one whose node is merely not worth emptying.
+_NOT_STUCK = (Reason.NODE_LOST, Reason.NODE_HELD, Reason.NODE_FILLED, Reason.NODE_KEPT, Reason.SAVES_TOO_LITTLE)
 
 
 def summary(advice: Advice) -> str:
@@ -40,7 +47,7 @@ def outcome(advice: Advice) -> str:
     outages = count(simulation.outages, "outage") if simulation.outages else "no outage"
     price = f"{count(len(simulation.evictions), 'eviction')} and {outages}, in {duration(simulation.seconds)}"
     fixes = [_share(finding.kind, finding.fixable, finding.count) for finding in trial.findings if finding.fixable]
-    gain = f"fixes {_leading(fixes, 1)}" if fixes else "eases some cases, but leaves as many"
+    gain = f"fixes {_leading(fixes, 2)}" if fixes else "eases some cases, but leaves as many"
     worse = [kind.of(-cured) for kind, cured in trial.changes.items() if cured < 0]
     sentences = [f"With {price}, the policy {gain}."]
     if simulation.nodes_saved and simulation.savings_per_hour > 0 and not advice.namespace:
@@ -56,7 +63,7 @@ def _share(kind: Kind, part: int, whole: int) -> str:
 def _leading(phrases: Sequence[str], most: int) -> str:
     """The first few, and how many kinds there are besides."""
     rest = len(phrases) - most
-    *others, last = [*phrases[:most], f"cases of {rest} lesser kinds"] if rest > 1 else phrases
+    *others, last = [*phrases[:most], f"problems of {rest} lesser kinds"] if rest > 1 else phrases
     return f"{', '.join(others)}, and {last}" if others else last
 
 
@@ -70,6 +77,26 @@ def about_existing(advice: Advice) -> str:
     behind = [kind.of(number) for kind, number in more.items() if number > 0]
     leaves = f"also leave {_leading(behind, 2)}" if behind else "leave no more than the advised one"
     return f"Run live, {subject} would {leaves}. {trial.simulation.summary}"
+
+
+def notes(advice: Advice) -> list[str]:
+    """The warnings about the input, and about the user's own policies."""
+    trials = filter(None, (advice.trial, advice.existing_trial))
+    found = kinds_missing(advice.trial.simulation.before)
+    found += [note for trial in trials for note in trial.simulation.last_plan.notes if note.warning]
+    return list(dict.fromkeys(note.message for note in found))
+
+
+def stuck(advice: Advice) -> list[Spared]:
+    return [each for each in advice.trial.simulation.last_plan.spared if each.refusal.reason not in _NOT_STUCK]
+
+
+def hints(advice: Advice) -> dict[Reason, str]:
+    """In place of a reason's own, which is for someone who writes a policy and watches it run."""
+    withheld = (each for each in Permission if each not in advice.policy.allowed)
+    return {Reason.DISRUPTION_BUDGET: "Loosen the PodDisruptionBudget, or add a replica."} | {
+        permission.lifts: f"Give --allow {permission}." for permission in withheld
+    }
 
 
 def what_it_buys(extra: Extra, advice: Advice) -> list[str]:

@@ -9,13 +9,14 @@ import sys
 import pytest
 import yaml
 
+from descheduler_operator.engine import cycle
+from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.faults import read_resource
-from descheduler_operator.reporting.input_notes import matching_nothing
 from descheduler_operator.sandbox.objects import policy
 from tests.support.command import run_command
 from tests.support.paths import ROOT
 from tests.support.shapes import TAINTS
-from tests.support.world import OFF, World, retiring
+from tests.support.world import NOW, OFF, World, retiring
 
 SHORT_LIVES = {"PodLifeTime": {"maxPodLifeTimeSeconds": 60}}
 
@@ -95,5 +96,13 @@ def test_the_manuals_pipeline_stops_a_policy_that_harms_one_cluster_of_a_fleet(t
 )
 def test_what_matches_nothing_gets_a_note(args, evictor, spec, words):
     written = policy({"RemovePodsViolatingNodeTaints": args, "DefaultEvictor": evictor}, **spec)
-    notes = matching_nothing(World("a").run("web", {"a": 1}).snapshot(), read_resource(written))
-    assert [words in note.message for note in notes] == ([True] if words else [])
+    plan = cycle.plan(World("a").run("web", {"a": 1}).snapshot(), read_resource(written), History(), NOW)
+    assert [words in note.message for note in plan.notes] == ([True] if words else [])
+
+
+@pytest.mark.parametrize("command", ["plan", "simulate", "advise"])
+def test_the_commands_print_that_note(tmp_path, command):
+    (tmp_path / "policy.json").write_text(json.dumps(policy(TAINTS, nodeSelector="pool=gpu")))
+    cluster = World("a").run("web", {"a": 1}).as_file()
+    told = run_command(command, "-f", tmp_path / "policy.json", "--snapshot=-", "-o", "json", stdin=cluster).stdout
+    assert "spec.nodeSelector matches no node: pool=gpu." in json.loads(told)["notes"]

@@ -17,7 +17,7 @@ from descheduler_operator.cluster import snapshot_file
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.reporting.input_notes import kinds_missing
-from tests.support.shapes import budget, resource
+from tests.support.shapes import budget, mounting, resource
 from tests.support.world import World
 
 WORLD = World("a", "b").run("web", {"a": 2}).run("db", {"b": 1}, kind="StatefulSet").add(budget("web"))
@@ -114,8 +114,20 @@ def test_of_two_copies_the_newer_counts(order):
 
 
 def test_a_kind_that_was_listed_empty_is_not_missing():
-    (note,) = kinds_missing(load(as_json(ITEMS) + as_json(typed("Job"))))
-    assert "jobs" not in note.message and "daemonsets" in note.message
+    listed = load(as_json(ITEMS) + as_json(typed("PriorityClass")))
+    assert "priorityclasses" in kinds_missing(load(as_json(ITEMS)))[0].message
+    assert "priorityclasses" not in kinds_missing(listed)[0].message
+
+
+def test_the_note_names_only_the_missing_kinds_that_bear_on_the_pods():
+    def note_on(world):
+        items = [item for item in json.loads(world.as_file())["items"] if item["kind"] in ("Node", "Pod")]
+        return kinds_missing(load(as_json(items)))[0].message
+
+    plain = note_on(World("a").run("web", {"a": 1}))
+    assert "deployments, replicasets, poddisruptionbudgets" in plain and "volume" not in plain
+    stateful = note_on(World("a").run("db", {"a": 1}, kind="StatefulSet", volumes=mounting("disk")))
+    assert "services, statefulsets, pod" in stateful and "persistentvolumes" in stateful and "ties its pod" in stateful
 
 
 def test_a_broken_file_is_an_error_if_it_is_named_for_a_kind_and_otherwise_a_warning(tmp_path, capsys):

@@ -70,6 +70,12 @@ def test_it_is_safe_unless_asked_and_each_permission_buys_what_was_promised(deli
         assert moved(advise(delicate, *permissions).trial) == {"web", "meshed"} | more
 
 
+def test_a_pod_that_a_permission_would_free_is_stuck_for_want_of_that_permission(delicate):
+    table = command(delicate, "--allow", "volumes").stdout
+    assert "Give --allow system." in table and "Give --allow local-storage." in table
+    assert "priorityThreshold" not in table and "Give --allow volumes." not in table
+
+
 def test_it_names_the_permissions_that_help_only_together():
     world = World("a", node("b", "32"), node("c", "32")).run("big", {"": 1}, cpu="3500m", nodeSelector={HOSTNAME: "a"})
     world.run("cache", {"a": 1, "b": 1}, cpu="1", volumes=scratch("tmp") + mounting("disk"))
