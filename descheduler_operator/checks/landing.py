@@ -8,6 +8,7 @@ import numpy as np
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.ledger.history import Intent
+from descheduler_operator.ledger.scoring import Probe
 from descheduler_operator.planning.candidate import Candidate, Landing
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.planning.view import View
@@ -16,6 +17,8 @@ from descheduler_operator.scheduler.filters import fit, why_unfit
 from descheduler_operator.scheduler.forecast import Forecast, Forecaster, Glance
 
 _MOST_STEERING_ROUNDS, _MOST_LEVELS_TRIED = 4, 2
+# Later moves count on where the earlier ones land, so only the first can tell how the scheduler scores.
+_MOST_PROBED, _MOST_NODES_OF_A_PROBE = 8, 100
 
 
 def forecast(candidate: Candidate) -> Iterator[Refusal]:
@@ -39,7 +42,28 @@ def forecast(candidate: Candidate) -> Iterator[Refusal]:
         found = Refusal(Reason.NO_PLACE, "nodeFit finds none among the policy's and DefaultEvictor's nodes")
     if isinstance(found, Landing) or found.reason is not Reason.NOT_EXAMINED:
         turn.count_forecast(paid_off=isinstance(found, Landing), after_a_glance=approach.looked_promising)
+    if isinstance(found, Landing) and found.expected and _is_to_be_probed(candidate):
+        found = replace(found, probe=_probe(candidate, found))
     yield from _conclude(candidate, found)
+
+
+def _is_to_be_probed(candidate: Candidate) -> bool:
+    view = candidate.view
+    is_in_doubt = view.spec.leaves_open(candidate.pod.template.scheduler_name) and not view.history.scoring.is_sure
+    return is_in_doubt and len(view.moves) < _MOST_PROBED and not candidate.turn.rehearsing
+
+
+def _probe(candidate: Candidate, landing: Landing) -> Probe | None:
+    """None where so many nodes tie that a landing would tell nothing."""
+    view, hold, packs = candidate.view, candidate.proposal.hold, candidate.view.history.scoring.packs
+    steered = view.steered | view.nodes.named(landing.steered)
+    if hold is not None and view.steers:
+        steered = steered | hold
+    otherwise = view.forecaster(candidate.pod, surge=candidate.surge, packing=not packs).forecast(steered).nodes
+    if max(len(landing.expected), len(otherwise)) > _MOST_NODES_OF_A_PROBE:
+        return None
+    expected, other = ([view.nodes.names[node] for node in nodes] for nodes in (landing.expected, otherwise))
+    return Probe(other, expected) if packs else Probe(expected, other)
 
 
 def fit_alone(candidate: Candidate) -> Iterator[Refusal]:

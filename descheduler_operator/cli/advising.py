@@ -55,6 +55,7 @@ def advise(
     html: simulating.Html = None,
     namespace: Team = None,
     fail_on: Annotated[list[str] | None, gate.option([kind.value for kind in Kind])] = None,
+    scheduler: options.Schedulers = None,
     snapshot: options.SnapshotFile = None,
     now: options.Now = None,
     filename: Existing = None,
@@ -64,15 +65,27 @@ def advise(
     send_token_to: options.SendTokenTo = None,
 ) -> None:
     """Say what is wrong, and what the advised policy would fix. Needs read access only, and changes nothing."""
-    allowed = _permissions(allow or [])
+    allowed, told = _permissions(allow or []), options.schedulers(scheduler)
     inputs = Inputs(
-        filename, None, snapshot, now, False, kubeconfig, context, operator_namespace, send_token_to, for_advice=True
+        filename,
+        None,
+        snapshot,
+        now,
+        False,
+        kubeconfig,
+        context,
+        operator_namespace,
+        send_token_to,
+        schedulers=told,
+        for_advice=True,
     )
     gathered = inputs.gather()
     if namespace is not None and not _has_namespace(gathered.snapshot, namespace):
         raise BadInput(f"--namespace: there is no namespace {namespace!r}, and no pod in it")
     with simulating.showing_progress() as progress:
-        advice = adviser.advise(*gathered, allowed, progress, only_the_policy=output is Format.YAML and not html)
+        advice = adviser.advise(
+            *gathered, allowed, progress, schedulers=told, only_the_policy=output is Format.YAML and not html
+        )
     if namespace:
         advice = advice.within(namespace)
     if html:

@@ -34,6 +34,7 @@ def drain(
     grace_period: Annotated[int, Option("--grace-period", help="Seconds for each pod to stop. -1 is its own.")] = -1,
     ignore_daemonsets: Annotated[bool, Option("--ignore-daemonsets", help="Their pods always stay.")] = True,
     output: options.Output = options.Format.TABLE,
+    scheduler: options.Schedulers = None,
     snapshot: options.SnapshotFile = None,
     now: options.Now = None,
     kubeconfig: options.Kubeconfig = None,
@@ -53,6 +54,8 @@ def drain(
     except ValueError as error:
         raise BadInput(f"--pod-selector: {error}") from error
 
+    told = options.schedulers(scheduler)
+
     def spec_for(cluster: Snapshot, hands_over: bool, schedulers: Mapping[str, str]) -> DrainSpec:
         named = (name.removeprefix("node/") for name in nodes or ())  # as `kubectl get -o name` prints them
         return DrainSpec.of(
@@ -63,7 +66,7 @@ def drain(
             allows_gaps=allow_gaps,
             hands_over=hands_over,
             grace_seconds=grace_period if grace_period >= 0 else None,
-            schedulers=schedulers,
+            schedulers={**schedulers, **told},
         )
 
     printer = drain_output.Printer(as_json=output is options.Format.JSON)

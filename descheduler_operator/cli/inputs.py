@@ -6,7 +6,7 @@ import os
 import re
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -57,6 +57,7 @@ class Inputs:
     namespace: str | None
     send_token_to: list[str] | None
     chart_version: str | None = None
+    schedulers: dict[str, str] = field(default_factory=dict)  # these override the policies'
     for_advice: bool = False  # which needs no policy, and wants each pod's measured load
 
     def gather(self, *, needs_a_policy: bool = True) -> Gathered:
@@ -82,7 +83,8 @@ class Inputs:
         return gathered._replace(policies=self._as_asked(policies))
 
     def _as_asked(self, policies: Policies) -> Policies:
-        return [(name, spec.without_safeguards() if self.no_safeguards else spec) for name, spec in policies]
+        told = ((name, spec.with_schedulers(self.schedulers)) for name, spec in policies)
+        return [(name, spec.without_safeguards() if self.no_safeguards else spec) for name, spec in told]
 
     def _time(self) -> float | None:
         try:

@@ -7,7 +7,6 @@ from typer import Option
 
 from descheduler_operator.cli.inputs import Gathered, nodes_named, nodes_selected
 from descheduler_operator.cli.terminal import heading, indented, out
-from descheduler_operator.policy.spec import Spec
 from descheduler_operator.simulation.loss import ASSUMPTIONS, Casualty, Loss, lose
 
 Lose = Annotated[
@@ -25,8 +24,8 @@ def simulate(gathered: Gathered, asked: list[str]) -> Loss:
         is_a_name = re.fullmatch(r"[-.\w]+", text) and not snapshot.nodes.domains(text).values
         is_a_name = is_a_name or text in snapshot.nodes.index
         nodes |= nodes_named(snapshot, [text]) if is_a_name else nodes_selected(snapshot, text, "--lose")
-    specs = [spec for _, spec in gathered.policies] or [Spec()]
-    return lose(snapshot, nodes, gathered.now, lambda name: any(spec.scoring(name) == "Packing" for spec in specs))
+    specs, seen = [spec for _, spec in gathered.policies], gathered.history.scoring.packs
+    return lose(snapshot, nodes, gathered.now, lambda name: any(spec.packs(name, seen_to_pack=seen) for spec in specs))
 
 
 def as_json(loss: Loss) -> dict[str, Any]:

@@ -30,6 +30,7 @@ def checked_namespace(name: str | None) -> str | None:
     return name
 
 
+_MOST_SCHEDULERS = 32
 _FILE_HELP = "Our resources, or upstream's policy in any form that people keep it in. - is standard input. Repeatable."
 ChartVersion = Annotated[
     str | None, Option("--chart-version", help="The version of upstream's chart, for Helm values that name none.")
@@ -42,6 +43,10 @@ SnapshotFile = Annotated[
 Output = Annotated[Format, Option("--output", "-o", help="json lists everything.")]
 Now = Annotated[str | None, Option("--now", help="Plan as at this time, such as 2026-01-31T12:00:00Z.")]
 NoSafeguards = Annotated[bool, Option("--no-safeguards", help="Decide as upstream does, less its mistakes.")]
+Schedulers = Annotated[
+    list[str] | None,
+    Option("--scheduler", metavar="NAME=SCORING", help="As in spec.schedulers: default-scheduler=Packing. Repeatable."),
+]
 Kubeconfig = Annotated[
     str | None, Option("--kubeconfig", help="By default KUBECONFIG, ~/.kube/config, or the pod's own account.")
 ]
@@ -53,6 +58,15 @@ SendTokenTo = Annotated[
     list[str] | None,
     Option("--send-token-to", help="A Prometheus URL that may be sent our Kubernetes token. Repeatable."),
 ]
+
+
+def schedulers(given: list[str] | None) -> dict[str, str]:
+    for text in given or ():
+        if not re.fullmatch(r"[-./\w]{1,253}=(Spreading|Packing)", text):
+            raise BadInput(f"--scheduler: {text!r} is not a scheduler's name and then =Packing or =Spreading")
+    if len(scorings := dict(text.split("=") for text in given or ())) > _MOST_SCHEDULERS:
+        raise BadInput(f"--scheduler: a policy describes at most {_MOST_SCHEDULERS}")
+    return scorings
 
 
 def read(name: str, most: int = -1) -> tuple[bytes, str]:

@@ -43,6 +43,7 @@ def plan(
     snapshot: options.SnapshotFile = None,
     now: options.Now = None,
     no_safeguards: options.NoSafeguards = False,
+    scheduler: options.Schedulers = None,
     output: options.Output = options.Format.TABLE,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
@@ -52,7 +53,17 @@ def plan(
 ) -> None:
     """Show what one cycle of each policy would do. Needs read access only."""
     inputs = Inputs(
-        filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to, chart_version
+        filename,
+        policy,
+        snapshot,
+        now,
+        no_safeguards,
+        kubeconfig,
+        context,
+        namespace,
+        send_token_to,
+        chart_version,
+        options.schedulers(scheduler),
     )
     result = _plan(inputs.gather())
     if output is options.Format.JSON:
@@ -69,6 +80,7 @@ def explain(
     snapshot: options.SnapshotFile = None,
     now: options.Now = None,
     no_safeguards: options.NoSafeguards = False,
+    scheduler: options.Schedulers = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.KubeContext = None,
     namespace: options.Namespace = None,
@@ -79,7 +91,17 @@ def explain(
     if subject is Subject.POD and "/" not in name:
         raise BadInput(f"name the pod as NAMESPACE/NAME, such as default/{name}")
     inputs = Inputs(
-        filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to, chart_version
+        filename,
+        policy,
+        snapshot,
+        now,
+        no_safeguards,
+        kubeconfig,
+        context,
+        namespace,
+        send_token_to,
+        chart_version,
+        options.schedulers(scheduler),
     )
     if subject is Subject.NODE:
         gathered = inputs.gather()

@@ -51,6 +51,7 @@ def simulate(
     snapshot: options.SnapshotFile = None,
     now: options.Now = None,
     no_safeguards: options.NoSafeguards = False,
+    scheduler: options.Schedulers = None,
     output: options.Output = options.Format.TABLE,
     html: Html = None,
     fail_on: Annotated[list[str] | None, gate.option(["outages", "looping"])] = None,
@@ -62,15 +63,26 @@ def simulate(
 ) -> None:
     """Run the policies on a model of the cluster until it is quiet. Needs read access only, and changes nothing."""
     inputs = Inputs(
-        filename, policy, snapshot, now, no_safeguards, kubeconfig, context, namespace, send_token_to, chart_version
+        filename,
+        policy,
+        snapshot,
+        now,
+        no_safeguards,
+        kubeconfig,
+        context,
+        namespace,
+        send_token_to,
+        chart_version,
+        options.schedulers(scheduler),
     )
     gathered = inputs.gather(needs_a_policy=not lose)
     cluster, policies, history, start = gathered
+    running = policies or [("none", Spec().with_schedulers(inputs.schedulers))]
     with showing_progress() as progress:
-        if loss := losing.simulate(gathered, lose) if lose else None:
+        if loss := losing.simulate(gathered._replace(policies=running), lose) if lose else None:
             cluster, start = loss.after, loss.now
         what = partial(progress, listing([name for name, _ in policies], 3))
-        simulation = run.simulate(cluster, policies or [("none", Spec())], history, start, progress=what)
+        simulation = run.simulate(cluster, running, history, start, progress=what)
     simulation.last_plan.notes += kinds_missing(gathered.snapshot)
     if html:
         from descheduler_operator.cli.report import page

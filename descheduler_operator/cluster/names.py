@@ -85,6 +85,7 @@ RAY_NODE_TYPE = "ray.io/node-type"
 COSCHEDULING_GROUP = "scheduling.x-k8s.io/pod-group"
 
 UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable"
+DEFAULT_SCHEDULER = "default-scheduler"
 DELETION_CANDIDATE_TAINT = "DeletionCandidateOfClusterAutoscaler"
 REMOVAL_TAINTS = frozenset({"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"})
 

@@ -47,6 +47,7 @@ def new_attempt(move: Move, policy: Policy, spec: Spec, cluster: Stores, identif
         ),
         means=mechanisms.chosen_for(move),
         expected=move.expected[:_MOST_EXPECTED],
+        probe=move.probe,
         booked=move.booked,
         no_gain_on=frozenset(node for node in cluster.nodes.readable if not pays_off(node))
         if pays_off

@@ -12,6 +12,7 @@ from msgspec import Struct
 from descheduler_operator.cluster.wire import OwnerReference
 from descheduler_operator.cluster.workloads import workload_key
 from descheduler_operator.ledger.goals import Goal, Savings
+from descheduler_operator.ledger.scoring import Probe, Scoring
 from descheduler_operator.ledger.tallies import Tally
 
 CHURN_SECONDS = 3600
@@ -121,6 +122,7 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     terms: Terms = Terms()
     means: Means = ByEviction()
     expected: Sequence[str] = ()
+    probe: Probe | None = None
     booked: str = ""
     no_gain_on: frozenset[str] = frozenset()  # landing on one of these nodes would be in vain
     steered: Sequence[str] = ()
@@ -262,6 +264,7 @@ class History(Struct, frozen=True, kw_only=True):
     next_trial: float | None = None  # set while the cluster is halted
     halts: Mapping[str, Backoff] = {}  # by namespace, when it may make a trial move of its own
     shortfalls: Mapping[str, Shortfall] = {}  # by the UID of a direct owner
+    scoring: Scoring = Scoring()  # the default scheduler's
 
     @property
     def open_attempts(self) -> list[Attempt]:

@@ -23,6 +23,7 @@ from descheduler_operator.ledger.history import (
     Verdict,
     is_disruptive,
 )
+from descheduler_operator.ledger.scoring import Probe
 from descheduler_operator.ledger.tallies import Tally
 from descheduler_operator.policy.budgets import EvictionBudget
 from descheduler_operator.policy.status import timestamp
@@ -81,7 +82,11 @@ def progressed(history: History, attempt: Attempt, means: Means, replacement_uid
 def landed(history: History, attempt: Attempt, node: str, now: float) -> History:
     """Its replacement is bound. A node that joined after the forecast gets the benefit of the doubt."""
     in_vain = attempt.intent is Intent.MOVE and (node == attempt.source or node in attempt.no_gain_on)
-    return _with_attempt(history, attempt, landed=node, landed_at=attempt.landed_at or now, in_vain=in_vain)
+    if attempt.probe:
+        history = replace(history, scoring=history.scoring.after(attempt.probe, node))
+    elif attempt.expected and node not in attempt.expected:
+        history = replace(history, scoring=history.scoring.after_a_surprise())
+    return _with_attempt(history, attempt, landed=node, landed_at=attempt.landed_at or now, in_vain=in_vain, probe=None)
 
 
 def node_lost(history: History, attempt: Attempt, node: str) -> History:
@@ -128,6 +133,7 @@ def closed(history: History, attempt: Attempt, verdict: Verdict, now: float) -> 
         is_nobodys_fault=is_nobodys_fault,
         closed=now,
         expected=attempt.expected[:_MOST_EXPECTED_ONCE_CLOSED],
+        probe=None,
         newest_siblings=(),
         problems={},
         no_gain_on=frozenset(),
@@ -313,6 +319,7 @@ class _AttemptChanges(TypedDict, total=False):
     is_nobodys_fault: bool
     closed: float
     expected: Sequence[str]
+    probe: Probe | None
     newest_siblings: Sequence[str]
     problems: Mapping[str, float]
     no_gain_on: frozenset[str]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.ledger.history import Intent
+from descheduler_operator.ledger.scoring import Probe
 from descheduler_operator.owners.base import Due, Succession, When
 from descheduler_operator.owners.model import succession_in
 from descheduler_operator.planning.forecast_limit import ForecastLimit
@@ -44,6 +45,7 @@ class Landing:
     steered: tuple[str, ...] = ()
     blind: bool = False
     provisioning: bool = False
+    probe: Probe | None = None
 
 
 _NO_LANDING = Landing()

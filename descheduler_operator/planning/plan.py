@@ -8,6 +8,7 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.ledger.goals import Goal, Savings
 from descheduler_operator.ledger.history import Intent
+from descheduler_operator.ledger.scoring import Probe
 from descheduler_operator.planning.findings import Survey
 from descheduler_operator.planning.reasons import Refusal
 
@@ -27,6 +28,7 @@ class Move:
     figures: dict[str, float]
     # The nodes that the replacement can land on, likeliest first. Empty when there is no forecast.
     expected: tuple[str, ...] = ()
+    probe: Probe | None = None  # to learn from its landing how the scheduler scores
     booked: str = ""  # the node whose room the plan holds for it
     pays_off: Callable[[str], bool] | None = None  # whether landing on a node would be a gain
     # The nodes that must carry our taint before the eviction, until the replacement is bound.

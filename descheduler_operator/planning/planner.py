@@ -214,6 +214,7 @@ def _move(candidate: Candidate) -> Move:
         reason=candidate.proposal.reason,
         figures=candidate.proposal.figures,
         expected=tuple(map(nodes.names.__getitem__, landing.expected)),
+        probe=landing.probe,
         booked="" if landing.booked is None else nodes.names[landing.booked],
         pays_off=None if landing.wanted is None else partial(_is_among, nodes.index, landing.wanted),
         steered=landing.steered,

@@ -118,8 +118,11 @@ class View:
     def can_forecast(self, pod: Pod) -> bool:
         return self.spec.scoring(pod.template.scheduler_name) is not None and not pod.template.has_unknown_devices
 
-    def forecaster(self, pod: Pod, *, surge: bool = False) -> Forecaster:
-        packing = self.spec.scoring(pod.template.scheduler_name) == "Packing"
+    def packs(self, scheduler: str) -> bool:
+        return self.spec.packs(scheduler, seen_to_pack=self.history.scoring.packs)
+
+    def forecaster(self, pod: Pod, *, surge: bool = False, packing: bool | None = None) -> Forecaster:
+        packing = self.packs(pod.template.scheduler_name) if packing is None else packing
         return Forecaster(self._overlay, pod, packing=packing, grace=self.spec.grace_period_seconds, surge=surge)
 
     @property

@@ -1,10 +1,11 @@
 """A DeschedulerPolicy's spec."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from descheduler_operator.cluster.names import DEFAULT_SCHEDULER
 from descheduler_operator.policy.arguments import Arguments, MakeRoomForPendingPods
 from descheduler_operator.policy.base import Count, Duration, Model, Path, Positive, Rule, SelectorText, Share, Texts
 from descheduler_operator.policy.budgets import EvictionBudget
@@ -19,7 +20,7 @@ from descheduler_operator.policy.utilization import (
 )
 from descheduler_operator.policy.windows import Window, at_least_a_second
 
-_BUILT_IN_SCHEDULERS = {"default-scheduler": "Spreading", "gke.io/optimize-utilization-scheduler": "Packing"}
+_BUILT_IN_SCHEDULERS = {DEFAULT_SCHEDULER: "Spreading", "gke.io/optimize-utilization-scheduler": "Packing"}
 
 
 class Safeguards(Model):
@@ -210,6 +211,13 @@ class Spec(Model):
     def scoring(self, scheduler: str) -> str | None:
         return self.schedulers.get(scheduler) or _BUILT_IN_SCHEDULERS.get(scheduler)
 
+    def leaves_open(self, scheduler: str) -> bool:
+        """Whether its scoring is to be learnt from where pods land. A cloud can make the default one pack."""
+        return scheduler == DEFAULT_SCHEDULER and scheduler not in self.schedulers
+
+    def packs(self, scheduler: str, *, seen_to_pack: bool) -> bool:
+        return seen_to_pack if self.leaves_open(scheduler) else self.scoring(scheduler) == "Packing"
+
     def steps(self) -> list[Step]:
         """In the order in which they run."""
         profiles = list(enumerate(self.profiles))
@@ -232,6 +240,9 @@ class Spec(Model):
         args = profile.arguments(name) or (MakeRoomForPendingPods() if objective is Objective.ROOM else Arguments())
         idle_order = index + 1 if profile.when_idle else 0
         return Step(profile, str(name), args, f"spec.profiles[{index}]", f"{index}/{name}", idle_order, objective)
+
+    def with_schedulers(self, schedulers: Mapping[str, str]) -> "Spec":
+        return self.model_copy(update={"schedulers": {**self.schedulers, **schedulers}})
 
     def without_safeguards(self) -> "Spec":
         return self.model_copy(update={"safeguards": self.safeguards.model_copy(update={"enabled": False})})

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from descheduler_operator.cluster.names import DEFAULT_SCHEDULER
 from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.objectives.node_classes import Bands
 from descheduler_operator.planning.load import Load, MeasuredLoad
@@ -141,6 +142,9 @@ def note_the_unusual(view: View, plan: Plan) -> None:
     if blind := [move.pod.key for move in plan.moves if move.blind]:
         text = f"{listing(blind)} has a scheduler or devices that we do not know, so its placement cannot be forecast."
         plan.note(Note("NotForecast", f"{text} Such pods move one at a time, judged by their outcome.", warning=False))
+    if view.spec.leaves_open(DEFAULT_SCHEDULER) and view.packs(DEFAULT_SCHEDULER):
+        text = "Replacements land on the fullest nodes, so moves are now forecast for a scheduler that packs."
+        plan.note(Note("SchedulerPacks", f"{text} Set spec.schedulers to {{{DEFAULT_SCHEDULER}: Packing}}."))
     if undone := [spared for spared in plan.spared if spared.refusal.reason is Reason.MOVES_UNDONE]:
         plan.note(Note("MovesUndone", f"{undone[0].pod.key} {undone[0].refusal.message}. {Reason.MOVES_UNDONE.hint}"))
 

@@ -101,7 +101,8 @@ class VirtualDriver:
             self.cluster.advance(time)
 
     def _packs(self, scheduler: str) -> bool:
-        return any(policy.spec and policy.spec.scoring(scheduler) == "Packing" for policy in self.policies.values())
+        specs = (policy.spec for policy in self.policies.values() if policy.spec)
+        return any(spec.packs(scheduler, seen_to_pack=self.state.history.scoring.packs) for spec in specs)
 
     def _move_the_load(self, news: News) -> None:
         if isinstance(news, Closed) and (move := self._moves.pop(news.attempt.id, None)):

@@ -1,6 +1,6 @@
 """Surveys the cluster, simulates the advised policy, and tries what further permissions would add to it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -63,9 +63,10 @@ def advise(
     allowed: Iterable[Permission] = (),
     progress: Progress = lambda *_: None,
     *,
+    schedulers: Mapping[str, str] = {},
     only_the_policy: bool = False,
 ) -> Advice:
-    policy, missing = AdvisedPolicy(frozenset(allowed)), list(gaps(snapshot))
+    policy, missing = AdvisedPolicy(frozenset(allowed), schedulers), list(gaps(snapshot))
     found = dict(cycle.findings(snapshot, policy.spec, now))
     if missing:
         found[Kind.FREEABLE] = []  # a node looks light when its pods are left out

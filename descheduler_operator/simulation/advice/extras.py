@@ -45,7 +45,7 @@ def extras(policy: AdvisedPolicy, trial: Trial) -> list[Extra]:
 
     def plan_with(some: set[Permission]) -> Plan:
         # The simulation's own pace would leave most of the work to later cycles.
-        spec = AdvisedPolicy(policy.allowed | some).spec
+        spec = policy.also_allowing(some).spec
         unpaced = spec.safeguards.model_copy(update={"max_unavailable_per_workload": "100%"})
         spec = spec.model_copy(update={"safeguards": unpaced})
         return cycle.plan(trial.simulation.after, spec, History(), trial.end, Options(surveys=False))
@@ -74,7 +74,7 @@ def _estimate(permissions: set[Permission], plan: Plan, policy: AdvisedPolicy, t
     start = trial.simulation.after
     placed = {waiting.pod: waiting.node for waiting in plan.waiting_pods if waiting.state == "MakingRoom"}
     end = on_paper.moved(start, ((move, move.booked) for move in plan.moves), placed)
-    found = cycle.findings(end, AdvisedPolicy(policy.allowed | permissions).spec, trial.end)
+    found = cycle.findings(end, policy.also_allowing(permissions).spec, trial.end)
     # Nodes are emptied last and over several cycles, so those that could be by then are counted too.
     freeable = [end.nodes.index[case.name] for case in found[Kind.FREEABLE]]
     to_go = [pod for node in freeable for pod in end.pods.on_node(node) if pod.is_tenant]

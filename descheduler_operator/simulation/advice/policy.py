@@ -3,8 +3,9 @@
 It has no budget, since a budget knows no rank: what Cost spent at night would hold back a repair in the morning.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Self
@@ -61,6 +62,10 @@ config:
 @dataclass(frozen=True)
 class AdvisedPolicy:
     allowed: frozenset[Permission] = frozenset()
+    schedulers: Mapping[str, str] = field(default_factory=dict)
+
+    def also_allowing(self, more: Iterable[Permission]) -> Self:
+        return replace(self, allowed=self.allowed.union(more))
 
     @cached_property
     def text(self) -> str:
@@ -85,6 +90,8 @@ class AdvisedPolicy:
             yield "  steering: {mode: SoftTaint, scaleDown: true}  # Needs deploy/steering."
         if Permission.SURGE in self.allowed:
             yield "  safeguards: {alwaysSurge: true}  # Needs deploy/surge."
+        if self.schedulers:
+            yield f"  schedulers: {json.dumps(self.schedulers)}"
         yield "  profiles:"
         yield "    - name: auto"
         objectives = (each for each in Objective if each is not Objective.DRAINS or Permission.SURGE in self.allowed)
