@@ -1323,8 +1323,8 @@ spec:
                     pattern: "^(0|(([0-9]{1,6}(?:\\.[0-9]{1,9})?)(ns|us|\xB5s|ms|s|m|h))+)$"
                     type: string
                   deletionCandidateAge:
-                    description: 'A node that became an autoscaler''s deletion candidate more recently than this
-                      is no destination. Default: 30m.'
+                    description: 'How long an autoscaler''s deletion candidate takes a pod only for a drain, a broken
+                      rule or availability. Default: 30m.'
                     maxLength: 32
                     pattern: "^(0|(([0-9]{1,6}(?:\\.[0-9]{1,9})?)(ns|us|\xB5s|ms|s|m|h))+)$"
                     type: string
@@ -1632,13 +1632,14 @@ spec:
                     description: Nodes that consolidation emptied and that still exist.
                     type: integer
                   freedPerHour:
-                    description: What they cost. It is saved only once they are removed.
+                    description: What they will save once they are removed. One that its autoscaler would have drained
+                      anyway saves nothing.
                     type: number
                   removedNodes:
                     description: Freed nodes that were then removed, net of nodes added since.
                     type: integer
                   removedPerHour:
-                    description: What those cost.
+                    description: What those cost, net of nodes added since.
                     type: number
                   estimated:
                     description: False only when spec.costs.nodes gives an exact price for every node that the policy

@@ -12,7 +12,8 @@ from descheduler_operator.imports import differences, helm, upstream
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy import manifests
 from descheduler_operator.policy.arguments import Arguments
-from descheduler_operator.policy.profiles import PLUGINS, STRATEGIES
+from descheduler_operator.policy.evictor import EVICTOR, OLDER_FLAGS, DefaultEvictor
+from descheduler_operator.policy.profiles import PLUGINS, POINTS, STRATEGIES
 from descheduler_operator.policy.records import RecordSpec, RecordStatus
 from descheduler_operator.policy.schema import schema_of
 from descheduler_operator.policy.spec import Spec
@@ -29,6 +30,15 @@ IN_THE_CHART = (
     "steering/steering.yaml",
     "surge/surge.yaml",
     "monitoring/alerts.yaml",
+)
+# The reference sets these fields apart, each with those within it.
+ONLY_FOR_STRATEGIES = ("profiles[].plugins", "profiles[].whenIdle", "metricsProviders")
+ONLY_FOR_UPSTREAM = (
+    *(f"profiles[].plugins.{point}" for point in ("filter", "preevictionfilter", "presort", "sort")),
+    *(f"profiles[].plugins.{point}.disabled" for point in POINTS),
+    *("evictionFailureEventNotification", "metricsCollector", "safeguards.enabled", "nodeFit"),
+    *(str(DefaultEvictor.model_fields[flag].alias) for flag in OLDER_FLAGS),
+    *("evictableNamespaces", "metricsUtilization.metricsServer", "topologyBalanceNodeFit"),
 )
 NOTICE = "# Written by `make generate`.\n"
 
@@ -63,24 +73,64 @@ def field_rows(schema, prefix="", skip=()) -> Iterator[list[str]]:
                 yield from field_rows(inner, f"{prefix}{key}{'' if inner is field else '[]'}.")
 
 
-def reference():
-    def section(title, text, model, skip=()):
-        return f"## {title}\n\n{text}\n\n" + table(
-            ["Field", "Type", "Meaning"], field_rows(schema_of(model), skip=skip)
-        )
+def fields_of(model, skip=()):
+    return list(field_rows(schema_of(model), skip=skip))
 
+
+def split(rows, fields):
+    """The rows that are none of these fields and lie within none, and then those that are."""
+    pattern = re.compile(f"`({'|'.join(map(re.escape, fields))})[`.[]")
+    return [row for row in rows if not pattern.match(row[0])], [row for row in rows if pattern.match(row[0])]
+
+
+def section(heading, text, rows, heads=("Field", "Type", "Meaning")):
+    return f"{heading}\n\n{text}\n\n{table(heads, rows)}"
+
+
+def reference():
+    """What a policy of objectives needs comes first."""
+    settings = {"spec": fields_of(Spec)}
+    settings |= {
+        name: fields_of(plugin, Arguments.keys() if name in STRATEGIES else ()) for name, plugin in PLUGINS.items()
+    }
+    upstreams = []
+    for name, rows in settings.items():
+        settings[name], apart = split(rows, ONLY_FOR_UPSTREAM)
+        upstreams += [[name, *row] for row in apart]
+    spec, for_strategies = split(settings["spec"], ONLY_FOR_STRATEGIES)
+    reasons = ([f"`{reason}`", reason.meaning, reason.hint] for reason in Reason)
+    gauges = ([f"`descheduler_operator_{name}`", ", ".join(labels), text] for name, (labels, text) in GAUGES.items())
     sections = [
-        section("spec", f"{Spec.__doc__} Durations are written as `90s`, `5m` or `1h30m`.", Spec),
-        section("Arguments of every strategy", f"{Arguments.__doc__} Label selectors are Kubernetes' own.", Arguments),
+        section("## spec", f"{Spec.__doc__} Durations are written as `90s`, `5m` or `1h30m`.", spec),
+        section(f"## {EVICTOR}", f"{DefaultEvictor.__doc__} Label selectors are Kubernetes' own.", settings[EVICTOR]),
+        section("## status", Status.__doc__, fields_of(Status)),
+        section(
+            "## Reasons",
+            "Why a pod is spared. It gets the first that applies, so curing one can reveal another.",
+            reasons,
+            ("Reason", "The pod", "What would change it"),
+        ),
+        section("## An EvictionRecord's spec", RecordSpec.__doc__, fields_of(RecordSpec)),
+        section("## An EvictionRecord's status", RecordStatus.__doc__, fields_of(RecordStatus)),
+        section("## Gauges", "A standby replica reports only the first three.", gauges, ("Name", "Labels", "Meaning")),
+        section(
+            "## For strategies",
+            "A policy of objectives needs nothing from here on. These are fields of spec.",
+            for_strategies,
+        ),
+        section("### Arguments of every strategy", Arguments.__doc__, fields_of(Arguments)),
+        *(
+            section(f"### {name}", f"{plugin.__doc__} Enable it under `plugins.{plugin.point}`.", settings[name])
+            for name, plugin in STRATEGIES.items()
+        ),
+        section(
+            "## Only for upstream's files",
+            "These keep upstream's policies working. A new policy has no use for them.",
+            upstreams,
+            ("Of", "Field", "Type", "Meaning"),
+        ),
     ]
-    for name, plugin in PLUGINS.items():
-        point = f" Enable it under `plugins.{plugin.point}`." if name in STRATEGIES else ""
-        sections.append(section(name, plugin.__doc__ + point, plugin, Arguments.keys() if point else ()))
-    record = [
-        section("An EvictionRecord's spec", RecordSpec.__doc__, RecordSpec),
-        section("An EvictionRecord's status", RecordStatus.__doc__, RecordStatus),
-    ]
-    return "\n".join([*sections, section("status", Status.__doc__, Status), *record])
+    return "\n".join(sections)
 
 
 def bullets(entries):
@@ -90,15 +140,8 @@ def bullets(entries):
 def blocks():
     return {
         "reference": reference(),
-        "reasons": table(
-            ["Reason", "The pod", "What would change it"], ([f"`{r}`", r.meaning, r.hint] for r in Reason)
-        ),
         "with-safeguards": bullets(differences.WITH_SAFEGUARDS),
         "always": bullets(differences.ALWAYS),
-        "gauges": table(
-            ["Name", "Labels", "Meaning"],
-            ([f"`descheduler_operator_{name}`", ", ".join(labels), text] for name, (labels, text) in GAUGES.items()),
-        ),
     }
 
 

@@ -93,7 +93,7 @@ class PodProtections(Model):
 
 
 class DefaultEvictor(Model):
-    """Decides which pods the profile's strategies may evict. It is always on."""
+    """Decides which pods the profile may evict. It is always on."""
 
     label_selector: LabelSelector = LabelSelector()
     """Only pods with these labels."""

@@ -63,7 +63,7 @@ class Safeguards(Model):
     recurrence_window: Duration = "6h"
     """How long a cure is remembered, and so how long such a problem is left alone."""
     deletion_candidate_age: Duration = "30m"
-    """A node that became an autoscaler's deletion candidate more recently than this is no destination."""
+    """How long an autoscaler's deletion candidate takes a pod only for a drain, a broken rule or availability."""
     goal_timeout: Duration = "1h"
     """Give up work that takes several cycles, such as emptying a node, after this long without progress."""
 

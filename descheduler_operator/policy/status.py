@@ -139,11 +139,11 @@ class SavingsStatus(Part):
     freed_nodes: int
     """Nodes that consolidation emptied and that still exist."""
     freed_per_hour: float
-    """What they cost. It is saved only once they are removed."""
+    """What they will save once they are removed. One that its autoscaler would have drained anyway saves nothing."""
     removed_nodes: int
     """Freed nodes that were then removed, net of nodes added since."""
     removed_per_hour: float
-    """What those cost."""
+    """What those cost, net of nodes added since."""
     estimated: bool
     """False only when spec.costs.nodes gives an exact price for every node that the policy sees."""
 

@@ -1,11 +1,10 @@
-"""The README's and the migration page's commands, word for word, on a cluster that has never seen us."""
+"""The commands of a new user's path and of the migration page, word for word, on a cluster that has never seen us."""
 
 import os
 import re
 import shutil
 import subprocess
 import sys
-from itertools import islice
 from pathlib import Path
 
 import yaml
@@ -21,7 +20,11 @@ from tests.support.paths import CASES, ROOT
 from tests.support.shapes import resource
 
 # `make` has installed us and runs this test. No container engine is at hand, so the operator's pod is a process.
-NOT_RUN = "make() { :; }; pip() { :; }; docker() { :; }; set -euo pipefail\n"
+NOT_RUN = "".join(f"{name}() {{ :; }}\n" for name in ("make", "python3", "source", "pip", "docker"))
+
+
+def blocks_of(page):
+    return re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def upstreams_installation():
@@ -31,44 +34,51 @@ def upstreams_installation():
     return [config_map, resource("batch/v1", "CronJob", "descheduler", "kube-system", spec=spec)]
 
 
-def test_the_readme_and_the_migration_page_work(tmp_path):
+def test_a_new_user_and_one_from_upstream_can_follow_the_manual(tmp_path):
     for folder in ("deploy", "crds"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     with Sandbox.start() as sandbox:
         plane, folders = sandbox.plane, (Path(sys.executable).parent, path_of("kubectl").parent, os.environ["PATH"])
         environment = {"KUBECONFIG": str(plane.kubeconfig), "PATH": ":".join(map(str, folders)), "HOME": str(tmp_path)}
 
+        def run(block, code=0):
+            script = ["bash", "-euo", "pipefail", "-c", NOT_RUN + block]
+            done = subprocess.run(script, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
+            assert done.returncode == code, block + done.stdout + done.stderr
+            return done.stdout + done.stderr
+
         def follow(page):
-            for block in re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
-                done = subprocess.run(
-                    ["bash", "-c", NOT_RUN + block],
-                    cwd=tmp_path,
-                    env=environment,
-                    capture_output=True,
-                    text=True,
-                    check=False,
-                )
-                assert done.returncode == 0, block + done.stderr
-                yield done.stdout
+            return map(run, blocks_of(page))
 
         def evicted():
             return sum(each.get("status", {}).get("totals", {}).get("evicted", 0) for each in plane.client.items(PATH))
 
-        sandbox.lay_out(
-            [*nodes("a", "b"), deployment("web", 8, cpu="400m"), *upstreams_installation()], {"web": {"a": 8}}
-        )
-        readme = follow("README.md")
-        advised, _, installed = islice(readme, 3)
+        cluster = [*nodes("node-1", "b", "c"), deployment("web", 4, cpu="400m"), deployment("login", 1)]
+        sandbox.lay_out([*cluster, *upstreams_installation()], {"web": {"node-1": 4}, "login": {"node-1": 1}})
+        advised, _ = follow("README.md")
+        start = follow("docs/getting-started.md")
         assert "every replica on one node" in advised and "<h1>" in (tmp_path / "report.html").read_text()
-        assert f"deployment.apps/{names.PRODUCT} created" in installed
+        assert f"deployment.apps/{names.PRODUCT} created" in next(start)
         assert "image: example.test/descheduler-operator:" in plane.kubectl("kustomize", tmp_path / "deploy")
         start_operator(plane, "operator", plane.kubeconfig, f"--namespace={names.PRODUCT}")
-        assert "Dry run: Planned 1 eviction" in next(readme)
-        assert evicted() == 0 and len(list(readme)) == 1
-        wait_for(evicted, "the live policy to evict")
+        assert "Dry run: Planned 1 eviction" in next(start) and evicted() == 0
+        next(start)
+        wait_for(lambda: "Moved" in plane.kubectl("get", "evictionrecords"), "the live policy to move a pod")
+        watched, stopped, drained = start
+        assert "Last Cycle" in watched and "Moved" in watched
+        assert "has acknowledged" in stopped and "Resumed" in stopped
+        assert "would finish" in drained and "Drained node-1" in drained
 
         plane.kubectl("delete", "deschedulerpolicy", "--all")
-        sandbox.lay_out([deployment("api", 4, cpu="10m")], {"api": {"a": 4}})
+        plane.kubectl("taint", "node", sandbox.pods_of("login")[0].node, "retiring:NoSchedule")
+        nightly, pull_request = blocks_of("docs/commands.md")
+        run(nightly + pull_request)
+        with (tmp_path / "policy.yaml").open("a") as file:
+            file.write("  safeguards: {singleReplica: Evict}\n")
+        assert "failed: found outages (1)" in run(pull_request, code=3)
+
+        plane.kubectl("taint", "node", sandbox.pods_of("login")[0].node, "retiring-")
+        sandbox.lay_out([deployment("api", 4, cpu="10m")], {"api": {"b": 4}})
         migration = follow("docs/migration.md")
         assert "RemoveDuplicates" in next(migration) and "image updated" in next(migration)
         assert "DryRun" in next(migration)

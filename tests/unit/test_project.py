@@ -9,13 +9,15 @@ import yaml
 from descheduler_operator import __version__
 from descheduler_operator.cluster.documents import dig
 from descheduler_operator.engine import rules
+from descheduler_operator.planning.findings import Kind
 from descheduler_operator.policy import faults, manifests
 from descheduler_operator.policy.profiles import STRATEGIES
 from descheduler_operator.policy.spec import Spec
+from descheduler_operator.simulation.advice.policy import AdvisedPolicy
 from scripts import generate
 from tests.support.paths import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -41,8 +43,30 @@ def test_the_manifests_name_this_version():
 
 @each_page
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def leads_somewhere(path, anchor):
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors_of(target))
+
+    links = re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text())
+    assert [link for link in links if not leads_somewhere(*link)] == []
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_the_readme_shows_the_policy_that_advise_prints():
+    assert f"```yaml\n{AdvisedPolicy().text}```" in (ROOT / "README.md").read_text()
+
+
+def test_the_manual_names_this_versions_image():
+    tags = {tag for page in PAGES for tag in re.findall(r"/descheduler-operator:([\d.]+)", page.read_text())}
+    assert tags == {__version__}
+
+
+def test_the_manual_explains_every_kind_of_finding():
+    assert [kind for kind in Kind if f"`{kind}`" not in (ROOT / "docs/advise.md").read_text()] == []
 
 
 def test_the_policies_in_the_manual_are_valid():

@@ -69,7 +69,7 @@ def test_the_manuals_pipeline_stops_a_policy_that_harms_one_cluster_of_a_fleet(t
     section = (ROOT / "docs/commands.md").read_text().partition("## A gate for pull requests")[2]
     script = (
         'kubectl() { shift; "$PYTHON" -m descheduler_operator "$@"; }\n'
-        + re.findall(r"```sh\n(.*?)```", section, re.S)[0]
+        + re.findall(r"```sh\n(.*?)```", section, re.S)[1]
     )
     environment = os.environ | {"PYTHON": sys.executable}
     done = subprocess.run(["bash", "-c", script], cwd=tmp_path, env=environment, capture_output=True, check=False)
