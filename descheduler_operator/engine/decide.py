@@ -1,6 +1,7 @@
 """What to do next. This page is the whole story of a running policy, and the other modules are its chapters."""
 
 import math
+from dataclasses import replace
 
 from descheduler_operator.engine import follow_up, handovers, steering, timers, triggers, waves
 from descheduler_operator.engine.clock import Clock
@@ -94,6 +95,9 @@ def _think(state: State, situation: Situation, clock: Clock) -> PlanCycle | Rech
             continue
         if run.remaining is None:
             options, usage, _ = run.inputs
+            if run.trigger == triggers.MOVE_FINISHED:
+                # It goes on with the work in hand. What had no good landing is forecast again by any other cycle.
+                options = replace(options, in_vain=state.timers[name].in_vain)
             return PlanCycle(policy=name, spec=run.spec, history=state.history, options=options, usage=usage)
         if recheck := waves.recheck(state, name, run.inputs, situation, clock):
             return recheck

@@ -43,6 +43,7 @@ def planned(state: State, step: PlanCycle, plan: Plan, *, started: float, now: f
         planned_at=started,
         planning_seconds=now - started,
         has_paced_work=triggers.leaves_paced_work(plan),
+        in_vain=plan.in_vain(),
         node_openings=node_openings,
         node_opened_at=None,
     )

@@ -10,7 +10,7 @@ from descheduler_operator.cluster.usage import Usage
 from descheduler_operator.engine.news import News
 from descheduler_operator.ledger.history import History
 from descheduler_operator.ledger.retention import MOST_BYTES
-from descheduler_operator.planning.context import Options
+from descheduler_operator.planning.context import InVain, Options
 from descheduler_operator.planning.plan import Move
 from descheduler_operator.policy.spec import Spec
 
@@ -104,6 +104,7 @@ class Timer:
     planned_at: float = LONG_AGO
     planning_seconds: float = 0
     has_paced_work: bool = False
+    in_vain: InVain = field(default_factory=dict)  # by its last plan
     node_openings: int = 0  # the cluster's count of them when it last planned
     node_changes: int = 0  # likewise, when its last cycle began
     node_opened_at: float | None = None  # when the count that it heeds first rose
@@ -164,6 +165,7 @@ class TimerChanges(TypedDict, total=False):
     planned_at: float
     planning_seconds: float
     has_paced_work: bool
+    in_vain: InVain
     node_openings: int
     node_changes: int
     node_opened_at: float | None

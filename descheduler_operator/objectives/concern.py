@@ -79,7 +79,10 @@ class Concern:
             effects = self.planner.side_effects(pod, self)
             return *eviction_order(pod)[:-1], 0 if effects is None else np.min(effects, where=cures_on, initial=np.inf)
 
-        return sorted(pods[:_MOST_COMPARED], key=order) + pods[_MOST_COMPARED:] if len(pods) > 1 else pods
+        compared = pods[:_MOST_COMPARED]
+        if len(pods) < 2 or not any(map(self.planner.has_a_turn, compared)):
+            return pods
+        return sorted(compared, key=order) + pods[_MOST_COMPARED:]
 
 
 class PodConcern(Concern):

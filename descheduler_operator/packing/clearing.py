@@ -17,17 +17,8 @@ from descheduler_operator.packing.bookings import NOWHERE, Item, holds
 from descheduler_operator.packing.sizing import Sizing
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Decision, Obstacle, Proposal
-from descheduler_operator.planning.reasons import LIMITS, Reason, Refusal
+from descheduler_operator.planning.reasons import ABOUT_THE_LANDING, LIMITS, Reason, Refusal
 from descheduler_operator.scheduler.filters import why_unfit
-
-_ABOUT_THE_LANDING = (
-    Reason.NO_GAIN,
-    Reason.NO_PLACE,
-    Reason.NEEDS_STEERING,
-    Reason.WOULD_LAND_BADLY,
-    Reason.WOULD_RETURN,
-    Reason.CONFLICT,
-)
 
 
 @dataclass(eq=False)
@@ -245,7 +236,7 @@ class Clearing:
         allowed = ~task.barred.get(pod, self._view.nodes.nowhere)
         staying = self.packing.is_open & allowed
         decision = self._planner.propose(replace(proposal, gain=harmless, must_fit=harmless), second_best=staying)
-        if decision.refused_for(*_ABOUT_THE_LANDING):
+        if decision.refused_for(*ABOUT_THE_LANDING):
             wider = self._tolerable(task, item) & allowed
             if (wider & ~harmless).any():
                 decision = self._planner.propose(replace(proposal, gain=wider, must_fit=wider))

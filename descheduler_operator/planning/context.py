@@ -1,11 +1,14 @@
 """What a driver tells the planner, and the two facts about nodes that both must read alike."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 from descheduler_operator.cluster.records import Node
+from descheduler_operator.planning.reasons import Refusal
 from descheduler_operator.policy.base import share_of
 from descheduler_operator.policy.spec import Safeguards
+
+InVain = Mapping[tuple[str, str, str], Refusal]  # by profile, objective and the pod's UID
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +19,7 @@ class Options:
     can_rank: bool = True
     forbidden: frozenset[str] = frozenset()  # the kinds that the driver may not read
     surveys: bool = True  # whether a policy with objectives is to report its findings
+    in_vain: InVain = field(default_factory=dict)  # an earlier plan's refusals, which are to stand
     traced: str | None = None  # the UID of a pod whose every step the plan records, for `explain`
 
 

@@ -9,8 +9,12 @@ from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.ledger.goals import Goal, Savings
 from descheduler_operator.ledger.history import Intent
 from descheduler_operator.ledger.scoring import Probe
+from descheduler_operator.planning.context import InVain
 from descheduler_operator.planning.findings import Survey
-from descheduler_operator.planning.reasons import Refusal
+from descheduler_operator.planning.reasons import ABOUT_THE_LANDING, Refusal
+from descheduler_operator.policy.objectives import Objective
+
+_SOFT_CURES = (Objective.AVAILABILITY, Objective.LOAD, Objective.PREFERENCES)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -166,6 +170,15 @@ class Plan:
     @property
     def has_several_policies(self) -> bool:
         return len({result.policy for result in self.strategies}) > 1
+
+    def in_vain(self) -> InVain:
+        """The soft cures that had no good landing, in workloads that this plan leaves as they are."""
+        moved = {move.pod.owner for move in self.moves}
+        return {
+            (each.profile, each.strategy, each.pod.uid): each.refusal
+            for each in self.spared
+            if each.refusal.reason in ABOUT_THE_LANDING and each.strategy in _SOFT_CURES and each.pod.owner not in moved
+        }
 
     def name_of(self, part: Move | StrategyResult) -> str:
         """Its strategy, and its policy where there are several."""

@@ -62,7 +62,9 @@ class Planner:
         return decision
 
     def _pass_through(self, checks: Sequence[Check], candidate: Candidate, passed: list[str]) -> Decision:
-        finished = candidate.pod.finished
+        finished, step = candidate.pod.finished, self.step
+        if (earlier := self.view.options.in_vain.get((step.profile.name, step.name, candidate.pod.uid))) is not None:
+            return Decision(earlier)
         for name, run, even_if_finished in checks:
             if finished and not even_if_finished:
                 continue

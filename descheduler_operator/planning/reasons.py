@@ -252,6 +252,16 @@ class Reason(StrEnum):
 
 
 # Only a new interval cures these.
+ABOUT_THE_LANDING = frozenset(
+    {
+        Reason.NO_GAIN,
+        Reason.NO_PLACE,
+        Reason.NEEDS_STEERING,
+        Reason.WOULD_LAND_BADLY,
+        Reason.WOULD_RETURN,
+        Reason.CONFLICT,
+    }
+)
 LIMITS = frozenset({Reason.TOTAL_LIMIT, Reason.NODE_LIMIT, Reason.NAMESPACE_LIMIT})
 # Waiting cures these, so a goal that meets one is kept for a later cycle.
 PACING = frozenset(

@@ -48,7 +48,9 @@ def extras(policy: AdvisedPolicy, trial: Trial) -> list[Extra]:
         spec = policy.also_allowing(some).spec
         unpaced = spec.safeguards.model_copy(update={"max_unavailable_per_workload": "100%"})
         spec = spec.model_copy(update={"safeguards": unpaced})
-        return cycle.plan(trial.simulation.after, spec, History(), trial.end, Options(surveys=False))
+        in_vain = {} if Permission.STEERING in some else trial.simulation.last_plan.in_vain()
+        options = Options(surveys=False, in_vain=in_vain)
+        return cycle.plan(trial.simulation.after, spec, History(), trial.end, options)
 
     # Without a surge the policy does not try to help a drain, so no pod is said to be held there.
     for_drains = {Permission.SURGE} if trial.after[Kind.HOLDS_UP_DRAIN] else set()

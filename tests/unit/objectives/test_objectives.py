@@ -9,7 +9,7 @@ from descheduler_operator.planning.findings import Kind
 from descheduler_operator.sandbox.objects import node
 from tests.support.objectives import wanting
 from tests.support.shapes import STEERING, TAINTS, apart, on_nodes, spread, taint
-from tests.support.virtual import simulated, spec_of
+from tests.support.virtual import Virtual, simulated, spec_of
 from tests.support.world import NOW, World, evicted, reasons, retiring
 
 SPOT, PACKED = {"spot": "yes"}, {"karpenter.sh/nodepool": "general"}
@@ -171,3 +171,16 @@ def test_a_profile_takes_an_evictor_and_stands_beside_plugins():
 def test_a_policy_that_cannot_mean_what_it_says_is_refused(spec, message):
     with pytest.raises(BadInput, match=message):
         spec_of({}, **spec)
+
+
+def test_a_soft_cure_with_no_good_landing_is_forecast_again_by_the_next_interval_and_not_after_each_move():
+    world = World(node("a1", "16", zone="a"), node("b1", zone="b", taints=[taint()]))
+    world.run("web", {"b1": 4}, cpu="900m")
+    world.run(
+        "big", {"a1": 2}, cpu="3", tolerations=[{"operator": "Exists"}], affinity=on_nodes(HOSTNAME, "b1", weight=1)
+    )
+    virtual = Virtual(world).apply({}, **wanting("Rules", "Availability"), interval="10m", triggers=["MoveFinished"])
+    virtual.run(599)
+    assert [name[:3] for name in virtual.evicted] == ["web"] * 4
+    virtual.run(60)
+    assert [name[:3] for name in virtual.evicted[4:]] == ["big"]
