@@ -24,7 +24,7 @@ _WIDTH, _HEIGHT = 200, 60  # of a chart's plot, as in the template
 
 class Tile(NamedTuple):
     name: str
-    percent: int
+    load: str
     pods: int
     shade: str
 
@@ -48,11 +48,12 @@ def node_groups(simulation: Simulation) -> list[NodeGroup]:
     table, members = simulation.before.nodes, defaultdict[tuple[str, str], list[NodeChange]](list)
     for node in sorted(simulation.nodes, key=lambda node: (-_load(node.before), node.name)):
         members[_pool_of(table.records[table.index[node.name]]), node.zone].append(node)
+    lost = set(table.names_of(~table.ready))
     return [
         NodeGroup(
             *place,
-            before=[_tile(node.before, node.pods) for node in members[place]],
-            after=[_tile(node.after, node.pods_after) for node in members[place]],
+            before=[_tile(node.before, node.pods, lost) for node in members[place]],
+            after=[_tile(node.after, node.pods_after, lost) for node in members[place]],
         )
         for place in sorted(members)
     ]
@@ -66,10 +67,12 @@ def _load(node: NodeReport) -> float:
     return max(0, *(node.requested.get(name, 0) for name in ("cpu", "memory")), *node.used.values())
 
 
-def _tile(node: NodeReport, pods: int) -> Tile:
+def _tile(node: NodeReport, pods: int, lost: set[str]) -> Tile:
+    if node.name in lost:
+        return Tile(node.name, "NotReady", pods, "lost")
     load = _load(node)
     shade = next((name for most, name in _SHADES if load <= most), "hot")
-    return Tile(node.name, round(load), pods, shade if pods or shade == "hot" else "empty")
+    return Tile(node.name, f"{load:.0f}%", pods, shade if pods or shade == "hot" else "empty")
 
 
 def chart(kind: Kind, points: list[Point]) -> Chart:

@@ -93,10 +93,10 @@ def stuck(advice: Advice) -> list[Spared]:
 
 def hints(advice: Advice) -> dict[Reason, str]:
     """In place of a reason's own, which is for someone who writes a policy and watches it run."""
-    withheld = (each for each in Permission if each not in advice.policy.allowed)
-    return {Reason.DISRUPTION_BUDGET: "Loosen the PodDisruptionBudget, or add a replica."} | {
-        permission.lifts: f"Give --allow {permission}." for permission in withheld
-    }
+    found = {each.lifts: f"Give --allow {each}." for each in Permission if each not in advice.policy.allowed}
+    if Reason.LAST_READY_POD in found:
+        found[Reason.LAST_READY_POD] = "Add a replica or, for a Deployment, give --allow surge."
+    return found | {Reason.DISRUPTION_BUDGET: "Loosen the PodDisruptionBudget, or add a replica."}
 
 
 def what_it_buys(extra: Extra, advice: Advice) -> list[str]:

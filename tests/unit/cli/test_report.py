@@ -67,6 +67,13 @@ def test_progress_is_counted_after_each_stretch_of_evictions():
     assert progress.curves(advice_on(crowded()).trial)["TaintNotTolerated"] == [(0, 5), (1, 4), (2, 3), (3, 2), (4, 1)]
 
 
+def test_a_lost_node_is_not_drawn_as_an_idle_one():
+    lost = node("a")
+    lost["status"]["conditions"] = [{"type": "Ready", "status": "Unknown"}]
+    html = page.of_advice(advice_on(World(lost, "b", "c").run("web", {"b": 1})))
+    assert re.findall(r'<i class="(lost|empty)" title="(\w)', html) == [("lost", "a"), ("empty", "c")]
+
+
 def test_simulate_writes_a_report_too(tmp_path):
     (tmp_path / "policy.json").write_text(json.dumps(policy(TAINTS)))
     flags = "-f", tmp_path / "policy.json", "--snapshot=-", "--html", tmp_path / "report.html", "-o", "json"
