@@ -9,4 +9,4 @@ resources:
 images:
   - name: descheduler-operator
     newName: descheduler-operator # your registry's name for the image
-    newTag: 0.2.0
+    newTag: 0.3.0

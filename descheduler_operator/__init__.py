@@ -1,3 +1,3 @@
 """A Kubernetes operator that evicts badly placed pods. Every module here is internal."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

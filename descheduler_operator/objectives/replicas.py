@@ -25,10 +25,12 @@ class _AllInOne(Concern):
     kind: Kind
     key: str
     where: str
+    preposition: str
 
     def cases(self) -> Iterator[tuple[Kind, Case]]:
         for workload, pods in sorted(self._gathered.items(), key=lambda entry: (-len(entry[1]), entry[0].key)):
-            yield self.kind, Case.of_workload(workload, f"{len(pods)} replicas")
+            place = self._name_of(self.view.node_of(pods[0]))
+            yield self.kind, Case.of_workload(workload, f"{len(pods)} replicas {self.preposition} {place}")
 
     def cure(self) -> str:
         movable = (pods for pods in map(self.within_scope, self._gathered.values()) if pods)
@@ -90,10 +92,12 @@ class _AllInOne(Concern):
 
 class OneNode(_AllInOne):
     kind, key, where, about = Kind.ONE_NODE, NODE_NAME, "on one node", "every replica would be on one node"
+    preposition = "on"
 
 
 class OneZone(_AllInOne):
     kind, key, where, about = Kind.ONE_ZONE, names.ZONE, "in one zone", "every replica would be in one zone"
+    preposition = "in"
 
 
 def _is_a_replica(pod: Pod) -> bool:

@@ -137,6 +137,10 @@ class Simulation:
 
     @property
     def summary(self) -> str:
+        return f"{self._course} It causes {count(self.outages, 'outage')}." if self.outages else self._course
+
+    @property
+    def _course(self) -> str:
         evictions = count(len(self.evictions), "eviction")
         if not self.settled:
             who = f"{listing(self.looping, 3)} would keep moving" if self.looping else "it is still evicting"

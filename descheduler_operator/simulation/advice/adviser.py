@@ -10,10 +10,7 @@ from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.engine import cycle
 from descheduler_operator.ledger.history import History
 from descheduler_operator.planning.findings import Kind
-from descheduler_operator.planning.plan import Spared
-from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy.spec import Spec
-from descheduler_operator.reporting.input_notes import kinds_missing
 from descheduler_operator.simulation import run
 from descheduler_operator.simulation.advice.extras import Extra, extras
 from descheduler_operator.simulation.advice.gaps import gaps
@@ -33,17 +30,6 @@ class Advice:
     existing_trial: Trial | None = None
     existing_fault: str = ""  # why they could not be simulated
     namespace: str = ""  # of the one team that it is about
-
-    @property
-    def notes(self) -> list[str]:
-        simulation = self.trial.simulation
-        notes = (*kinds_missing(simulation.before), *simulation.last_plan.notes)
-        return [note.message for note in notes if note.warning]
-
-    @property
-    def stuck(self) -> list[Spared]:
-        """Those on lost nodes are a finding already."""
-        return [each for each in self.trial.simulation.last_plan.spared if each.refusal.reason is not Reason.NODE_LOST]
 
     def within(self, namespace: str) -> Self:
         return replace(
