@@ -57,7 +57,8 @@ class Savings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     removed_nodes: int = 0  # these two are net of the nodes that were added since
     removed_per_hour: float = 0
     credited: Fleet = Fleet()  # the nodes that it freed and that were then removed
-    without_us: Fleet = Fleet()  # the cluster before that work began
+    without_us: Fleet = Fleet()  # the most that the cluster would be, had we freed none of those
     filled: Mapping[str, float] = {}  # by node, until when the pods that were moved there keep it from being emptied
-    freed_at: Mapping[str, float] = {}  # by node
+    freed_at: Mapping[str, float] = {}  # by node, until it is removed or its autoscaler has had its time
+    last_removal: float = 0  # when a freed node was last seen to have gone
     stopped: Mapping[str, float] = {}  # by pool, until when none of its nodes is emptied, since a freed one stayed

@@ -2,6 +2,9 @@
 
 from functools import cached_property
 
+import numpy as np
+
+from descheduler_operator.autoscalers.base import Pool, tenant_slots
 from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.quantities import seconds
@@ -9,7 +12,6 @@ from descheduler_operator.ledger.goals import Emptying, Fleet, Savings
 from descheduler_operator.packing.prices import Prices
 from descheduler_operator.planning.plan import Note
 from descheduler_operator.planning.planner import Planner
-from descheduler_operator.policy.status import timestamp
 
 
 class Bookkeeper:
@@ -26,20 +28,48 @@ class Bookkeeper:
         filled = {**self._known.filled, **{flight.destination: flight.started + self._window for flight in flights}}
         return {node: until for node, until in filled.items() if until > view.now and node in view.nodes.index}
 
+    @cached_property
+    def _gone(self) -> set[str]:
+        """The nodes that we freed, and that were removed since the last cycle."""
+        view = self._view
+        # An autoscaler may remove a node before the next cycle has seen it empty.
+        begun = {flight.source for flight in view.in_flight.recent if flight.policy == view.options.policy}
+        emptying = {node for goal in view.account.goals if isinstance(goal, Emptying) for node in goal.sources}
+        return {*view.account.freed_nodes, *(begun & emptying)} - view.snapshot.given.get("Node", {}).keys()
+
     # Pools whose autoscaler does not remove what we free
 
     @cached_property
+    def _last_removal(self) -> float:
+        return self._view.now if self._gone else self._known.last_removal
+
+    @cached_property
+    def _awaited(self) -> dict[str, float]:
+        """By node, when it was freed. One that has filled up again counts too, unless others have gone since."""
+        still_empty = set(self._view.account.freed_nodes)
+        return {
+            name: freed_at
+            for name, freed_at in self._known.freed_at.items()
+            if name in self._view.nodes.index and (name in still_empty or freed_at > self._last_removal)
+        }
+
+    @cached_property
+    def _overdue(self) -> dict[str, Pool | None]:
+        """By node, the pool that was to remove it, if any was."""
+        view, autoscalers, overdue = self._view, self._autoscalers, dict[str, Pool | None]()
+        for name, freed_at in self._awaited.items():
+            node = view.nodes.index[name]
+            pool = autoscalers.pool_of(node) if autoscalers.removable[node] else None
+            patience = seconds(view.safeguards.goal_timeout) + (pool.waits if pool else 0)
+            if view.now > freed_at + patience and not autoscalers.being_removed[node]:
+                overdue[name] = pool
+        return overdue
+
+    @cached_property
     def _stopped(self) -> dict[str, float]:
-        view, stopped = self._view, dict(self._known.stopped)
-        patience = seconds(view.safeguards.goal_timeout)
-        for name, freed_at in self._known.freed_at.items():
-            node = view.nodes.index.get(name)
-            if node is None or not self._autoscalers.removable[node] or self._autoscalers.being_removed[node]:
-                continue
-            pool = self._autoscalers.pool_of(node)
-            if pool and view.now > freed_at + pool.waits + patience:
-                stopped[pool.name] = view.now + self._window
-        return {pool: until for pool, until in stopped.items() if until > view.now}
+        now = self._view.now
+        stopped = {**self._known.stopped, **{pool.name: now + self._window for pool in self._overdue.values() if pool}}
+        return {pool: until for pool, until in stopped.items() if until > now}
 
     def why_stopped(self, node: int) -> str:
         pool = self._autoscalers.pool_of(node) if self._stopped else None
@@ -51,6 +81,7 @@ class Bookkeeper:
         view, prices, known = self._view, self._prices, self._known
         nodes, ours = view.nodes, view.nodes.names_of(freed | emptying)
         credited, without_us, saved = self._removals()
+        refilled = {node: freed_at for node, freed_at in self._awaited.items() if node not in self._overdue}
         savings = Savings(
             # A node is judged once, while its pods are still there.
             prices={node: known.prices.get(node, self._saved_by(nodes.index[node])) for node in ours},
@@ -59,14 +90,16 @@ class Bookkeeper:
             credited=credited,
             without_us=without_us,
             filled=self.filled,
-            freed_at={node: known.freed_at.get(node, view.now) for node in nodes.names_of(freed)},
+            freed_at=refilled | {node: self._awaited.get(node, view.now) for node in nodes.names_of(freed)},
+            last_removal=self._last_removal,
             stopped=self._stopped,
         )
         is_exact = not prices.is_estimate(nodes.names_of(view.selected_nodes))
         self._planner.report_freed(nodes.names_of(freed), savings, prices.currency, is_priced_exactly=is_exact)
-        for pool, until in self._stopped.items():
+        for pool in self._stopped:
             message = (
-                f"A node that we emptied in {pool} was not removed, so we empty no other until {timestamp(until)}."
+                f"A node that we emptied in {pool} was not removed; its autoscaler's events may say why. No other is "
+                "emptied there while it stays empty, nor for safeguards.recurrenceWindow after."
             )
             self._planner.report(Note("NodeNotRemoved", message))
 
@@ -75,20 +108,24 @@ class Bookkeeper:
         return 0 if self._autoscalers.drained_anyway[node] else round(float(self._prices.per_hour[node]), 6)
 
     def _removals(self) -> tuple[Fleet, Fleet, Fleet]:
-        """The nodes that were removed after we freed them, the cluster before that work, and what is still saved."""
+        """The nodes that were removed after we freed them, the cluster without that work, and what is still saved."""
         view, known = self._view, self._known
-        selected = view.nodes.names_of(view.selected_nodes)
-        now = Fleet(len(selected), self._prices.total(selected))
-        freed, existing = {*view.account.freed_nodes}, view.snapshot.given.get("Node", {})
-        # An autoscaler may remove a node before the next cycle has seen it empty.
-        begun = {flight.source for flight in view.in_flight.recent if flight.policy == view.options.policy}
-        freed |= begun & {node for goal in view.account.goals if isinstance(goal, Emptying) for node in goal.sources}
-        gone = [price for node, price in known.prices.items() if price and node in freed and node not in existing]
+        now = self._fleet(view.selected_nodes)
+        gone = [price for node in self._gone if (price := known.prices.get(node))]
         credited = Fleet(known.credited.nodes + len(gone), round(known.credited.per_hour + sum(gone), 6))
-        per_hour = round(min(credited.per_hour, known.without_us.per_hour - now.per_hour), 6)
-        if per_hour > 0:
-            fewer = max(0, min(credited.nodes, known.without_us.nodes - now.nodes))
-            return credited, known.without_us, Fleet(fewer, per_hour)
-        # Nothing is saved. Unless some of its nodes may yet be removed, the next saving counts from here.
-        is_at_work = known.without_us.nodes and any(node in existing for node in known.prices)
-        return (credited, known.without_us, Fleet()) if is_at_work else (Fleet(), now, Fleet())
+        # Nodes that go for any other reason would have gone without us too, and make up for none that is added.
+        without_us = Fleet(
+            min(known.without_us.nodes, now.nodes + credited.nodes),
+            round(min(known.without_us.per_hour, now.per_hour + credited.per_hour), 6),
+        )
+        if (per_hour := round(without_us.per_hour - now.per_hour, 6)) > 0:
+            return credited, without_us, Fleet(max(0, without_us.nodes - now.nodes), per_hour)
+        if without_us.nodes and any(node in view.nodes.index for node in known.prices):
+            return credited, without_us, Fleet()  # some of its nodes may yet be removed
+        # The next saving counts from here. An empty node would go anyway, so one that we take into use is added.
+        tenants = view.snapshot.pods.node_of[view.snapshot.derived(tenant_slots)]
+        in_use = np.isin(np.arange(view.nodes.size), tenants)
+        return Fleet(), self._fleet(view.selected_nodes & (in_use | ~self._autoscalers.removable)), Fleet()
+
+    def _fleet(self, nodes: Mask) -> Fleet:
+        return Fleet(int(np.count_nonzero(nodes)), round(float(self._prices.per_hour[nodes].sum()), 6))

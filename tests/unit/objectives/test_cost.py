@@ -110,8 +110,8 @@ def test_an_empty_node_that_no_pod_could_enter_gets_no_taint():
     assert plan.goals[0].steered == ["a", "open"]
 
 
-def next_cycle(world, now=NOW):
-    plan = world.plan({}, now, **COST)
+def next_cycle(world, now=NOW, **spec):
+    plan = world.plan({}, now, **COST | spec)
     history = world.history if world.history.accounts else History(accounts={"default": Account()})
     planned = transitions.planned(history, "default", plan.goals, plan.freed_nodes, plan.savings)
     world.history = encoding.decode(encoding.encode(planned))
@@ -140,6 +140,24 @@ def test_a_saving_ends_when_a_node_is_added_and_does_not_come_back():
     assert saved(world) == (0, 0)
 
 
+def test_nodes_that_go_without_us_make_up_for_none_that_is_added():
+    world = three_nodes().add(WHEN_EMPTY, managed("peak")).run("batch", {"peak": 1})
+    next_cycle(world), next_cycle(world)
+    for gone in (world.named("Node", "a"), world.named("Node", "peak"), world.pod("batch-0")):
+        world.resources.remove(gone)
+    assert saved(world) == (1, 0.192)
+    assert saved(world.add(managed("new"))) == (0, 0)
+
+
+def test_a_trade_saves_only_what_the_cheap_node_does_not_cost():
+    world = World(managed("dear", "32"), managed("cheap"), WHEN_EMPTY).run("web", {"dear": 1})
+    spec = {"safeguards": {"singleReplica": "Evict"}, "costs": {"perHour": {"cpu": 1}}}
+    next_cycle(world, **spec), next_cycle(world, **spec)
+    world.resources.remove(world.named("Node", "dear"))
+    savings = next_cycle(world, **spec).savings
+    assert (savings.removed_nodes, savings.removed_per_hour) == (0, 32 - 4)
+
+
 def test_no_saving_is_claimed_for_a_node_that_its_autoscaler_would_have_drained():
     world = after_freeing_a(node_pool())
     world.resources.remove(world.named("Node", "a"))
@@ -154,3 +172,18 @@ def test_a_pool_whose_freed_node_stays_is_left_alone_for_a_while():
     assert next_cycle(world, later).held_nodes[0].refusal.detail.endswith("the NodePool general was not removed")
     assert not next_cycle(world, later).moves
     assert next_cycle(world, later + 7 * 3600).moves
+
+
+@pytest.mark.parametrize(("another_went", "notes"), [(False, ["NodeNotRemoved"]), (True, [])])
+def test_so_is_one_whose_freed_node_fills_up_again_unless_others_go(another_went, notes):
+    world = three_nodes().add(WHEN_EMPTY, managed("d")).run("api", {"d": 1, "b": 1, "c": 1})
+    next_cycle(world)
+    assert next_cycle(world).freed_nodes == ["a", "d"]
+    world.run("db-a", {"a": 1})
+    if another_went:
+        world.resources.remove(world.named("Node", "d"))
+    else:
+        world.run("db-d", {"d": 1})
+    assert not next_cycle(world, NOW + 60).notes
+    assert [note.reason for note in next_cycle(world, NOW + 3601).notes] == notes
+    assert not next_cycle(world, NOW + 3601 + 6 * 3600).notes
