@@ -7,8 +7,8 @@ from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.ledger.goals import MakingRoom
 from descheduler_operator.objectives.concern import Concern
-from descheduler_operator.packing.needs import priority_of, taken_by
-from descheduler_operator.packing.places import Places
+from descheduler_operator.packing.making_room import Places
+from descheduler_operator.packing.pending_pods import priority_of, taken_by
 from descheduler_operator.packing.sizing import Sizing, harmed_by
 from descheduler_operator.planning.findings import Case, Kind
 from descheduler_operator.planning.phrases import count

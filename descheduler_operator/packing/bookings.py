@@ -9,12 +9,27 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from descheduler_operator.cluster.nodes import Figures, Indices, Mask
 
 NOWHERE = -1
 # For a pod that fits no gap: how many booked pods are tried for a swap, and how often lighter ones are pushed out.
 _MOST_SWAPS, _MOST_PUSHES = 48, 6
+
+
+def remembered(compute: Callable[[], Mask]) -> Callable[[], Mask]:
+    """Worked out when it is first wanted, and kept as bits: every pod may have a mask of its own."""
+
+    @cache
+    def packed() -> tuple[NDArray[np.uint8], int]:
+        return np.packbits(mask := compute()), mask.size
+
+    def unpacked() -> Mask:
+        bits, size = packed()
+        return np.unpackbits(bits, count=size).view(np.bool_)
+
+    return unpacked
 
 
 class Item(NamedTuple):
@@ -25,7 +40,7 @@ class Item(NamedTuple):
     group: int = 0  # no two of one group share a node; 0 is no group
 
     def kept_off(self, nodes: Mask) -> "Item":
-        return self._replace(allowed=cache(lambda: self.allowed() & ~nodes))
+        return self._replace(allowed=remembered(lambda: self.allowed() & ~nodes))
 
 
 class Devices(NamedTuple):

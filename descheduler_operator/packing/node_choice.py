@@ -11,7 +11,7 @@ from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.packing.bookings import NOWHERE, Packing, holds
 from descheduler_operator.packing.clearing import first_held
-from descheduler_operator.packing.nodes_to_empty import choose
+from descheduler_operator.packing.knapsack import choose
 from descheduler_operator.packing.sizing import Sizing
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Decision, Obstacle

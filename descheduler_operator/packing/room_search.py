@@ -1,8 +1,10 @@
 """Finds the node on which a waiting pod's place takes the fewest evictions."""
 
+import hashlib
 import heapq
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.packing.bookings import holds
 from descheduler_operator.packing.clearing import Clearing, Task
 from descheduler_operator.packing.fewest_pods import LowerBound, fewest
-from descheduler_operator.packing.needs import Need, Needs
+from descheduler_operator.packing.pending_pods import Need, Needs
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Obstacle
 
@@ -21,7 +23,15 @@ from descheduler_operator.planning.proposal import Obstacle
 _MISSES_FOR_A_SIZE, _MISSES_IN_ALL, _MISSES_AFTER_THAT = 60, 180, 2
 # Once our own moves have used up the large gaps, one more place takes nearly every small pod of a node.
 _NEVER_TOO_DEAR, _DEAR_FACTOR = 5, 1.5
+_FIRST_OPTIONS = 16
 _TOO_LITTLE_LEFT = "the free room that is left would not hold it, even if gathered"
+
+
+class _Option(NamedTuple):
+    evictions: float  # at least
+    shortage: float  # how much the node lacks, in shares of the waiting pod
+    node: int
+    only_small: bool = False  # of its pods, those that fit the room that is not booked
 
 
 @dataclass
@@ -29,11 +39,20 @@ class Search:
     """For the waiting pods of one size and priority that the same nodes suit."""
 
     need: Need
-    lacking: Figures
-    nodes: list[tuple[float, float, int, bool]]  # a heap: evictions, how much is lacking, node, only small pods
+    untried: Iterator[_Option]  # the best first
+    options: list[_Option] = field(default_factory=list)  # a heap
     misses: int = 0  # nodes whose pods had no room elsewhere
     refusals: int = 0  # places in a row that the planner refused
     why: str = "no node has enough pods that may move"
+
+    def best(self) -> _Option | None:
+        """With one more of the untried for each that is taken, the heap always has the best of those."""
+        if option := next(self.untried, None):
+            self.offer(option)
+        return heapq.heappop(self.options) if self.options else None
+
+    def offer(self, option: _Option) -> None:
+        heapq.heappush(self.options, option)
 
 
 class PlaceFinder:
@@ -59,37 +78,44 @@ class PlaceFinder:
         self._staying.add(obstacle.pod.uid)
         if search := self.search_for(waiting):
             search.why = f"{obstacle.pod.key} {obstacle.refusal.message}"
-            heapq.heappush(search.nodes, (0, 0, node, False))
+            search.offer(_Option(0, 0, node))
 
     def search_for(self, pod: Pod) -> Search | None:
         """None for a pod that can be ruled out without looking at any node's pods."""
         need = self._needs.of(pod)
-        kind = need.priority, need if need.has_rivals else None
-        if (key := (need.size.tobytes(), id(need.suitable), *kind)) not in self._searches:
-            suitable = self._suitable(need.size, need.suitable)
+        if need not in self._searches:
+            suitable = self._suitable(need)
             if not suitable.any():
                 self.out_of_reach[pod] = "no node would suit it even when empty"
                 return None
             if (self._clearing.packing.spare < need.size).any():
                 self.out_of_reach.setdefault(pod, _TOO_LITTLE_LEFT)
                 return None
-            search = self._new_search(need, suitable)
             # Sizes that differ only in what no node lacks share a search.
-            alike = search.lacking.tobytes(), suitable.tobytes(), *kind
-            self._searches[key] = self._searches.setdefault(alike, search)
-        return self._searches[key]
+            digest = hashlib.sha256(need.lacking(self._free).tobytes() + suitable.tobytes()).digest()
+            alike = digest, need.priority, need if need.has_rivals else None
+            self._searches[need] = self._searches.setdefault(alike, Search(need, self._options(need, suitable)))
+        return self._searches[need]
 
-    def _new_search(self, need: Need, suitable: Mask) -> Search:
+    def _options(self, need: Need, untried: Mask) -> Iterator[_Option]:
+        """Ever more at a time: most searches end within a few nodes, and each waiting pod may have one of its own."""
+        most = _FIRST_OPTIONS
+        while options := self._best_options(need, untried, most):
+            untried[[option.node for option in options]] = False
+            most *= 4
+            yield from options
+
+    def _best_options(self, need: Need, among: Mask, most: int) -> list[_Option]:
         lacking = need.lacking(self._free)
         least = np.maximum(self._bound.at_least(lacking), need.least_rivals())
         shares = (lacking / np.maximum(need.size, 1)[:, None]).sum(axis=0)
-        nodes = np.flatnonzero(suitable & (least > 0) & (least < np.inf))
-        entries = zip(least[nodes].tolist(), shares[nodes].tolist(), nodes.tolist(), strict=True)
-        return Search(need, lacking, sorted((*entry, False) for entry in entries))
+        nodes = np.flatnonzero(among & (least > 0) & (least < np.inf))
+        nodes = nodes[np.lexsort((shares[nodes], least[nodes]))[:most]]
+        return list(map(_Option, least[nodes].tolist(), shares[nodes].tolist(), nodes.tolist()))
 
-    def _suitable(self, size: Figures, allowed: Mask) -> Mask:
+    def _suitable(self, need: Need) -> Mask:
         usable = self._planner.scope.nodes & self._view.receivers & ~self._view.reserved
-        return holds(self._sizing.capacity, size) & allowed & usable
+        return holds(self._sizing.capacity, need.size) & need.suitable & usable
 
     def cheapest(self, waiting: Pod, search: Search, task_for: Callable[[int, list[Pod]], Task]) -> Task | None:
         """A node is looked at only when no other could take fewer evictions."""
@@ -97,8 +123,8 @@ class PlaceFinder:
         if (packing.spare < self._sizing.item(waiting).size).any():
             search.why = _TOO_LITTLE_LEFT
             return None
-        while search.nodes and search.misses < self._misses_allowed and not self.has_had_its_forecasts(search):
-            evictions, share, node, only_small = heapq.heappop(search.nodes)
+        while self._may_go_on(search) and (option := search.best()):
+            evictions, _, node, only_small = option
             if node in clearing.tasks or clearing.kept_clear[node] or node in clearing.changed:
                 continue
             if self._worked_on[node] and evictions > self._too_dear:
@@ -109,13 +135,13 @@ class PlaceFinder:
             if pods is None:
                 continue
             if len(pods) > evictions:
-                heapq.heappush(search.nodes, (len(pods), share, node, only_small))
+                search.offer(option._replace(evictions=len(pods)))
             elif clearing.try_to_add(task := task_for(node, pods)):
                 return task
             else:
                 self._miss(search)
                 if not only_small:
-                    heapq.heappush(search.nodes, (evictions, share, node, True))
+                    search.offer(option._replace(only_small=True))
         return None
 
     def _to_move(self, node: int, search: Search, gaps: Figures) -> list[Pod] | None:
@@ -123,7 +149,7 @@ class PlaceFinder:
         rivals = search.need.rivals(node)
         if rivals is None or not all(self._gives_way(rival, search) for rival in rivals):
             return None
-        lacking = search.lacking[:, node] - self._sizing.held_on(node, rivals)
+        lacking = search.need.lacking_on(node, self._free) - self._sizing.held_on(node, rivals)
         if (lacking <= 0).all():
             return list(rivals) or None
         present = [pod for pod in self._view.staying_on(node) if pod not in rivals and self._is_free_to_go(pod)]
@@ -167,9 +193,9 @@ class PlaceFinder:
             search.why = "a pod that cannot move keeps it out, by anti-affinity or a host port"
         return False
 
-    @property
-    def _misses_allowed(self) -> int:
-        return _MISSES_FOR_A_SIZE if self._misses < _MISSES_IN_ALL else _MISSES_AFTER_THAT
+    def _may_go_on(self, search: Search) -> bool:
+        allowed = _MISSES_FOR_A_SIZE if self._misses < _MISSES_IN_ALL else _MISSES_AFTER_THAT
+        return search.misses < allowed and not self.has_had_its_forecasts(search)
 
     def has_had_its_forecasts(self, search: Search) -> bool:
         return self._planner.is_short_of_forecasts and search.refusals >= _MISSES_AFTER_THAT

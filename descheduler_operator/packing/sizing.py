@@ -1,7 +1,7 @@
 """Turns the cluster and its pods into the figures that packing works on."""
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import cache, cached_property, partial, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.requests import Amounts
 from descheduler_operator.cluster.templates import Template
 from descheduler_operator.owners.model import to_be_placed
-from descheduler_operator.packing.bookings import Devices, Item, Packing
+from descheduler_operator.packing.bookings import Devices, Item, Packing, remembered
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.ranking import Ranked
 from descheduler_operator.planning.view import View
@@ -33,11 +33,9 @@ class Sizing:
         """No room is booked where a pod would do harm, nor in a node's `headroom`: a share of its CPU and memory."""
         self._harmed_by, self.headroom = harmed_by, headroom
         self._view, self._templates = view, view.snapshot.pods.by_template
-        offered = {name for node in view.nodes.records for name in node.allocatable}
-        self.resources = sorted(offered | {"pods"})
+        self.resources = sorted(view.nodes.offered | {"pods"})
         self._items: dict[Hashable, Item] = {}
         self._groups: dict[Hashable, int] = {}
-        self._masks: dict[bytes, Mask] = {}
 
     def vector(self, amounts: Amounts) -> Figures:
         return np.array([amounts.get(name, 0) for name in self.resources], np.float64)
@@ -93,17 +91,16 @@ class Sizing:
 
     def _later(self, pod: Pod) -> Callable[[], Mask]:
         if (harmed_by := self._harmed_by) and pod.node:
-            return cache(lambda: self.suitable(pod) & ~harmed_by(pod))
-        return cache(partial(self.suitable, pod))
+            return remembered(lambda: self.suitable(pod) & ~harmed_by(pod))
+        return remembered(partial(self.suitable, pod))
 
     def suitable(self, pod: Pod, but_for: tuple[object, ...] = ()) -> Mask:
-        """The nodes that pass every filter but that of room. Equal masks are one object."""
+        """The nodes that pass every filter but that of room."""
         moment = self._view.moment(pod)
         rules = (masks for masks in filters.FILTERS.values() if masks not in (filters.resources, *but_for))
-        mask: Mask = reduce(np.logical_and, (m for masks in rules for m in masks(moment)), self._view.nodes.everywhere)
         if not moment.template.requests.keys() <= set(self.resources):
-            mask = self._view.nodes.nowhere
-        return self._masks.setdefault(mask.tobytes(), mask)
+            return self._view.nodes.nowhere
+        return reduce(np.logical_and, (m for masks in rules for m in masks(moment)), self._view.nodes.everywhere)
 
     def _group(self, template: Template) -> int:
         selects = self._view.snapshot.pods.selects

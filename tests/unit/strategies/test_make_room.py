@@ -1,5 +1,6 @@
 """MakeRoomForPendingPods."""
 
+import tracemalloc
 from collections import Counter
 
 import pytest
@@ -181,3 +182,20 @@ def test_a_recheck_steers_room_that_came_free_after_the_plan():
     again = cycle.validate(world.snapshot(), spec, world.history, NOW, Options(), first.moves, 1)
     assert [move.steered for move in first.moves] == [()]
     assert [move.steered for move in again] == [("c",)]
+
+
+def test_a_waiting_pod_of_a_size_of_its_own_keeps_no_list_of_all_nodes():
+    def bytes_to_plan(sizes):
+        names = [f"n{number}" for number in range(1000)]
+        world = World(*names).run("web", dict.fromkeys(names, 1), cpu="2")
+        for number in range(sizes):
+            world.run(f"big{number}", {"": 1}, cpu=f"{2100 + number}m")
+        snapshot, spec = world.snapshot(), read_resource(policy(ROOM))
+        tracemalloc.start()
+        try:
+            assert len(cycle.plan(snapshot, spec, History(), NOW).waiting_pods) == sizes
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert (bytes_to_plan(40) - bytes_to_plan(10)) / 30 < 100 * 1000  # such a list takes 170 bytes a node

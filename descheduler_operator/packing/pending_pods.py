@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Domains, Figures, Indices, Mask, NodeTable
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.templates import NODE_NAME
+from descheduler_operator.packing.bookings import remembered
 from descheduler_operator.packing.sizing import Sizing
 from descheduler_operator.planning.view import View
 from descheduler_operator.scheduler import filters
@@ -23,20 +24,23 @@ class Need:
     """A rival is a pod that keeps it out, by anti-affinity or by holding a host port."""
 
     def __init__(self, view: View, sizing: Sizing, pod: Pod) -> None:
-        self._view, self._sizing, self._pod = view, sizing, pod
-        self._moment = view.moment(pod)
+        self._view, self._moment = view, view.moment(pod)
+        self._suitable = remembered(partial(sizing.suitable, pod, (filters.host_ports, filters.pod_anti_affinity)))
         self.size = sizing.item(pod).size
         self.priority = priority_of(pod)
 
-    @cached_property
+    @property
     def suitable(self) -> Mask:
         """The nodes that it could run on, were they empty and its rivals gone."""
-        return self._sizing.suitable(self._pod, but_for=(filters.host_ports, filters.pod_anti_affinity))
+        return self._suitable()
 
     def lacking(self, free: Figures) -> Figures:
         """By resource, for each column of `free`."""
         lacking: Figures = np.maximum(self.size[:, None] - free, 0) * (self.size[:, None] > 0)
         return lacking
+
+    def lacking_on(self, node: int, free: Figures) -> Figures:
+        return self.lacking(free[:, [node]])[:, 0]
 
     def outranks(self, pod: Pod) -> bool:
         """Whether the pod may be moved for its sake, as one of an equal priority may."""

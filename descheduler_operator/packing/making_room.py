@@ -12,7 +12,7 @@ from descheduler_operator.ledger.goals import MakingRoom
 from descheduler_operator.packing.bookings import holds
 from descheduler_operator.packing.clearing import Clearing, Task
 from descheduler_operator.packing.fewest_pods import fewest
-from descheduler_operator.packing.needs import Needs, is_tied_to
+from descheduler_operator.packing.pending_pods import Needs, is_tied_to
 from descheduler_operator.packing.room_search import PlaceFinder, Search
 from descheduler_operator.packing.sizing import Sizing
 from descheduler_operator.planning.planner import Planner
@@ -108,7 +108,7 @@ class Places:
         return [*rivals, *(fewest(others, self._sizing.held, lacking) or ())]
 
     def _lacking(self, waiting: Pod, node: int) -> Figures:
-        return self._needs.of(waiting).lacking(self._free[:, [node]])[:, 0]
+        return self._needs.of(waiting).lacking_on(node, self._free)
 
     def _task(self, waiting: Pod, node: int, pods: list[Pod]) -> Task:
         need = self._needs.of(waiting)
