@@ -30,7 +30,9 @@ class Drains(PodConcern):
             return Proposal(pod, reason, gain=~self._draining, new_node_would_do=True, needs_surge=True)
         if self._about_to_go[node] and self._nothing_else_would_serve(pod):
             reason = f"an autoscaler is about to drain {pod.node}, and its workload has no Ready pod that would stay"
-            return Proposal(pod, reason, gain=~(self._draining | self._about_to_go), needs_surge=True)
+            # Marks come and go. A pod that lands on another marked node gets another turn, and one put back would not.
+            elsewhere = ~(self._draining | self.nodes.named([pod.node]))
+            return Proposal(pod, reason, gain=elsewhere & ~self._about_to_go, second_best=elsewhere, needs_surge=True)
         return None
 
     @cached_property

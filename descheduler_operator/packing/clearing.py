@@ -235,7 +235,7 @@ class Clearing:
         harmless, proposal = self.packing.harmless(item), replace(task.proposal(pod), hold=self.held)
         allowed = ~task.barred.get(pod, self._view.nodes.nowhere)
         staying = self.packing.is_open & allowed
-        decision = self._planner.propose(replace(proposal, gain=harmless, must_fit=harmless), second_best=staying)
+        decision = self._planner.propose(replace(proposal, gain=harmless, must_fit=harmless, second_best=staying))
         if decision.refused_for(*ABOUT_THE_LANDING):
             wider = self._tolerable(task, item) & allowed
             if (wider & ~harmless).any():

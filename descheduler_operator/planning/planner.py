@@ -42,11 +42,8 @@ class Planner:
 
     # Deciding
 
-    def propose(self, proposal: Proposal, *, second_best: Mask | None = None) -> Decision:
-        """Accept and book the proposal, or record why its pod is spared.
-
-        No forecast counts on a node of `second_best`, but a pod that lands on one has not moved in vain.
-        """
+    def propose(self, proposal: Proposal) -> Decision:
+        """Accept and book the proposal, or record why its pod is spared."""
         pod, options, in_earnest = proposal.pod, self.view.options, not self._turn.rehearsing
         candidate, passed = Candidate(self._turn, proposal), list[str]()
         decision = self._pass_through(self._checks, candidate, passed)
@@ -54,8 +51,8 @@ class Planner:
             tracing.record_proposal(self._draft.plan, candidate, passed)
         if decision.refusal is not None:
             return self.spare(pod, decision.refusal)
-        if second_best is not None and candidate.landing.wanted is not None:
-            candidate.landing = replace(candidate.landing, wanted=candidate.landing.wanted | second_best)
+        if proposal.second_best is not None and candidate.landing.wanted is not None:
+            candidate.landing = replace(candidate.landing, wanted=candidate.landing.wanted | proposal.second_best)
         self._allowances.spend(candidate.charges)
         self._draft.book(_move(candidate))
         self._accepted += 1

@@ -21,6 +21,7 @@ class Proposal:
     figures: dict[str, float] = field(default_factory=dict)
     intent: Intent = Intent.MOVE
     gain: Mask | None = None  # the nodes on which landing reduces the problem; None means any other node
+    second_best: Mask | None = None  # no forecast counts on these, but a pod that lands there has not moved in vain
     must_fit: Mask | None = None  # it must fit one of these, even with safeguards off
     breaks_hard_rule: bool = False  # so it cannot come back, and no other strategy can want it back
     new_node_would_do: bool = False  # a node that an autoscaler adds would be a gain, as for any hard rule

@@ -64,6 +64,13 @@ def test_a_last_ready_pod_leaves_before_its_autoscaler_drains_its_node(state, la
     assert surged(deployed(World(node("a", **state), "b"), "web", layout).plan({}, **DRAINS)) == moves
 
 
+def test_a_landing_on_another_marked_node_is_not_counted_on_and_not_taken_back():
+    world = World(node("a", **unneeded()), node("marked", **unneeded()), node("cordoned", **CORDONED), "b")
+    (move,) = deployed(world, "web", {"a": 1}).plan({}, **DRAINS).moves
+    assert move.expected == ("b",)
+    assert list(filter(move.pays_off, ("a", "marked", "cordoned", "b"))) == ["marked", "b"]
+
+
 def test_a_cordon_starts_a_cycle_and_the_node_is_emptied_with_no_gap():
     world = deployed(World("a", "b", strict("web", 2)), "web", {"a": 2})
     virtual = Virtual(world).apply({}, **DRAINS, interval="1h", triggers=["NodeChanged", "MoveFinished"])
