@@ -1,5 +1,6 @@
 """What the model of one autoscaler tells of a cluster."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -35,6 +36,7 @@ class Autoscaler:
     drains: Mask  # the nodes that it would empty by itself, if their pods fit elsewhere
     keeps: Mapping[str, Mask] = field(default_factory=dict)  # by reason, its nodes that would stay even when empty
     new_nodes: Sequence[NewNode] = ()
+    stirred_at: float = -math.inf  # when it last had cause to look for nodes to drain, if it says
 
 
 def tenant_slots(snapshot: Snapshot) -> Mask:

@@ -1,5 +1,6 @@
 """Karpenter. A node's label names its NodePool, so the labels tell much even where its objects cannot be read."""
 
+import math
 from collections.abc import Iterator
 
 from descheduler_operator.autoscalers.base import Autoscaler, NewNode, Pool
@@ -24,7 +25,16 @@ def find(snapshot: Snapshot) -> Autoscaler | None:
         if name in specs and specs[name].spec.disruption.consolidation_policy == "WhenEmpty":
             drains &= ~pools[name].nodes
     keeps = dict(_keeps(snapshot, pools))
-    return Autoscaler("Karpenter", list(pools.values()), drains, keeps, list(_new_nodes(snapshot)))
+    return Autoscaler(
+        "Karpenter", list(pools.values()), drains, keeps, list(_new_nodes(snapshot)), _last_pod_event(snapshot, drains)
+    )
+
+
+def _last_pod_event(snapshot: Snapshot, among: Mask) -> float:
+    """Each pod that comes or goes may let it consolidate, and it marks no node beforehand."""
+    nodes = set(snapshot.nodes.names_of(among))
+    statuses = (claim.status for claim in snapshot.of_kind("NodeClaim").values() if claim.status.node_name in nodes)
+    return max((wire.epoch(status.last_pod_event_time) or -math.inf for status in statuses), default=-math.inf)
 
 
 def _wait_of(pool: NodePool | None) -> float:

@@ -1,5 +1,7 @@
 """What autoscalers publish: Karpenter's two kinds, and the ConfigMap in which Cluster Autoscaler writes its status."""
 
+from datetime import datetime
+
 from msgspec import field
 
 from descheduler_operator.cluster import wire
@@ -36,6 +38,7 @@ class _ClaimSpec(wire.Wire):
 class _ClaimStatus(wire.Wire):
     node_name: str = ""
     allocatable: wire.Quantities = {}
+    last_pod_event_time: datetime | None = None
 
 
 class NodeClaim(wire.Object):

@@ -7,6 +7,7 @@ import numpy as np
 
 from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.cluster.nodes import Figures, Mask
+from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.objectives.consolidation import Consolidation, Description
 from descheduler_operator.packing.bookings import holds
@@ -18,6 +19,7 @@ from descheduler_operator.planning.load import Load, MeasuredLoad
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.proposal import Obstacle
 from descheduler_operator.planning.reasons import Reason, Refusal
+from descheduler_operator.policy.objectives import Objective
 
 # Freeing a node of the cluster's median price is worth this many evictions, and a dearer one more.
 _EVICTIONS_FOR_A_NODE = 20
@@ -96,6 +98,37 @@ class Cost(Consolidation):
             light[node] = first_held(self._tenants(node), may_move) is None
         return light | self._emptying, self.view.requested("pods")
 
+    @cached_property
+    def _left_to_their_autoscaler(self) -> Mask:
+        """While it drains nodes of its own choice, we would fill those and take the room that it needs."""
+        view, left = self.view, self.nodes.nowhere
+        lately = view.now - seconds(view.safeguards.deletion_candidate_age)
+        # A detached pod makes Cluster Autoscaler take its mark off for a while.
+        drains = {step.key for step in view.spec.steps() if step.objective is Objective.DRAINS}
+        helped = (
+            flight.source for flight in view.in_flight.recent if flight.step in drains and flight.started > lately
+        )
+        ours = self.nodes.named(self._goal.sources if self._goal else ())
+        going = (view.unneeded | self.nodes.named(helped)) & (self._tenant_counts() > 0) & ~ours
+        for autoscaler in autoscalers_in(view.snapshot).seen:
+            if (going & autoscaler.drains).any():
+                left = np.logical_or.reduce([left, *(pool.nodes for pool in autoscaler.pools)])
+            elif autoscaler.stirred_at > lately:
+                left = left | autoscaler.drains
+        return left
+
+    def _rest_of_the_goal(self) -> Chosen:
+        """A scale-down may since have set the autoscaler to work, or emptied a node that was to take pods."""
+        nodes, bookings = super()._rest_of_the_goal()
+        if not nodes:
+            return Chosen([], {})
+        begun, prices = self.nodes.named(flight.source for flight in self.planner.flights), self._prices.per_hour
+        worth_filling = set(self.nodes.names_of(self._in_use() | (prices < prices[nodes].max())))
+        return Chosen(
+            [node for node in nodes if begun[node] or not self._left_to_their_autoscaler[node]],
+            {uid: node for uid, node in bookings.items() if node in worth_filling},
+        )
+
     def _begin(self) -> str:
         if self._waits_its_turn(np.flatnonzero(self._worth_emptying()).tolist()):
             return "No node is emptied while higher objectives move pods"
@@ -104,6 +137,8 @@ class Cost(Consolidation):
             self._empty(freeable, choice.held)
         self._report_held(choice.held)
         emptied = self.nodes.names_of(self._emptying)
+        if not emptied and self._left_to_their_autoscaler.any():
+            return "No node is emptied while its autoscaler is at work itself"
         return f"Emptying {listing(emptied)}" if emptied else "Found no node that is worth emptying and can be emptied"
 
     @cached_property
@@ -113,7 +148,7 @@ class Cost(Consolidation):
 
     def _find_freeable(self) -> tuple[Chosen, NodeChoice]:
         choice, tenants = self._new_choice(), self._tenant_counts()
-        worth_it = np.flatnonzero(self._worth_emptying() & (tenants > 0))
+        worth_it = np.flatnonzero(self._worth_emptying() & (tenants > 0) & ~self._left_to_their_autoscaler)
         saved = self._prices.per_hour[worth_it] / tenants[worth_it]
         if worth_it.size:
             self._consider_enough(choice, worth_it[np.argsort(-saved, kind="stable")].tolist())

@@ -2,12 +2,15 @@
 
 import pytest
 
+from descheduler_operator.cluster import names
 from descheduler_operator.cluster.usage import Readings, Sample, Usage
 from descheduler_operator.ledger import encoding, transitions
 from descheduler_operator.ledger.history import Account, History, Outcome
 from descheduler_operator.planning.findings import Kind
+from descheduler_operator.policy.status import timestamp
 from descheduler_operator.sandbox.objects import node
-from tests.support.autoscalers import GENERAL, autoscaler_status, node_group, node_pool
+from tests.support.autoscalers import GENERAL, autoscaler_status, node_claim, node_group, node_pool
+from tests.support.deployments import deployed
 from tests.support.flights import with_sent
 from tests.support.objectives import wanting
 from tests.support.shapes import STEERING, on_nodes, taint
@@ -92,9 +95,9 @@ def test_a_higher_cure_takes_the_pod_from_a_light_node_to_one_that_stays():
 
 def test_a_group_is_not_emptied_below_its_minimum():
     def freed_with(least):
-        names = [f"work-{number}" for number in range(5)]
-        world = World(*names, autoscaler_status(node_group("work", 5, least)))
-        return len(emptied(world.run("web", dict.fromkeys(names, 1))))
+        nodes = [f"work-{number}" for number in range(5)]
+        world = World(*nodes, autoscaler_status(node_group("work", 5, least)))
+        return len(emptied(world.run("web", dict.fromkeys(nodes, 1))))
 
     assert [freed_with(least) for least in (0, 4, 5)] == [3, 1, 0]
 
@@ -129,6 +132,64 @@ def after_freeing_a(*objects):
 def saved(world):
     savings = next_cycle(world).savings
     return savings.removed_nodes, savings.removed_per_hour
+
+
+def marked(world, name, age=60):
+    mark = taint(names.DELETION_CANDIDATE_TAINT, "PreferNoSchedule", str(int(NOW - age)))
+    world.named("Node", name)["spec"]["taints"] = [mark]
+    return world
+
+
+def beside_cluster_autoscaler(pods_on_d=1):
+    world = three_nodes(node).add(node("d"), autoscaler_status())
+    return deployed(world, "api", {"d": pods_on_d}) if pods_on_d else world
+
+
+@pytest.mark.parametrize(("pods", "age", "nodes"), [(1, 60, []), (0, 60, ["a"]), (1, 7200, ["a"])])
+def test_it_waits_while_cluster_autoscaler_is_about_to_drain_a_node(pods, age, nodes):
+    world = marked(beside_cluster_autoscaler(pods), "d", age)
+    assert emptied(world) == nodes
+    assert ("at work" in world.plan({}, **COST).strategies[0].summary) == (not nodes)
+
+
+@pytest.mark.parametrize(("later", "waits"), [(60, True), (7200, False)])
+def test_it_waits_too_while_our_handover_has_taken_the_mark_off(later, waits):
+    both = COST | wanting("Drains", "Cost")
+    move = marked(beside_cluster_autoscaler(), "d").plan({}, **both).moves[0]
+    world = beside_cluster_autoscaler()
+    world.history = with_sent(move, landed="b", outcome=Outcome.MOVED, closed=NOW)
+    assert (not world.plan({}, NOW + later, **both).moves) == waits
+
+
+@pytest.mark.parametrize(
+    ("pool", "age", "nodes"), [(node_pool(), 60, []), (node_pool(), 7200, ["a"]), (WHEN_EMPTY, 60, ["a"])]
+)
+def test_a_karpenter_that_consolidates_has_the_first_turn_after_pods_come_or_go(pool, age, nodes):
+    claims = (node_claim(name, nodeName=name, lastPodEventTime=timestamp(NOW - age)) for name in "abc")
+    assert emptied(three_nodes().add(pool, *claims)) == nodes
+
+
+def with_a_goal(world):
+    plan = world.plan({}, **COST)
+    assert plan.goals[0].sources == ["a"]
+    world.history = transitions.planned(History(accounts={"default": Account()}), "default", plan.goals, [], None)
+    return plan
+
+
+def test_a_node_that_is_not_begun_is_dropped_once_the_autoscaler_sets_to_work():
+    world = beside_cluster_autoscaler()
+    with_a_goal(world)
+    assert world.plan({}, **COST).moves
+    assert not marked(world, "d").plan({}, **COST).moves
+
+
+def test_no_pod_goes_to_its_booked_node_once_a_scale_down_has_emptied_that():
+    world = three_nodes()
+    booked = with_a_goal(world).moves[0].booked
+    for pod in [each for each in world.resources if each["kind"] == "Pod" and each["spec"]["nodeName"] == booked]:
+        pod["spec"]["nodeName"] = "d"
+    (move,) = world.add(managed("d")).plan({}, **COST).moves
+    assert move.booked != booked
 
 
 def test_a_saving_ends_when_a_node_is_added_and_does_not_come_back():
