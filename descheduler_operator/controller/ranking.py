@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import time
+from collections import deque
 
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.controller.driver import Driver
@@ -14,6 +15,9 @@ from descheduler_operator.kube.ranks import may_rank, set_rank
 from descheduler_operator.ledger.history import History
 
 log = logging.getLogger(__name__)
+
+# They share the rate. One alone would fall far short of it behind a slow admission webhook.
+_WRITERS = 8
 
 
 async def keep_replicas_ranked(driver: Driver) -> None:
@@ -52,22 +56,25 @@ async def _think(driver: Driver, policies: dict[str, Policy], history: History) 
 
 
 async def _write(driver: Driver, policies: dict[str, Policy], writes: list[ranks.Write], ends: float) -> None:
-    written, refusing = 0, set[str]()
-    for write in writes:
-        if not _may_write(driver) or driver.policies.by_name != policies or time.monotonic() > ends:
-            break
-        pod = driver.caches.stores.pods.same(write.pod.key, write.pod.uid)
-        if pod is None or pod.namespace in refusing or not ranks.is_still_due(write, pod):
-            continue
-        next_turn = time.monotonic() + 1 / ranks.WRITES_A_SECOND
-        try:
-            await set_rank(driver.api, pod, write.rank)
-            written += 1
-        except ApiError as error:
-            if error.status in (0, 401, 429):
-                raise
-            refusing.add(pod.namespace)  # one team's webhook must not stop the others' ranks
-            log.warning("Cannot rank a replica", extra={"pod": pod.key, "error": str(error)})
-        await asyncio.sleep(next_turn - time.monotonic())
+    waiting, refusing, written = deque(writes), set[str](), list[ranks.Write]()
+
+    async def take_turns() -> None:
+        while waiting and _may_write(driver) and driver.policies.by_name == policies and time.monotonic() < ends:
+            write = waiting.popleft()
+            pod = driver.caches.stores.pods.same(write.pod.key, write.pod.uid)
+            if pod is None or pod.namespace in refusing or not ranks.is_still_due(write, pod):
+                continue
+            next_turn = time.monotonic() + _WRITERS / ranks.WRITES_A_SECOND
+            try:
+                await set_rank(driver.api, pod, write.rank)
+                written.append(write)
+            except ApiError as error:
+                log.warning("Cannot rank a replica", extra={"pod": pod.key, "error": str(error)})
+                refusing.add(pod.namespace)  # one team's webhook must not stop the others' ranks
+                if error.status in (0, 401, 429):
+                    waiting.clear()
+            await asyncio.sleep(next_turn - time.monotonic())
+
+    await asyncio.gather(*(take_turns() for _ in range(_WRITERS)))
     if written:
-        log.info("Replicas ranked", extra={"written": written, "left": len(writes) - written})
+        log.info("Replicas ranked", extra={"written": len(written), "left": len(writes) - len(written)})

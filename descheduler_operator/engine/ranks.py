@@ -66,14 +66,14 @@ def is_still_due(write: Write, pod: Pod) -> bool:
 
 def writes(snapshot: Snapshot, policies: Mapping[str, Policy], history: History, now: float) -> list[Write]:
     """The most useful first, since a large cluster gets only some of them in each period."""
-    in_flight, scaled = InFlight(history, (), now), scaled_in(snapshot)
+    in_flight, scales = InFlight(history, (), now), scaled_in(snapshot).all()
     draft, asking = Draft(snapshot, in_flight), _asking(policies)
     acting = _Reach([View(draft, spec, history, now, Options()) for spec in asking if _acts(spec)])
     resting = _Reach([View(draft, spec, history, now, Options()) for spec in asking if not _acts(spec)])
 
     to_rank: dict[Workload, list[Pod]] = {}
     keeping: set[Pod] = set()
-    for workload in scaled.all():
+    for workload in scales:
         replicas = replicas_of(workload)
         if any(names.DELETION_COST in pod.template.annotations or not obeys_deletion_cost(pod) for pod in replicas):
             continue  # ours would outweigh the team's own order
@@ -83,8 +83,9 @@ def writes(snapshot: Snapshot, policies: Mapping[str, Policy], history: History,
         if is_ours or resting.takes_in(replicas):
             keeping.update(workload.pods)
 
-    orders = survivors_first(snapshot, to_rank)
-    due = [entry for each, order in orders.items() if _is_steady(each, in_flight) for entry in _changes(order)]
+    orders = survivors_first(snapshot, to_rank, now)
+    steady = (workload for workload in orders if _is_steady(workload, in_flight))
+    due = [entry for workload in steady for entry in _changes(orders[workload], scales[workload].least)]
     ranking = [write for _, write in sorted(due, key=lambda entry: entry[0])]
 
     if "HorizontalPodAutoscaler" not in snapshot.records or any(policy.spec is None for policy in policies.values()):
@@ -98,12 +99,12 @@ def _is_steady(workload: Workload, in_flight: InFlight) -> bool:
     return not (is_moving or workload.in_rollout)
 
 
-def _changes(order: list[Pod]) -> Iterator[tuple[float, Write]]:
-    """Each with the share of its workload that outlives it."""
+def _changes(order: list[Pod], least: int) -> Iterator[tuple[float, Write]]:
+    """Each with its turn. A pod with no cost goes first, so the smallest size needs a cost only on its survivors."""
     costs = costs_for([pod.rank for pod in reversed(order)])
     for place, (pod, cost) in enumerate(zip(order, reversed(costs), strict=True)):
         if cost != pod.rank:
-            yield place / len(order), Write(pod, cost)
+            yield place / max(least, 1), Write(pod, cost)
 
 
 class _Reach:

@@ -11,6 +11,8 @@ from itertools import groupby
 from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.autoscalers.replicas import Scale, last_to_go_first, replicas_of, scaled_in
 from descheduler_operator.cluster import names, selectors
+from descheduler_operator.cluster.autoscaler_opt_outs import autoscaler_opt_outs
+from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.templates import Template
@@ -22,17 +24,19 @@ from descheduler_operator.objectives.scale_down_rounds import Replica
 _MOST_PASSES = 6
 
 
-def survivors_first(snapshot: Snapshot, replicas: Mapping[Workload, list[Pod]]) -> dict[Workload, list[Pod]]:
+def survivors_first(
+    snapshot: Snapshot, replicas: Mapping[Workload, list[Pod]], now: float
+) -> dict[Workload, list[Pod]]:
     """Takes replicas of workloads that scale, each on a node that we know. At any size, the first ones should stay."""
-    return _Ranker(snapshot).rank(replicas)
+    return _Ranker(snapshot, now).rank(replicas)
 
 
 class _Ranker:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, now: float) -> None:
         self._snapshot, self._nodes = snapshot, snapshot.nodes
         self._scales: dict[Workload, Scale] = scaled_in(snapshot).all()
         autoscalers = autoscalers_in(snapshot)
-        self._kept: list[bool] = autoscalers.kept.tolist()
+        self._kept: list[bool] = (autoscalers.kept | self._pinned(now)).tolist()
         self._leaving = self._nodes.cordoned | ~self._nodes.ready | autoscalers.being_removed
         self._domains = cache(lambda key: self._nodes.domains(key).of_node.tolist())
         self._spreads = cache(self._find_spreads)
@@ -70,6 +74,13 @@ class _Ranker:
         return Replica(pod, node, bool(self._leaving[node] or not is_allowed), preference)
 
     # Cost: the nodes that will stay
+
+    def _pinned(self, now: float) -> Mask:
+        """The nodes of pods that forbid a drain, and that neither end nor go in a scale-down."""
+        snapshot = self._snapshot
+        annotated = snapshot.pods.having(lambda template: bool(template.annotations) and not template.is_batch)
+        pinning = (pod for pod in annotated if pod.is_tenant and autoscaler_opt_outs(pod, now))
+        return self._nodes.named(pod.node for pod in pinning if snapshot.workloads.of(pod) not in self._scales)
 
     def _fixed_pods(self, ranked: Mapping[Workload, list[Pod]]) -> Counter[int]:
         """By node, the pods that no scale-down removes, but for those of the ranked workloads. Batch work ends."""

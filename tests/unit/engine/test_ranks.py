@@ -81,6 +81,19 @@ def test_a_node_that_its_autoscaler_keeps_is_surer_to_stay_than_a_full_one():
     assert survivors(world)[0] == "a2"
 
 
+def test_so_is_one_with_a_pod_that_forbids_its_drain():
+    world = web_on_every_node().run("db", {"a1": 5}).run("pin", {"a2": 1}, annotations={names.SAFE_TO_EVICT: "false"})
+    rank(world)
+    assert survivors(world)[0] == "a2"
+
+
+def test_the_survivors_of_every_workload_are_written_before_any_surplus():
+    world = zoned()
+    for app, least in (("web", 1), ("api", 5)):
+        world.run(app, dict.fromkeys(NODES, 1)).add(scaler(app, least, 20))
+    assert Counter(write.pod.template.labels["app"] for write in due(world)[:6]) == {"web": 1, "api": 5}
+
+
 @pytest.mark.parametrize("spec", [{"unschedulable": True}, {"taints": [taint()]}])
 def test_a_replica_that_must_leave_its_node_goes_first(spec):
     world = web_on_every_node().run("db", {"a1": 5})
