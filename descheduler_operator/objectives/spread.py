@@ -157,8 +157,8 @@ class TopologySpread(Concern):
 
     def _repair(self, constraint: Constraint, members: dict[int, list[Pod]]) -> None:
         """Take from the largest domain that still has a candidate, until the constraint holds."""
-        ordered = set()
-        while (skew := self._skew(constraint)).violated and members:
+        ordered, skew = set(), self._skew(constraint)
+        while skew.violated and members:
             domain = max(members, key=lambda domain: skew.counts[domain])
             if (helps := self._helps(skew, self.view.node_of(members[domain][0]))) is None:
                 return
@@ -171,8 +171,10 @@ class TopologySpread(Concern):
             for other in filter(lambda other: other.violated, others):
                 crowd = other.counts[other.topology.domains.of_node]
                 pods.sort(key=lambda pod, crowd=crowd: -crowd[self.view.node_of(pod)])  # type: ignore[misc]
-            while pods and not self.planner.propose(self._proposal(pods.pop(0), constraint, skew, helps)):
-                pass
+            while pods:
+                if self.planner.propose(self._proposal(pods.pop(0), constraint, skew, helps)):
+                    skew = self._skew(constraint)
+                    break
             if not pods:
                 del members[domain]
 

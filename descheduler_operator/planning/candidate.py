@@ -93,11 +93,14 @@ class Candidate:
 
     def __init__(self, turn: Turn, proposal: Proposal) -> None:
         self.turn, self.view, self.proposal, self.pod = turn, turn.view, proposal, proposal.pod
-        self.workload: Workload = self.view.snapshot.workloads.of(self.pod)
         self.surge = self.is_trial = False
         self.forecaster: Forecaster | None = None
         self.landing = _NO_LANDING
         self.charges: list[Charge] = []
+
+    @cached_property
+    def workload(self) -> Workload:
+        return self.view.snapshot.workloads.of(self.pod)
 
     @cached_property
     def succession(self) -> Succession:
