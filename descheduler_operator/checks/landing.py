@@ -12,6 +12,7 @@ from descheduler_operator.ledger.scoring import Probe
 from descheduler_operator.planning.candidate import Candidate, Landing
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.planning.view import View
+from descheduler_operator.policy.objectives import Objective
 from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.filters import fit, why_unfit
 from descheduler_operator.scheduler.forecast import Forecast, Forecaster, Glance
@@ -97,8 +98,14 @@ def roomiest(moment: Moment, among: Mask) -> int:
 
 
 def _elsewhere(candidate: Candidate) -> Mask:
-    view = candidate.view
-    return view.receivers_for(candidate.turn.asker.objective) & ~view.nodes.named([candidate.pod.node])
+    """An autoscaler may drain an unneeded node all the same. So availability takes one only for want of any other."""
+    view, pod, gain, objective = candidate.view, candidate.pod, candidate.proposal.gain, candidate.turn.asker.objective
+    nodes, others = view.nodes, ~view.nodes.named([pod.node])
+    if objective is Objective.AVAILABILITY and gain is not None and view.unneeded.any():
+        suitable = nodes.obeying(pod.template.node_rule) & nodes.tolerated(pod.template.tolerations) & ~nodes.cordoned
+        if (gain & suitable & others & view.receivers).any():
+            return others & view.receivers
+    return others & view.receivers_for(objective)
 
 
 def by_fit_alone(view: View, pod: Pod, needs: list[Mask], receivers: Mask) -> Landing | Refusal:

@@ -182,6 +182,7 @@ class Places:
         """Forget the places that were given up, so that the next round looks for others."""
         for node, obstacle in self.clearing.given_up.items():
             place = self._places.pop(node)
+            self.out_of_reach[place.waiting] = f"{obstacle.pod.key} {obstacle.refusal.message}"
             if obstacle.refusal.reason is not Reason.NOT_EXAMINED:
                 self._planner.spare(*obstacle)
                 self._finder.try_again_without(obstacle, place.waiting, node)

@@ -22,8 +22,9 @@ from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.forecast import Forecaster
 
 _UNNEEDED = (
-    f"replacements avoid {{node}} for its taint {names.DELETION_CANDIDATE_TAINT}, which only a broken rule or "
-    "availability outranks while it is newer than safeguards.deletionCandidateAge"
+    f"replacements avoid {{node}} for its taint {names.DELETION_CANDIDATE_TAINT}; while that is newer than "
+    "safeguards.deletionCandidateAge, it takes a pod only for a broken rule, or for availability that no other node "
+    "could give even if it had room"
 )
 
 

@@ -33,6 +33,12 @@ def test_a_workload_in_one_zone_is_steered_into_a_zone_that_has_returned():
     assert booked(returning_zone().plan({}, steering=STEERING, **wanting("Availability"))) == ["marked"]
 
 
+def test_but_not_where_that_zone_has_a_node_that_stays_and_is_only_full():
+    world = returning_zone().add(node("full", labels={names.ZONE: "two"})).run("db", {"full": 1}, cpu="4")
+    plan = world.plan({}, steering=STEERING, **wanting("Availability"))
+    assert not plan.moves and names.DELETION_CANDIDATE_TAINT in plan.spared[0].refusal.detail
+
+
 def test_without_steering_the_refusal_names_the_mark():
     refusals = [spared.refusal for spared in returning_zone().plan({}, **wanting("Availability")).spared]
     assert refusals and all(names.DELETION_CANDIDATE_TAINT in refusal.detail for refusal in refusals)

@@ -184,13 +184,21 @@ def test_a_recheck_steers_room_that_came_free_after_the_plan():
     assert [move.steered for move in again] == [("c",)]
 
 
+def test_a_pod_is_reported_however_many_of_its_places_are_refused():
+    names = [f"n{number}" for number in range(30)]
+    (waiting,) = (
+        World(*names).run("web", dict.fromkeys(names, 1), cpu="2").run("big", {"": 1}, cpu="3").plan(ROOM).waiting_pods
+    )
+    assert waiting.state == "OutOfReach" and "unless the scheduler is steered" in waiting.message
+
+
 def test_a_waiting_pod_of_a_size_of_its_own_keeps_no_list_of_all_nodes():
     def bytes_to_plan(sizes):
-        names = [f"n{number}" for number in range(1000)]
+        names = [f"n{number}" for number in range(500)]
         world = World(*names).run("web", dict.fromkeys(names, 1), cpu="2")
         for number in range(sizes):
             world.run(f"big{number}", {"": 1}, cpu=f"{2100 + number}m")
-        snapshot, spec = world.snapshot(), read_resource(policy(ROOM))
+        snapshot, spec = world.snapshot(), read_resource(policy(ROOM, steering=STEERING))
         tracemalloc.start()
         try:
             assert len(cycle.plan(snapshot, spec, History(), NOW).waiting_pods) == sizes
@@ -198,4 +206,4 @@ def test_a_waiting_pod_of_a_size_of_its_own_keeps_no_list_of_all_nodes():
         finally:
             tracemalloc.stop()
 
-    assert (bytes_to_plan(40) - bytes_to_plan(10)) / 30 < 100 * 1000  # such a list takes 170 bytes a node
+    assert (bytes_to_plan(25) - bytes_to_plan(5)) / 20 < 80 * 500  # such a list takes 170 bytes a node
