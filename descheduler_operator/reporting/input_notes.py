@@ -35,6 +35,8 @@ def kinds_missing(snapshot: Snapshot) -> list[Note]:
 
 def _is_in_use(snapshot: Snapshot, kind: str) -> bool:
     """False where the pods show that the kind could have no bearing on them."""
+    if kind == "PriorityClass":  # pods carry their priority, and a policy that names a class is told if it is missing
+        return False
     if kind in _OWNERS:
         direct = "ReplicaSet" if kind == "Deployment" else kind
         return any(pod.owner and pod.owner.kind == direct for pod in snapshot.pods.records)

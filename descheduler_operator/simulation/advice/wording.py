@@ -22,14 +22,15 @@ def summary(advice: Advice) -> str:
 
 def headline(advice: Advice) -> str:
     """What is wrong, the worst first."""
-    trial, where = advice.trial, f" in {advice.namespace}" if advice.namespace else ""
+    trial = advice.trial
     sentences = [f"The input {gap}." for gap in advice.gaps]
     if trial.findings:
-        sentences.append(f"Found{where} {_leading([finding.kind.of(finding.count) for finding in trial.findings], 2)}.")
+        found = _leading([finding.kind.of(finding.count) for finding in trial.findings], 2)
+        sentences.append(f"In {advice.namespace}, found {found}." if advice.namespace else f"Found {found}.")
     elif advice.gaps or trial.simulation.before.unreadable:
         sentences.append("We found nothing wrong in what we could see.")
     elif advice.namespace:
-        sentences.append(f"We found nothing wrong{where}.")
+        sentences.append(f"We found nothing wrong in {advice.namespace}.")
     else:
         nodes = count(len(trial.simulation.nodes), "node")
         sentences.append(f"The cluster is healthy: we found nothing wrong on its {nodes}.")

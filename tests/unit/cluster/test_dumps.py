@@ -114,9 +114,9 @@ def test_of_two_copies_the_newer_counts(order):
 
 
 def test_a_kind_that_was_listed_empty_is_not_missing():
-    listed = load(as_json(ITEMS) + as_json(typed("PriorityClass")))
-    assert "priorityclasses" in kinds_missing(load(as_json(ITEMS)))[0].message
-    assert "priorityclasses" not in kinds_missing(listed)[0].message
+    listed = load(as_json(ITEMS) + as_json(typed("Service")))
+    assert "services" in kinds_missing(load(as_json(ITEMS)))[0].message
+    assert "services" not in kinds_missing(listed)[0].message
 
 
 def test_the_note_names_only_the_missing_kinds_that_bear_on_the_pods():
