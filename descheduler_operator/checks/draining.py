@@ -42,12 +42,20 @@ def _waiving(check: Check, candidate: Candidate) -> Iterator[Refusal | Charge]:
         if _is_waived(reason, candidate):
             candidate.surge &= reason is not Reason.SURGE_UNSAFE
         elif isinstance(finding, Charge) and reason is Reason.DISRUPTION_BUDGET and not candidate.surge:
-            why = next(surges.objections(candidate), "its replacement has no place while it runs")
+            why = _why_no_handover(candidate)
             yield finding._replace(refusal=Refusal(reason, f"{finding.refusal.detail}; no handover, since {why}"))
         elif isinstance(finding, Charge):
             yield finding._replace(allowed=1) if _needs_a_gap(finding, candidate) else finding
         else:  # a drain does not sit out a team's protected hours, so its forecast must not leap over them
             yield finding if reason in PACING else Refusal(reason, finding.detail)
+
+
+def _why_no_handover(candidate: Candidate) -> str:
+    if not candidate.pod.available:
+        return "it is not Ready"
+    if not candidate.view.safeguards.always_surge:
+        return "you may not patch pods"
+    return next(surges.objections(candidate), "its replacement has no place while it runs")
 
 
 def _is_waived(reason: Reason, candidate: Candidate) -> bool:

@@ -45,6 +45,8 @@ class Blocker(NamedTuple):
 
     @property
     def remedy(self) -> str:
+        if self.refusal.reason is Reason.DISRUPTION_BUDGET and not self.pod.ready:
+            return "Get its workload Ready, or set unhealthyPodEvictionPolicy: AlwaysAllow on the budget."
         return _REMEDIES.get(self.refusal.reason, self.refusal.reason.hint)
 
 

@@ -82,6 +82,18 @@ def test_what_holds_a_drain_and_which_flag_lets_it_go(case):
     assert [each for each in FLAGS if drained(world, **{each: True}).finishes] == ([flag] if flag else [])
 
 
+@pytest.mark.parametrize(
+    ("is_ready", "hands_over", "cause", "remedy"),
+    [(False, True, "it is not Ready", "AlwaysAllow"), (True, False, "you may not patch pods", "Loosen")],
+)
+def test_it_says_why_no_handover_gets_past_a_budget(is_ready, hands_over, cause, remedy):
+    status = {"currentHealthy": 1 + is_ready, "desiredHealthy": 2, "disruptionsAllowed": 0}
+    world = deployed(World("a", "b", shapes.budget("web", status=status)), "web", {"a": 1, "b": 1})
+    world.pod("web-0")["status"]["conditions"] = [{"type": "Ready", "status": str(is_ready)}]
+    (blocker,) = drained(world, hands_over=hands_over).blockers
+    assert blocker.refusal.detail.endswith(cause) and remedy in blocker.remedy
+
+
 def test_a_gap_is_named_and_taken_only_where_it_must_be():
     world = deployed(World("a", "b"), "web", {"a": 1}).run("db", {"a": 1}, kind="StatefulSet")
     result = drained(world, allows_gaps=True)
