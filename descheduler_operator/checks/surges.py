@@ -20,8 +20,11 @@ def objections(candidate: Candidate) -> Iterator[str]:
     """Why the pod cannot have a surge."""
     view, pod, workload = candidate.view, candidate.pod, candidate.workload
     snapshot, template = view.snapshot, pod.template
-    if workload.owner.kind != "Deployment" or workload.controller is None:
-        yield f"its owner is a {workload.owner.kind}, not a Deployment that we can see"
+    if workload.owner.kind != "Deployment":
+        yield f"its owner is a {workload.owner.kind}, not a Deployment"
+        return
+    if workload.controller is None:
+        yield "we cannot see its Deployment"
         return
     replica_set = snapshot.controller_of(pod)
     selects_by_hash = replica_set is not None and names_the_hash(wire.selector_of(replica_set.spec.selector))

@@ -1,7 +1,7 @@
 """What `drain` prints: its forecast, its progress and its result."""
 
 from collections import Counter, defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from descheduler_operator.cli.messages import tell
 from descheduler_operator.cli.rendering import show_more
@@ -18,9 +18,13 @@ from descheduler_operator.reporting.blockers import Blocker
 from descheduler_operator.reporting.input_notes import kinds_missing
 from descheduler_operator.simulation.drain import Forecast, Relocation, method_of
 
+if TYPE_CHECKING:  # a forecast from a file does without the client library
+    from descheduler_operator.controller.draining import Result
+
 _MOST_MOVES, _MOST_OF_A_KIND = 30, 5
 _DONE = {"Handover": "handed over", "Eviction": "evicted", "Migration": "migrated", "Removal": "removed"}
 _SHARED = (Reason.LOCAL_STORAGE, Reason.BARE_POD, Reason.DISRUPTION_BUDGET)  # kubectl's cause is ours
+_IN_HAND = (Reason.ONE_AT_A_TIME, Reason.NOT_EXAMINED, Reason.TERMINATING)
 _CUT_SHORT = {"Done": "Stopped, since nothing more can move", "Signal": "Interrupted", "TimeLimit": "Timed out"}
 
 
@@ -40,7 +44,11 @@ class Printer:
             f"would not finish: {count(len(left), 'pod')} would stay" if left else f"would finish: {_tally(moves)}"
         )
         summary = f"Draining {self._which} {verdict}.{' Nothing was changed.' if was_refused else ''}"
-        self._result(summary, not left, moves, left, [note.message for note in kinds_missing(cluster)])
+        notes = [note.message for note in kinds_missing(cluster)]
+        if self._as_json:
+            self._json(summary, not left, moves, left, notes)
+        else:
+            _show(summary, notes, left, moves)
 
     def begin(self, forecast: Forecast, spec: DrainSpec, cluster: str) -> None:
         self._nodes, self._expected = sorted(spec.nodes), {each.move.pod.uid: each for each in forecast.moves}
@@ -63,7 +71,7 @@ class Printer:
 
     def _closed(self, move: Move, outcome: Outcome, landed: str, message: str) -> None:
         if outcome not in (Outcome.MOVED, Outcome.REMOVED):
-            _progress(f"{move.pod.key}: {outcome}: {message}")
+            _progress(f"{move.pod.key}: {'stays' if landed == move.pod.node else 'not replaced'}: {message}")
             if move.surge:
                 return
         expected = self._expected.get(move.pod.uid)
@@ -79,43 +87,44 @@ class Printer:
             self._told.add(line)
             _progress(line)
 
-    def end(self, ending: str, blockers: list[Blocker], detached: list[str]) -> None:
-        finished = ending == "Done" and not blockers
-        summary = f"Drained {self._which}: {_tally(self._made)}."
-        if not finished:
-            summary = f"{_CUT_SHORT[ending]}, with {count(len(blockers), 'pod')} left on {self._which}."
-        notes = [] if finished else ["The cordon stays. Drain again to carry on, or end it with kubectl uncordon."]
-        notes += [f"{key} is still detached from its ReplicaSet. Drain again to put that right." for key in detached]
-        # After an interruption, most pods were only waiting for their turn.
-        self._result(summary, finished, self._made, blockers, notes, is_brief=True, shows_blockers=ending != "Signal")
+    def waiting(self, waits: list[str]) -> None:
+        _progress(f"Waiting for {listing(waits, 3)}.")
+
+    def end(self, result: "Result") -> None:
+        left = result.blockers
+        if result.ending == "Done" and not left:
+            summary, notes = f"Drained {self._which}: {_tally(self._made)}.", []
+        else:
+            summary = f"{_CUT_SHORT[result.ending]}, with {count(len(left), 'pod')} left on {self._which}."
+            notes = [f"It was waiting for {listing(result.waits)}."] if result.waits else []
+            notes.append("The cordon stays. Drain again to carry on, or end it with kubectl uncordon.")
+        if result.unavailable:
+            notes.append(f"No replacement has become available for {listing(result.unavailable)}.")
+        notes += [f"{key} is still detached. Drain again to put that right." for key in result.detached]
+        if self._as_json:
+            self._json(summary, result.has_finished, self._made, left, notes)
+        else:  # a pod that was only waiting for its turn is no news
+            _show(summary, notes, [each for each in left if each.refusal.reason not in _IN_HAND], [])
 
     @property
     def _which(self) -> str:
         return self._nodes[0] if len(self._nodes) == 1 else count(len(self._nodes), "node")
 
-    def _result(
-        self,
-        summary: str,
-        finishes: bool,
-        moves: list[Relocation],
-        blockers: list[Blocker],
-        notes: list[str],
-        *,
-        is_brief: bool = False,
-        shows_blockers: bool = True,
+    def _json(
+        self, summary: str, finishes: bool, moves: list[Relocation], blockers: list[Blocker], notes: list[str]
     ) -> None:
-        if self._as_json:
-            listed = {"moves": list(map(_move_as_json, moves)), "blockers": list(map(_blocker_as_json, blockers))}
-            print_json({"summary": summary, "finishes": finishes, "nodes": self._nodes, **listed, "notes": notes})
-            return
-        heading(summary)
-        for note in notes:
-            indented(f"Note: {note}", "yellow")
-        if shows_blockers:
-            _show_blockers("These would stop kubectl drain too", [each for each in blockers if each.for_kubectl])
-            _show_blockers("Only our caution holds these", [each for each in blockers if not each.for_kubectl])
-        if moves and not is_brief:
-            _show_moves(moves)
+        listed = {"moves": list(map(_move_as_json, moves)), "blockers": list(map(_blocker_as_json, blockers))}
+        print_json({"summary": summary, "finishes": finishes, "nodes": self._nodes, **listed, "notes": notes})
+
+
+def _show(summary: str, notes: list[str], blockers: list[Blocker], moves: list[Relocation]) -> None:
+    heading(summary)
+    for note in notes:
+        indented(f"Note: {note}", "yellow")
+    _show_blockers("These would stop kubectl drain too", [each for each in blockers if each.for_kubectl])
+    _show_blockers("Only our caution holds these", [each for each in blockers if not each.for_kubectl])
+    if moves:
+        _show_moves(moves)
 
 
 def _progress(line: str) -> None:

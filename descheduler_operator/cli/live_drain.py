@@ -7,7 +7,6 @@ from descheduler_operator.cli.drain_output import Printer
 from descheduler_operator.cli.messages import tell
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.controller import draining, rights
-from descheduler_operator.controller.driving import Ending
 from descheduler_operator.kube import logs
 from descheduler_operator.kube.api import Api, Target
 from descheduler_operator.planning.phrases import listing
@@ -44,6 +43,6 @@ async def carry_out(target: Target, spec: DrainSpec, expected: Forecast, printer
     async with Api.connect(target) as api:
         await rights.require_for_a_drain(api, {each.move.pod.namespace for each in expected.moves})
         printer.begin(expected, spec, api.cluster)
-        result = await draining.drain(api, spec, [printer.hear], limit)
-    printer.end(*result)
-    return result.ending is Ending.DONE and not (result.blockers or result.detached)
+        result = await draining.drain(api, spec, [printer.hear], limit, printer.waiting)
+    printer.end(result)
+    return result.has_finished

@@ -27,12 +27,19 @@ from descheduler_operator.strategies.drain import holding
 # One plan may only have caught a controller between two steps.
 _PLANS_IN_VAIN = 2
 _LOOKS_AFTER_ATTACHING = 5
+_TELL_EVERY_SECONDS = 30
 
 
 class Result(NamedTuple):
     ending: Ending
     blockers: list[Blocker]  # every pod that is left
     detached: list[str]  # the pods that could not be attached again
+    unavailable: list[str]  # the pods that are gone, and whose replacements did not become available
+    waits: list[str]  # what it was waiting for when it was cut short
+
+    @property
+    def has_finished(self) -> bool:
+        return self.ending is Ending.DONE and not (self.blockers or self.detached or self.unavailable)
 
 
 async def attach_again(api: Api, pods: list[Pod], read: Callable[[], Awaitable[Snapshot]]) -> Snapshot:
@@ -51,7 +58,13 @@ async def attach_again(api: Api, pods: list[Pod], read: Callable[[], Awaitable[S
     return snapshot
 
 
-async def drain(api: Api, spec: DrainSpec, listeners: Sequence[Listener], seconds: float | None) -> Result:
+async def drain(
+    api: Api,
+    spec: DrainSpec,
+    listeners: Sequence[Listener],
+    seconds: float | None,
+    tell_waits: Callable[[list[str]], None] = lambda _: None,
+) -> Result:
     """It makes no forecast of its own, and leaves the nodes cordoned however it ends."""
     cordon = {"spec": {"unschedulable": True}}
     await asyncio.gather(
@@ -59,11 +72,36 @@ async def drain(api: Api, spec: DrainSpec, listeners: Sequence[Listener], second
     )
     watch = _Watch(spec)
     async with driving(api, [Policy(name="drain", spec=spec)], [watch.hear, *listeners]) as driver:
-        ending = await wait_until(driver, lambda: watch.is_over(driver), seconds)
+        telling = asyncio.create_task(_keep_telling(driver, spec, tell_waits))
+        try:
+            ending = await wait_until(driver, lambda: watch.is_over(driver), seconds)
+        finally:
+            telling.cancel()
+        waits = _waits(driver, spec) if ending is Ending.TIME_LIMIT else []
         if watch.plan is None:
             raise Failure(f"nothing was planned: {driver.caches.problem or 'it was stopped first'}")
         left = blockers(Snapshot(driver.caches.stores.copy(), version=driver.version), watch.plan, spec)
-    return Result(ending, left, await _still_detached(api, driver, spec))
+    return Result(ending, left, await _still_detached(api, driver, spec), watch.unavailable, waits)
+
+
+async def _keep_telling(driver: Driver, spec: DrainSpec, tell_waits: Callable[[list[str]], None]) -> None:
+    while True:
+        await asyncio.sleep(_TELL_EVERY_SECONDS)
+        if waits := _waits(driver, spec):
+            tell_waits(waits)
+
+
+def _waits(driver: Driver, spec: DrainSpec) -> list[str]:
+    """Each follows the words "waiting for"."""
+    attempts = driver.state.history.open_attempts if driver.state else []
+    stopping = (pod for pod in holding(driver.caches.stores.pods.records.values(), spec) if pod.terminating)
+    return [
+        *(
+            f"the replacement of {each.pod} to {f'take over on {each.landed}' if each.landed else 'get a node'}"
+            for each in attempts
+        ),
+        *(f"{pod.key} to stop" for pod in stopping),
+    ]
 
 
 async def _still_detached(api: Api, driver: Driver, spec: DrainSpec) -> list[str]:
@@ -77,6 +115,7 @@ class _Watch:
     def __init__(self, spec: DrainSpec) -> None:
         self._spec, self._in_vain = spec, 0
         self.plan: Plan | None = None
+        self.unavailable: list[str] = []
 
     def hear(self, item: news.News) -> None:
         if isinstance(item, news.Planned):
@@ -85,6 +124,8 @@ class _Watch:
             self._in_vain = self._in_vain + 1 if is_stuck else 0
         elif isinstance(item, news.Closed):
             self._in_vain = 0
+            if item.attempt.went_badly and item.attempt.landed != item.attempt.source:  # or else the old pod runs on
+                self.unavailable.append(item.attempt.pod)
 
     def is_over(self, driver: Driver) -> bool:
         """Like kubectl, it waits without end for a pod to stop, and for a disruption budget to allow one more."""

@@ -8,6 +8,7 @@ from descheduler_operator.engine.state import Policy
 from descheduler_operator.ledger.history import MOST_PATIENCE_SECONDS, Attempt, Terms
 from descheduler_operator.owners.model import succession
 from descheduler_operator.planning.plan import Move
+from descheduler_operator.policy.drain import DrainSpec
 from descheduler_operator.policy.spec import Spec
 
 _MOST_EXPECTED = 100
@@ -57,6 +58,7 @@ def new_attempt(move: Move, policy: Policy, spec: Spec, cluster: Stores, identif
         blind=move.blind,
         provisioning=move.provisioning,
         trial=move.trial,
+        only_has_to_land=isinstance(spec, DrainSpec) and not pod.available,  # a drain is no cure for a crashing pod
     )
 
 

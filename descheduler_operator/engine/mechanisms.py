@@ -129,7 +129,7 @@ class Eviction:
 
     def _verdict_once_placed(self, new: Pod, clock: Clock) -> Verdict | None:
         attempt = self.attempt
-        if new.phase == "Succeeded" or self._is_available(new, clock):
+        if attempt.only_has_to_land or new.phase == "Succeeded" or self._is_available(new, clock):
             return success_of(attempt)
         if new.phase == "Failed":
             return Verdict(Outcome.FAILED, f"{new.name} failed")

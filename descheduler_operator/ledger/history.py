@@ -130,6 +130,7 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     blind: bool = False
     provisioning: bool = False
     trial: bool = False
+    only_has_to_land: bool = False  # nobody expects its replacement to become available
 
     # What has happened so far.
     confirmed: bool = False  # the API server is known to have accepted it

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 class Assumptions:
     ready_seconds: float = 30
     stop_seconds: float = 10
+    unready_pods_recover: bool = True
 
     @property
     def sentences(self) -> list[str]:
+        whether = "even if" if self.unready_pods_recover else "unless"
         return [
-            f"A new pod is Ready {self.ready_seconds:g} s after it is placed, even if the old one was not.",
+            f"A new pod is Ready {self.ready_seconds:g} s after it is placed, {whether} the old one was not.",
             f"An evicted pod stops in {self.stop_seconds:g} s, or at the end of its grace period if that is sooner.",
             "Of the nodes that the scheduler might pick, it picks the likeliest. It preempts no pod.",
             "A pod takes its measured load with it.",

@@ -214,7 +214,8 @@ class VirtualCluster:
                 del self._unplaced[pod.uid]
                 self.surprises += node != unplaced.likeliest
                 self.pods.update(owners.with_condition(replace(pod, node=node), "PodScheduled", "True", "", self.now))
-                self._after(self._assumptions.ready_seconds, self._become_ready, pod)
+                if self._assumptions.unready_pods_recover or unplaced.replaces is None or unplaced.replaces.ready:
+                    self._after(self._assumptions.ready_seconds, self._become_ready, pod)
             else:
                 refused.add(pod.template)
                 if pod.key not in self.pods.unschedulable_since:

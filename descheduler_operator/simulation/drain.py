@@ -16,10 +16,12 @@ from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy.drain import DrainSpec
 from descheduler_operator.reporting.blockers import Blocker, blockers, stops_kubectl
 from descheduler_operator.simulation import run
+from descheduler_operator.simulation.assumptions import Assumptions
 from descheduler_operator.strategies.drain import left_detached
 
 # The scheduler breaks ties at random, and where room is short that can decide whether the last pod has a place.
 _TRIES = 4
+_CAUTIOUS = Assumptions(unready_pods_recover=False)
 _CORDON = Taint(names.UNSCHEDULABLE_TAINT, "NoSchedule")
 
 
@@ -75,7 +77,7 @@ def _as_it_begins(snapshot: Snapshot, spec: DrainSpec) -> Snapshot:
 
 
 def _once(before: Snapshot, spec: DrainSpec, now: float, progress: run.Progress) -> Forecast:
-    simulation = run.simulate(before, [("drain", spec)], History(), now, progress=progress)
+    simulation = run.simulate(before, [("drain", spec)], History(), now, _CAUTIOUS, progress)
     moves, left = [], {each.pod.key: each for each in blockers(simulation.after, simulation.last_plan, spec)}
     for eviction in simulation.evictions:
         pod = eviction.move.pod

@@ -94,6 +94,14 @@ def test_it_says_why_no_handover_gets_past_a_budget(is_ready, hands_over, cause,
     assert blocker.refusal.detail.endswith(cause) and remedy in blocker.remedy
 
 
+@pytest.mark.parametrize(("crashing", "stays"), [((0, 1, 2, 3), []), ((0,), ["db-1"])])
+def test_a_crashing_pod_only_has_to_land_and_nothing_counts_on_its_recovery(crashing, stays):
+    world = World("a", "b").run("db", {"a": 2, "b": 2})
+    for number in crashing:
+        world.pod(f"db-{number}")["status"]["conditions"] = []
+    assert [each.pod.name for each in drained(world).blockers] == stays
+
+
 def test_a_gap_is_named_and_taken_only_where_it_must_be():
     world = deployed(World("a", "b"), "web", {"a": 1}).run("db", {"a": 1}, kind="StatefulSet")
     result = drained(world, allows_gaps=True)
