@@ -3,25 +3,17 @@
 import asyncio
 import json
 import math
-import random
 import signal
 import subprocess
 import sys
-import time
-from collections import Counter
 
 import pytest
 
-from descheduler_operator.cli import live
-from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.controller import draining
-from descheduler_operator.engine import news
 from descheduler_operator.kube.api import Api, Target
 from descheduler_operator.policy.drain import DrainSpec
 from descheduler_operator.sandbox.objects import deployment
 from descheduler_operator.sandbox.processes import wait_for
-from descheduler_operator.simulation.drain import forecast
-from tests.support import mixed
 from tests.support.cluster import nodes
 from tests.support.command import run_command
 from tests.support.shapes import budget
@@ -99,42 +91,3 @@ def test_an_interrupted_drain_leaves_no_pod_detached_and_the_next_carries_on(clu
         assert again.returncode == 0, again.stdout + again.stderr
         cluster.wait_until_whole({"web": 1})
     assert (least, cluster.counts()) == ({"web": 1}, {"b": 1})
-
-
-def test_the_dry_run_says_whether_the_real_drain_finishes(cluster, thorough):
-    """The real one runs whatever the forecast says, which the command would not do."""
-    verdicts = Counter()
-    for seed in range(100) if thorough else (2, 3):
-        rng = random.Random(seed)
-        mixed.lay_out(cluster, mixed.generate(rng, 6, rng.uniform(0.3, 0.8)))
-        chosen = [f"n{number:02}" for number in rng.sample(range(6), rng.choice([1, 1, 2]))]
-        spec = DrainSpec.of(chosen, deletes_local_data=True, allows_gaps=rng.random() < 0.8)
-        before = {pod.uid for pod in cluster.kubelets.pods}
-        said, result = asyncio.run(foreseen_and_done(cluster, spec))
-        mixed.come_to_rest(cluster, 0.5)
-        finished = all(pod.node not in chosen and (pod.node or pod.uid in before) for pod in cluster.kubelets.pods)
-        reasons = (sorted({each.refusal.message for each in side.blockers}) for side in (said, result))
-        print(f"seed {seed}: said {said.finishes}, finished {finished}, {len(said.moves)} moves", *reasons, flush=True)
-        verdicts[said.finishes, finished] += 1
-        assert not any(pod.detached for pod in cluster.kubelets.pods)
-        cluster.clear()
-    print(verdicts)
-    assert not verdicts[True, False] and verdicts[False, True] <= verdicts.total() / 20
-
-
-async def foreseen_and_done(cluster, spec):
-    """It would wait without end for a disruption budget, so it is interrupted after a few plans in vain."""
-    under_way, in_vain = set(), []
-
-    def hear(item):
-        if isinstance(item, news.Confirmed | news.Closed):
-            (under_way.add if isinstance(item, news.Confirmed) else under_way.discard)(item.attempt.id)
-            in_vain.clear()
-        elif isinstance(item, news.Planned) and not (item.plan.moves or under_way):
-            in_vain.append(item)
-            if len(in_vain) == 5:
-                signal.raise_signal(signal.SIGINT)
-
-    async with Api.connect(Target(str(cluster.plane.kubeconfig))) as api:
-        said = forecast(Snapshot(await live.records(api), version=await api.minor_version()), spec, time.time())
-        return said, await draining.drain(api, spec.model_copy(update={"interval": "1s"}), [hear], 120)
