@@ -127,7 +127,7 @@ def test_the_api_server_and_validate_accept_alike(sandbox, resource):
 
 def test_kubectl_explain_describes_the_fields(sandbox):
     text = sandbox.plane.kubectl("explain", "deschedulerpolicy.spec.safeguards.maxInFlight")
-    assert "Start no move while this many are open" in text
+    assert "The most moves that are open at once" in text
     assert "Default: 20" in " ".join(text.split())
 
 

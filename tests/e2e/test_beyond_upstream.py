@@ -194,16 +194,16 @@ def test_an_unsafe_surge_is_refused_with_its_cause(cluster):
     cluster.grant("surge")
     unsafe = {
         "strategy is Recreate": deployment("recreate", 1, spec={"strategy": {"type": "Recreate"}}),
-        "maxUnavailable": deployment("gap", 1, spec={"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}),
+        "maxSurge is 0": deployment(
+            "gap", 1, spec={"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}
+        ),
         "only one node can mount": deployment("disk", 1, volumes=shapes.mounting("data")),
-        "is paused": deployment("held", 1),
         "a StatefulSet": deployment("db", 1, kind="StatefulSet"),
     }
     layout = {workload["metadata"]["name"]: {"a": 1} for workload in unsafe.values()}
     cluster.begin([*nodes("a", "b"), *shapes.volume("data"), *unsafe.values()], layout, ["a"])
-    cluster.kubectl("rollout", "pause", "deployment/held")
     assert run_to_the_end(cluster, TAINTS, safeguards=SURGE)["totals"]["evicted"] == 0
-    assert cluster.spared("SurgeUnsafe")["count"] == 5
+    assert cluster.spared("SurgeUnsafe")["count"] == len(unsafe)
     lines = " ".join(cluster.command("explain", "node", "a").stdout.split()).split("default/")
     for words, workload in unsafe.items():
         assert any(

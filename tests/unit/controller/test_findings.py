@@ -3,16 +3,16 @@
 from descheduler_operator.controller.report import CycleReport
 from descheduler_operator.engine import news
 from tests.support.shapes import TAINTS
-from tests.support.virtual import Virtual
-from tests.support.world import World
+from tests.support.world import NOW, World
 
 MONITOR = {"dryRun": True, "profiles": [{"name": "auto", "objectives": ["Availability"]}]}
 
 
 def report_on(world, plugins, **spec):
-    virtual = Virtual(world).apply(plugins, **spec)
-    virtual.run(1)
-    return CycleReport.of(next(item for item in virtual.news if isinstance(item, news.Planned)))
+    plan = world.plan(plugins, **spec)
+    return CycleReport.of(
+        news.Planned(policy="default", plan=plan, trigger="Interval", started=NOW, seconds=0, dry_run=True)
+    )
 
 
 def test_the_series_are_bounded_and_add_up_to_the_counts_in_status():

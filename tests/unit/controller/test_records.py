@@ -39,7 +39,7 @@ def test_a_record_that_is_given_up_before_and_after_its_move_ends_is_lost_once(m
     monkeypatch.setattr(records, "_MOST_WAITING", 0)
     registry = CollectorRegistry()
     virtual = Virtual(World(node("a", taints=[taint()]), "b").run("web", {"a": 1, "b": 2})).apply(TAINTS)
-    virtual.listeners.append(RecordWriter(None, Audit(None, None, Policies()), registry).hear)
+    virtual.listeners.append(RecordWriter(None, Audit(None, None, Policies(), None), registry).hear)
     virtual.run(100)
     assert virtual.outcomes == ["Moved"]
     assert registry.get_sample_value("descheduler_operator_records_lost_total") == 1
