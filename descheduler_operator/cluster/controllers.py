@@ -11,7 +11,6 @@ _UNPINNED = wire.PodSpec()
 
 
 class _RollingUpdate(wire.Wire):
-    max_unavailable: int | str = "25%"
     max_surge: int | str = "25%"
 
 

@@ -78,8 +78,7 @@ class PodTable:
 
     def holding(self, resource: str) -> Figures:
         """How much of it each pod holds."""
-        amounts = [template.holds.get(resource, 0) for template in self.by_template]
-        return np.array(amounts, np.float64)[self._template_number]
+        return self.column(lambda template: template.holds.get(resource, 0))
 
     def column(self, figure: Callable[[Template], float]) -> Figures:
         return np.array([figure(template) for template in self.by_template], np.float64)[self._template_number]

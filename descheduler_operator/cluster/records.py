@@ -115,6 +115,14 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
         return _unpack(self.packed_conditions)
 
     @property
+    def unschedulable_since(self) -> float | None:
+        """None unless the scheduler has found no node for it."""
+        for condition in self.conditions if self.live and not self.node else ():
+            if condition.type == "PodScheduled" and condition.reason == "Unschedulable":
+                return condition.changed.timestamp() if condition.changed else self.created
+        return None
+
+    @property
     def is_static(self) -> bool:
         annotations = self.template.annotations
         return names.MIRROR in annotations or annotations.get(names.CONFIG_SOURCE, "api") != "api"

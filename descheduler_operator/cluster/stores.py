@@ -51,9 +51,8 @@ class PodStore(Store):
             self._by_owner[record.owner.uid][key] = record
         if record.detached and not record.terminating:
             self.detached[key] = record
-        for condition in record.conditions if record.live and not record.node else ():
-            if condition.type == "PodScheduled" and condition.reason == "Unschedulable":
-                self.unschedulable_since[key] = condition.changed.timestamp() if condition.changed else record.created
+        if (since := record.unschedulable_since) is not None:
+            self.unschedulable_since[key] = since
 
     def drop(self, key: str) -> None:
         self._unindex(key)

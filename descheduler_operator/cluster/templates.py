@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from descheduler_operator.cluster import selectors, wire
+from descheduler_operator.cluster import names, selectors, wire
 from descheduler_operator.cluster.quantities import amounts
 from descheduler_operator.cluster.requests import SCORED, Amounts, pod_requests, qos_class, resized_containers
 from descheduler_operator.cluster.selectors import Requirement, Selector
@@ -81,7 +81,7 @@ class Template:
     before_devices: "Template | None" = None
     pod_group: str = ""  # its native PodGroup, or in Kubernetes 1.35 its Workload
     has_deadline: bool = False
-    scheduler_name: str = "default-scheduler"
+    scheduler_name: str = names.DEFAULT_SCHEDULER
     is_batch: bool = False
     grace_seconds: int = 30
 

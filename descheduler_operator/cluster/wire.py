@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from msgspec import Struct, field
 
-from descheduler_operator.cluster import selectors
+from descheduler_operator.cluster import names, selectors
 
 Quantities = dict[str, str | float]
 LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()  # a later time stands for "never"
@@ -252,7 +252,7 @@ class PodSpec(Wire):
     active_deadline_seconds: int | None = None
     priority_class_name: str = ""
     priority: int | None = None
-    scheduler_name: str = "default-scheduler"
+    scheduler_name: str = names.DEFAULT_SCHEDULER
     restart_policy: str = "Always"
     termination_grace_period_seconds: int = 30
 

@@ -72,7 +72,7 @@ class Room(Concern):
         for pod in self.view.snapshot.unscheduled:
             if why := _why_not_helped(pod):
                 self._passed_over[pod] = why
-            elif self.view.now - (_unschedulable_since(pod) or 0) < self._min_pending_seconds:
+            elif self.view.now - (pod.unschedulable_since or 0) < self._min_pending_seconds:
                 self._passed_over[pod] = f"it has waited for less than {least}"
         pending = (pod for pod in self.view.snapshot.unscheduled if pod not in self._passed_over)
         return _by_urgency(filter(self.scope.selects, pending))
@@ -143,15 +143,8 @@ class Room(Concern):
         self.planner.report(WaitingPod(pod.key, state, node, message, self.view.options.policy, self.planner.step.key))
 
 
-def _unschedulable_since(pod: Pod) -> float | None:
-    found = next((c for c in pod.conditions if c.type == "PodScheduled" and c.reason == "Unschedulable"), None)
-    if found is None:
-        return None
-    return found.changed.timestamp() if found.changed else pod.created
-
-
 def _why_not_helped(pod: Pod) -> str:
-    if _unschedulable_since(pod) is None:
+    if pod.unschedulable_since is None:
         return "the scheduler has not found it unschedulable"
     if pod.nominated_node:
         return f"preemption is making room for it on {pod.nominated_node}"

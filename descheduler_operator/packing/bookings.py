@@ -16,6 +16,7 @@ from descheduler_operator.cluster.nodes import Figures, Indices, Mask
 NOWHERE = -1
 # For a pod that fits no gap: how many booked pods are tried for a swap, and how often lighter ones are pushed out.
 _MOST_SWAPS, _MOST_PUSHES = 48, 6
+_MOST_TRIED_AGAIN = 8
 
 
 def remembered(compute: Callable[[], Mask]) -> Callable[[], Mask]:
@@ -163,6 +164,10 @@ class Packing:
             if all_or_none:
                 break
         return homeless
+
+    def settle_again(self, homeless: list[int]) -> list[int]:
+        """After one more node has opened. That takes only a few of them, so the others are not tried yet."""
+        return self.settle(homeless[:_MOST_TRIED_AGAIN]) + homeless[_MOST_TRIED_AGAIN:]
 
     # Where a pod may go
 

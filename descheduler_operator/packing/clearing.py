@@ -121,8 +121,7 @@ class Clearing:
             helpful = [t for t in self.tasks.values() if t is own or (takes[t.node] and not t.is_begun)]
             task = min(reversed(helpful), key=lambda task: (task.is_begun, task.worth))
             self.give_up(task, self.without_a_place(pod) if task is own else _needed_for(task, pod))
-            left = [item for item in homeless if self._owners[item][0] is not task]
-            homeless = self.packing.settle(left[:8]) + left[8:]
+            homeless = self.packing.settle_again([item for item in homeless if self._owners[item][0] is not task])
 
     def without_a_place(self, pod: Pod) -> Obstacle:
         others = self.packing.is_open & ~self._view.nodes.named([pod.node])

@@ -36,7 +36,7 @@ class LowerBound:
     def _sum_by_node(self, resource: str) -> tuple[Figures, Indices]:
         """The running sum of what pods hold, node after node and largest first, and where each node starts in it."""
         pods = self._view.snapshot.pods
-        held = pods.column(lambda template: template.holds.get(resource, 0))
+        held = pods.holding(resource)
         order = np.lexsort((-held, pods.node_of))
         starts = np.searchsorted(pods.node_of[order], np.arange(self._view.nodes.size + 1))
         return np.concatenate([[0], np.cumsum(held[order])]), starts

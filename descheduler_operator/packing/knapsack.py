@@ -80,8 +80,7 @@ class _Search:
             helps &= self._takes_pods
             helps[self._owner[item]] = True
             self._give_back(int(np.argmin(np.where(helps & self._is_chosen, self._merit, np.inf))))
-            left = [other for other in homeless if self._is_chosen[self._owner[other]]]
-            homeless = packing.settle(left[:8]) + left[8:]
+            homeless = packing.settle_again([other for other in homeless if self._is_chosen[self._owner[other]]])
 
     def _give_back(self, position: int) -> None:
         self._is_chosen[position] = False

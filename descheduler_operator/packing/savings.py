@@ -123,8 +123,9 @@ class Bookkeeper:
         if without_us.nodes and any(node in view.nodes.index for node in known.prices):
             return credited, without_us, Fleet()  # some of its nodes may yet be removed
         # The next saving counts from here. An empty node would go anyway, so one that we take into use is added.
-        tenants = view.snapshot.pods.node_of[view.snapshot.derived(tenant_slots)]
-        in_use = np.isin(np.arange(view.nodes.size), tenants)
+        pods, tenants = view.snapshot.pods, view.snapshot.derived(tenant_slots).copy()
+        tenants[pods.not_live] = False
+        in_use = np.isin(np.arange(view.nodes.size), pods.node_of[tenants])
         return Fleet(), self._fleet(view.selected_nodes & (in_use | ~self._autoscalers.removable)), Fleet()
 
     def _fleet(self, nodes: Mask) -> Fleet:
