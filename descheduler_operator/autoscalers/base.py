@@ -20,6 +20,7 @@ class Pool:
     nodes: Mask
     minimum: int = 0
     waits: float = 0  # the seconds for which it is known to leave an empty node
+    only_when_empty: bool = False  # its autoscaler is told to consolidate nothing, which leaves that to us
 
 
 class NewNode(NamedTuple):

@@ -21,9 +21,11 @@ def find(snapshot: Snapshot) -> Autoscaler | None:
     specs: dict[str, NodePool] = snapshot.of_kind("NodePool")
     pools, drains = {}, labelled.labelled.copy()
     for name, number in labelled.values.items():
-        pools[name] = Pool(f"the NodePool {name}", labelled.of_node == number, waits=_wait_of(specs.get(name)))
-        if name in specs and specs[name].spec.disruption.consolidation_policy == "WhenEmpty":
-            drains &= ~pools[name].nodes
+        members, spec = labelled.of_node == number, specs.get(name)
+        when_empty = spec is not None and spec.spec.disruption.consolidation_policy == "WhenEmpty"
+        pools[name] = Pool(f"the NodePool {name}", members, waits=_wait_of(spec), only_when_empty=when_empty)
+        if when_empty:
+            drains &= ~members
     keeps = dict(_keeps(snapshot, pools))
     return Autoscaler(
         "Karpenter", list(pools.values()), drains, keeps, list(_new_nodes(snapshot)), _last_pod_event(snapshot, drains)

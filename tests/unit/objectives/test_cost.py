@@ -72,6 +72,10 @@ def test_no_node_is_made_hot_by_its_reading_or_else_by_its_requests(cores_used, 
     assert emptied(world) == nodes
 
 
+def test_in_karpenters_stead_it_fills_a_node_as_karpenter_would():
+    assert emptied(three_nodes().add(WHEN_EMPTY).run("full", {"b": 1, "c": 1}, cpu="2500m")) == ["a"]
+
+
 @pytest.mark.parametrize(("pods", "cpu", "nodes"), [(20, "4", ["a"]), (21, "4", []), (21, "8", ["a"])])
 def test_a_dearer_node_is_worth_more_evictions(pods, cpu, nodes):
     world = World(managed("a", cpu), managed("b"), managed("c")).run("web", {"a": pods, "b": 1, "c": 1}, cpu="10m")
