@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from descheduler_operator.autoscalers.model import autoscalers_in
-from descheduler_operator.cluster.nodes import Mask
+from descheduler_operator.cluster.nodes import Figures, Mask
+from descheduler_operator.cluster.records import Pod
 from descheduler_operator.objectives.load import Overload, Size
 from descheduler_operator.objectives.node_classes import Bands
 from descheduler_operator.planning.findings import HOT_PERCENT, Case, Kind
@@ -64,8 +65,21 @@ class HotByRequests(HotByUsage):
 
     @cached_property
     def _load(self) -> Load:
-        view, load = self.view, Load(self.view)
-        load.known = (
-            ~MeasuredLoad(view, view.snapshot.usage.kubernetes).known & ~autoscalers_in(view.snapshot).removable
-        )
+        return self._requests_of(self._unmeasured & ~autoscalers_in(self.view.snapshot).removable)
+
+    def change(self, pod: Pod) -> Figures | None:
+        """A node that its autoscaler has packed needs no relief, but we do not make one hot ourselves."""
+        return self._change_by(self._bands_with_packed_nodes, pod)
+
+    @cached_property
+    def _bands_with_packed_nodes(self) -> Bands:
+        return Bands(self.planner, self._requests_of(self._unmeasured), _ARGUMENTS.thresholds, _HOT)
+
+    @cached_property
+    def _unmeasured(self) -> Mask:
+        return ~MeasuredLoad(self.view, self.view.snapshot.usage.kubernetes).known
+
+    def _requests_of(self, nodes: Mask) -> Load:
+        load = Load(self.view)
+        load.known = nodes
         return load

@@ -218,7 +218,10 @@ class Overload(Concern):
         return destinations & ~self._load.gained & ~self.nodes.named(move.booked for move in self.view.moves)
 
     def change(self, pod: Pod) -> Figures | None:
-        bands, here = self.bands, self.view.node_of(pod)
+        return self._change_by(self.bands, pod)
+
+    def _change_by(self, bands: Bands, pod: Pod) -> Figures | None:
+        here = self.view.node_of(pod)
         if not bands.can_judge:
             return None
         size = self._size(pod)

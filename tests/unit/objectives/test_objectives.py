@@ -184,3 +184,11 @@ def test_a_soft_cure_with_no_good_landing_is_forecast_again_by_the_next_interval
     assert [name[:3] for name in virtual.evicted] == ["web"] * 4
     virtual.run(60)
     assert [name[:3] for name in virtual.evicted[4:]] == ["big"]
+
+
+@pytest.mark.parametrize(("cpu", "moved"), [("2500m", ["web-0"]), ("3300m", [])])
+def test_a_preference_makes_no_packed_node_hot(cpu, moved):
+    world = World(node("a", labels=PACKED), node("b", labels=PACKED | SPOT)).run("base", {"b": 1}, cpu=cpu)
+    plan = world.run("web", {"a": 3}, cpu="500m", affinity=PREFERS_SPOT).plan({}, **wanting("Preferences"))
+    assert evicted(plan) == moved
+    assert moved or {each.refusal.detail for each in plan.spared} == {"Load: a node would be hot"}
