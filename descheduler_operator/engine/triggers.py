@@ -49,6 +49,13 @@ def fired(state: State, timer: Timer, spec: Spec, situation: Situation, clock: C
     return None
 
 
+def may_have_a_new_drain(timer: Timer, spec: Spec, clock: Clock) -> bool:
+    """Someone else's drain will not wait for the rest of a long plan."""
+    if not (spec.drains and NODE_CHANGED in spec.triggers) or timer.node_opened_at is None:
+        return False
+    return clock.has_reached(max(timer.node_opened_at + _GATHER_SECONDS, timer.planned_at + _GAP_SECONDS))
+
+
 def after_a_move(state: State, timer: Timer) -> float:
     """Resting for as long as the last plan took keeps planning to half of one core."""
     if not (timer.has_paced_work and timer.is_live):

@@ -11,7 +11,7 @@ from descheduler_operator.engine import mechanisms, steering, timers, triggers
 from descheduler_operator.engine.attempts import new_attempt
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.slots import Slots
-from descheduler_operator.engine.state import Inputs, Pending, Run, Situation, State
+from descheduler_operator.engine.state import Inputs, Pending, Run, Situation, State, Timer
 from descheduler_operator.engine.steps import Dispatch, Recheck, Send
 from descheduler_operator.ledger import transitions
 from descheduler_operator.ledger.history import History, Intent
@@ -224,6 +224,9 @@ def _wait_or_end(state: State, name: str, run: Run, situation: Situation, clock:
     """Moves that wait for slow pods do not put off the policy's next cycle, which may find others that can go."""
     if not run.remaining:
         return timers.end_run(state, name)
+    timer = state.timers[name]
+    if triggers.may_have_a_new_drain(timer, run.spec, clock) and _can_afford_a_plan(timer, clock):
+        return timers.end_run(state, name, "the rest are planned again, since a node has changed")
     slots = Slots(state, name)
     if _whose_turn_it_is(run, slots):
         return state.with_timer(name, waiting_for="")
@@ -234,10 +237,14 @@ def _wait_or_end(state: State, name: str, run: Run, situation: Situation, clock:
     return state.with_timer(name, waiting_for=why)
 
 
+def _can_afford_a_plan(timer: Timer, clock: Clock) -> bool:
+    return clock.has_reached(timer.planned_at + timer.planning_seconds / _SHARE_FOR_PLANNING)
+
+
 def _is_time_to_plan_again(state: State, name: str, run: Run, situation: Situation, clock: Clock) -> bool:
     """Triggers count only once some move is stuck. While all flow, the plan in hand is as good as a new one."""
     timer = state.timers[name]
-    if not clock.has_reached(timer.planned_at + timer.planning_seconds / _SHARE_FOR_PLANNING):
+    if not _can_afford_a_plan(timer, clock):
         return False
     oldest = min((attempt.started for attempt in state.history.open_attempts), default=clock.now)
     is_stuck = clock.has_reached(oldest + _STUCK_AFTER_SECONDS)

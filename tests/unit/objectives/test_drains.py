@@ -79,3 +79,15 @@ def test_a_cordon_starts_a_cycle_and_the_node_is_emptied_with_no_gap():
     virtual.run(100)
     assert virtual.cycles[1] == (62, "NodeChanged") and virtual.outcomes == ["Moved"] * 2
     assert [pod.node for pod in virtual.cluster.pods.records.values()] == ["b", "b"]
+
+
+def test_a_cordon_does_not_wait_for_the_end_of_a_long_plan():
+    world = deployed(World("a", "b", node("old", taints=[taint()]), strict("web", 1)), "web", {"a": 1})
+    for number in range(8):
+        world.run(f"other{number}", {"old": 1, "b": 1})
+    spec = {"interval": "1h", "triggers": ["NodeChanged"], "safeguards": {"maxInFlight": 1}}
+    virtual = Virtual(world).apply({}, **wanting("Drains", "Rules"), **spec)
+    virtual.run(5)
+    virtual.change_node("a", cordoned=True)
+    virtual.run(400)
+    assert virtual.evicted.index("web-0") == 1 and virtual.outcomes == ["Moved"] * 9
