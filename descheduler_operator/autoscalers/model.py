@@ -86,6 +86,13 @@ class Autoscalers:
         drained: Mask = np.logical_or.reduce([self._nodes.nowhere, *(each.drains for each in self.seen)])
         return drained
 
+    @cached_property
+    def left_to_us(self) -> Mask:
+        """The nodes that we consolidate in their autoscaler's stead, and so as tightly as it would."""
+        pools = (pool.nodes for pool in self.pools if pool.only_when_empty)
+        left: Mask = np.logical_or.reduce([self._nodes.nowhere, *pools]) & self.removable
+        return left
+
     # Is it about to go?
 
     @cached_property

@@ -66,15 +66,9 @@ class Cost(Consolidation):
 
     @cached_property
     def _sizing(self) -> Sizing:
-        """Where there is no reading, only its requests can tell that a node would be hot.
-
-        But where we consolidate in an autoscaler's stead, a node may be as full as that would make it.
-        """
-        autoscalers = autoscalers_in(self.view.snapshot)
+        """Where there is no reading, only its requests can tell that a node would be hot."""
         unmeasured = ~MeasuredLoad(self.view, self.view.snapshot.usage.kubernetes).known
-        for pool in autoscalers.pools:
-            if pool.only_when_empty:
-                unmeasured &= ~(pool.nodes & autoscalers.removable)
+        unmeasured &= ~autoscalers_in(self.view.snapshot).left_to_us
         return Sizing(
             self.view, partial(harmed_by, self.planner, self), headroom=np.where(unmeasured, 1 - HOT_PERCENT / 100, 0)
         )

@@ -26,7 +26,10 @@ class Bookkeeper:
         view = self._view
         flights = view.in_flight.recent if self._planner.step.objective else self._planner.flights
         filled = {**self._known.filled, **{flight.destination: flight.started + self._window for flight in flights}}
-        return {node: until for node, until in filled.items() if until > view.now and node in view.nodes.index}
+        # In an autoscaler's stead, one pod that has moved must not keep a node that a scale-down has all but emptied.
+        holds = ~self._autoscalers.left_to_us if self._planner.step.objective else view.nodes.everywhere
+        held = set(view.nodes.names_of(holds))
+        return {node: until for node, until in filled.items() if until > view.now and node in held}
 
     @cached_property
     def _gone(self) -> set[str]:

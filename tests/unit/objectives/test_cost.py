@@ -82,12 +82,13 @@ def test_a_dearer_node_is_worth_more_evictions(pods, cpu, nodes):
     assert emptied(world.run("db-b", {"b": 1}).run("db-c", {"c": 1})) == nodes
 
 
-def test_a_pod_that_another_objective_moved_is_not_moved_again():
+def test_a_pod_that_another_objective_moved_is_moved_again_only_in_karpenters_stead():
     world = three_nodes()
     world.named("Node", "b")["spec"]["taints"] = [taint()]
     move = world.plan({}, **wanting("Rules")).moves[0]
     world.history = with_sent(move, landed="a", outcome=Outcome.MOVED, closed=NOW)
     assert emptied(world) == [] and reasons(world.plan({}, **COST))["NodeFilled"] == 1
+    assert emptied(world.add(WHEN_EMPTY)) == ["a"]
 
 
 def test_a_higher_cure_takes_the_pod_from_a_light_node_to_one_that_stays():
