@@ -73,7 +73,8 @@ class HotByRequests(HotByUsage):
 
     @cached_property
     def _bands_with_packed_nodes(self) -> Bands:
-        return Bands(self.planner, self._requests_of(self._unmeasured), _ARGUMENTS.thresholds, _HOT)
+        nodes = self._unmeasured & ~autoscalers_in(self.view.snapshot).left_to_us  # there we pack as it would
+        return Bands(self.planner, self._requests_of(nodes), _ARGUMENTS.thresholds, _HOT)
 
     @cached_property
     def _unmeasured(self) -> Mask:
