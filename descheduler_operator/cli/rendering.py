@@ -11,7 +11,7 @@ from descheduler_operator.ledger.history import Intent
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import Move, NodeClass, NodeReport, Plan, Spared
 from descheduler_operator.planning.reasons import Reason
-from descheduler_operator.reporting.summaries import by_reason
+from descheduler_operator.reporting.summaries import by_reason, heading_of_steps
 
 _MOST_NODES, _MOST_MOVES, _BAR = 12, 20, 10
 _PAST_HELP = (Reason.MIRROR_POD, Reason.TERMINATING)
@@ -89,7 +89,7 @@ def show(plan: Plan) -> None:
             indented(f"{plan.name_of(move)}: {move.reason}", "dim", 4)
         show_more(len(plan.moves) - _MOST_MOVES, "eviction")
     show_spared(plan.spared, "Spared")
-    heading("Strategies")
+    heading(heading_of_steps(plan))
     for result in plan.strategies:
         indented(f"{plan.name_of(result)}: {result.summary}")
     # Load explains nothing where no strategy judges it.

@@ -13,6 +13,7 @@ from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import Move, Plan, StrategyResult, Trace, WaitingPod
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy.faults import nearest
+from descheduler_operator.reporting.summaries import heading_of_steps
 
 _WHEN = {
     When.AT_ONCE: "without waiting for it to stop",
@@ -59,7 +60,7 @@ def pod(snapshot: Snapshot, plan: Plan, subject: Pod, now: float) -> list[Sectio
         f"Verdict: {_verdict(plan, subject)}",
     ]
     steps = [f"{_title(plan, result)}: {_at_step(plan, result, subject)}" for result in plan.strategies]
-    sections = [Section(f"Pod {subject.key}", facts), Section("Strategies", steps)]
+    sections = [Section(f"Pod {subject.key}", facts), Section(heading_of_steps(plan), steps)]
     if not any(move.pod is subject and move.surge for move in plan.moves):
         sections.append(Section("If it is evicted", list(_aftermath(subject, succession_in(snapshot, subject)))))
     return [*sections, *_weighing(plan.trace, subject)]
@@ -91,7 +92,7 @@ def _verdict(plan: Plan, subject: Pod) -> str:
     for spared in plan.spared:
         if spared.pod is subject:
             return f"stays; it {spared.refusal.message}"
-    return "stays; no strategy needs it to go"
+    return "stays; nothing needs it to go"
 
 
 def _sequel(move: Move) -> str:
@@ -177,7 +178,7 @@ def node(snapshot: Snapshot, plan: Plan, name: str) -> list[Section]:
     verdicts = [f"{pod.key}: {_verdict(plan, pod)}" for pod in sorted(pods, key=lambda pod: pod.key)]
     return [
         Section(f"Node {name}", facts),
-        Section("Strategies", [f"{plan.name_of(result)}: {result.summary}" for result in plan.strategies]),
+        Section(heading_of_steps(plan), [f"{plan.name_of(result)}: {result.summary}" for result in plan.strategies]),
         Section(f"Its {count(len(pods), 'pod')}", verdicts),
         Section("Expected to arrive", arriving or ["none"]),
     ]

@@ -14,6 +14,7 @@ from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.plan import NodeClass, NodeReport, Note, Plan, Spared
 from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.planning.view import View
+from descheduler_operator.policy.objectives import Objective
 from descheduler_operator.policy.unmatchable import unmatchable
 from descheduler_operator.reporting.input_notes import matching_nothing
 
@@ -179,6 +180,14 @@ def strategy_summary(finding: str, evicted: int, spared: Sequence[Spared]) -> st
     return "; ".join(parts) + "."
 
 
+def runs_only_objectives(plan: Plan) -> bool:
+    return {result.name for result in plan.strategies} <= set(Objective)
+
+
+def heading_of_steps(plan: Plan) -> str:
+    return "Objectives" if plan.strategies and runs_only_objectives(plan) else "Strategies"
+
+
 def cycle_summary(plan: Plan) -> str:
     if plan.moves:
         counts = Counter(move.strategy for move in plan.moves)
@@ -186,8 +195,11 @@ def cycle_summary(plan: Plan) -> str:
         return f"Planned {count(len(plan.moves), 'eviction')}: {which}."
     if not plan.strategies:
         return "Nothing to evict: the policy enables no strategy."
+    one, several = ("objective", "objectives") if runs_only_objectives(plan) else ("strategy", "strategies")
+    if runs_only_objectives(plan) and not plan.spared:
+        return "Nothing to evict: no objective found a move."
     telling = by_reason(plan.spared)[0][0].strategy if plan.spared else None
     result = max(plan.strategies, key=lambda result: (result.name == telling, result.name.endswith("Utilization")))
     others = len(plan.strategies) - 1
-    rest = f"; nor did the other {'strategy' if others == 1 else f'{others} strategies'} find a move" if others else ""
+    rest = f"; nor did the other {one if others == 1 else f'{others} {several}'} find a move" if others else ""
     return f"Nothing to evict ({result.name}): {result.summary[0].lower()}{result.summary[1:-1]}{rest}."

@@ -11,11 +11,13 @@ import pytest
 
 from descheduler_operator.cli import rendering
 from descheduler_operator.cli.report import page
+from descheduler_operator.engine import cycle
 from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.sandbox.objects import node, policy
 from descheduler_operator.simulation.advice import adviser, progress
+from descheduler_operator.simulation.advice.policy import AdvisedPolicy
 from descheduler_operator.simulation.loss import lose
 from descheduler_operator.simulation.run import simulate
 from tests.support.command import run_command
@@ -124,6 +126,13 @@ def test_plan_leads_with_its_conclusion_and_leaves_daemon_sets_to_the_json(capsy
     shown = capsys.readouterr().out
     assert shown.startswith(plan.summary) and "agent" not in shown and "Add DaemonSetPods" not in shown
     assert "agent-0" in [spared["pod"] for spared in rendering.as_json(plan)["spared"]]
+
+
+def test_a_plan_of_objectives_does_not_speak_of_strategies(capsys):
+    healthy = World("a", "b").run("web", {"a": 1, "b": 1}).snapshot()
+    rendering.show(cycle.plan(healthy, AdvisedPolicy().spec, History(), NOW))
+    shown = capsys.readouterr().out
+    assert shown.startswith("Nothing to evict: no objective found a move.") and "strateg" not in shown.lower()
 
 
 def test_plan_shows_no_loads_where_no_strategy_judges_them(capsys):

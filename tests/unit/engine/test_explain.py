@@ -76,7 +76,7 @@ def test_explain_and_plan_tell_the_same_story(number, steers, guarded, policy_co
             assert set(move.steered) <= set(traced.trace.weighing.steered)
         for spared in (spared for spared in plan.spared if spared.pod is pod):
             assert f"{spared.refusal.reason}: it {spared.refusal.message}" in by_step[spared.policy, spared.strategy]
-            assert "no strategy needs it to go" not in verdict
+            assert "nothing needs it to go" not in verdict
         for waiting in (waiting for waiting in plan.waiting_pods if waiting.pod == pod.key):
             assert waiting.message in verdict and waiting.node in verdict
         if pod.node:
