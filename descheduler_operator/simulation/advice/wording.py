@@ -51,6 +51,9 @@ def outcome(advice: Advice) -> str:
     gain = f"fixes {_leading(fixes, 2)}" if fixes else "eases some cases, but leaves as many"
     worse = [kind.of(-cured) for kind, cured in trial.changes.items() if cured < 0]
     sentences = [f"With {price}, the policy {gain}."]
+    eased = {kind: trial.left(kind) - len(trial.before[kind]) + trial.cured(kind) for kind in Kind}
+    if milder := [kind.of(number) for kind, number in eased.items() if number > 0]:
+        sentences.append(f"Of those cases, some only get milder, and end as {_leading(milder, 1)}.")
     if simulation.nodes_saved and simulation.savings_per_hour > 0 and not advice.namespace:
         freed = count(simulation.nodes_saved, "node")
         sentences.append(f"It leaves {freed} fewer in use, worth {simulation.savings_in_words}.")

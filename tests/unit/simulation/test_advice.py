@@ -121,6 +121,11 @@ def test_the_headline_leads_with_the_worst_and_adds_no_kinds_together():
     assert "fixes the workload with every replica on one node, and 30 of 30 failed pods" in wording.outcome(advice)
 
 
+def test_it_tells_of_a_case_that_only_gets_milder():
+    world = World(node("a", zone="x"), node("b", zone="x"), node("c", "100m", zone="y")).run("web", {"a": 2}, cpu="1")
+    assert wording.outcome(advise(world)).endswith("and end as 1 workload with every replica in one zone.")
+
+
 def test_it_tells_of_what_the_policy_makes_worse():
     world = World(node("a", "1"), *(node(name, labels=SPOT) for name in "bc"))
     advice = advise(world.run("web", {"a": 1, "b": 1}, affinity=on_nodes(*SPOT, "spot", weight=100)))
