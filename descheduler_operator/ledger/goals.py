@@ -36,10 +36,18 @@ class MakingRoom(Goal, frozen=True, kw_only=True):
     bookings: Mapping[str, str] = {}
 
 
+class KeepingClear(Goal, frozen=True, kw_only=True):
+    """The sources are to take no pods, since their autoscaler is about to drain them."""
+
+    marked_at: Mapping[str, float]  # by source, when it was last seen with the autoscaler's mark
+
+
 def read_goal(fields: Mapping[str, Any]) -> Goal:
     """A stored goal does not name its type, but its fields tell."""
     if fields.get("waiting_uid"):
         return convert(fields, MakingRoom)
+    if "marked_at" in fields:
+        return convert(fields, KeepingClear)
     return convert(fields, Relief) if "destinations" in fields else convert(fields, Emptying)
 
 

@@ -9,6 +9,7 @@ from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
+from descheduler_operator.ledger.goals import KeepingClear
 from descheduler_operator.objectives.consolidation import Consolidation, Description
 from descheduler_operator.packing.bookings import holds
 from descheduler_operator.packing.clearing import first_held
@@ -19,7 +20,6 @@ from descheduler_operator.planning.load import Load, MeasuredLoad
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.proposal import Obstacle
 from descheduler_operator.planning.reasons import Reason, Refusal
-from descheduler_operator.policy.objectives import Objective
 
 # Freeing a node of the cluster's median price is worth this many evictions, and a dearer one more.
 _EVICTIONS_FOR_A_NODE = 20
@@ -104,13 +104,10 @@ class Cost(Consolidation):
         """While it drains nodes of its own choice, we would fill those and take the room that it needs."""
         view, left = self.view, self.nodes.nowhere
         lately = view.now - seconds(view.safeguards.deletion_candidate_age)
-        # A detached pod makes Cluster Autoscaler take its mark off for a while.
-        drains = {step.key for step in view.spec.steps() if step.objective is Objective.DRAINS}
-        helped = (
-            flight.source for flight in view.in_flight.recent if flight.step in drains and flight.started > lately
-        )
+        goals = (goal for goal in view.in_flight.goals if isinstance(goal, KeepingClear))
+        unmarked_by_us = (node for goal in goals for node, time in goal.marked_at.items() if time > lately)
         ours = self.nodes.named(self._goal.sources if self._goal else ())
-        going = (view.unneeded | self.nodes.named(helped)) & (self._tenant_counts() > 0) & ~ours
+        going = (view.unneeded | self.nodes.named(unmarked_by_us)) & (self._tenant_counts() > 0) & ~ours
         for autoscaler in autoscalers_in(view.snapshot).seen:
             if (going & autoscaler.drains).any():
                 left = np.logical_or.reduce([left, *(pool.nodes for pool in autoscaler.pools)])

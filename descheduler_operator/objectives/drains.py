@@ -5,8 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.cluster.nodes import Mask
+from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
+from descheduler_operator.ledger.goals import KeepingClear
 from descheduler_operator.objectives.concern import PodConcern
 from descheduler_operator.planning.findings import Kind
 from descheduler_operator.planning.proposal import Proposal
@@ -34,6 +37,26 @@ class Drains(PodConcern):
             elsewhere = ~(self._draining | self.nodes.named([pod.node]))
             return Proposal(pod, reason, gain=elsewhere & ~self._about_to_go, second_best=elsewhere, needs_surge=True)
         return None
+
+    def cure(self) -> str:
+        finding = super().cure()
+        if self.view.steers:
+            self._stand_in_for_marks()
+        return finding
+
+    def _stand_in_for_marks(self) -> None:
+        """A detached pod makes Cluster Autoscaler take its mark off for minutes, in which the node would fill up."""
+        view, names_of = self.view, self.nodes.names_of
+        handing_over = [move.pod.node for move in view.moves] + [flight.source for flight in view.in_flight.open]
+        lately = view.now - seconds(view.safeguards.deletion_candidate_age)
+        goals = (goal for goal in self.planner.goals if isinstance(goal, KeepingClear))
+        before = {node: time for goal in goals for node, time in goal.marked_at.items() if time > lately}
+        still_light = autoscalers_in(view.snapshot).drained_anyway & ~self._about_to_go
+        marked_at = {node: before[node] for node in names_of(self.nodes.named(before) & still_light)}
+        marked_at |= dict.fromkeys(names_of(self.nodes.named(handing_over) & view.unneeded), view.now)
+        if nodes := sorted(marked_at):
+            pods = sum(len(self.pods.on_node(self.nodes.index[node])) for node in nodes)
+            self.planner.keep(KeepingClear(sources=nodes, steered=nodes, remaining=pods, marked_at=marked_at))
 
     @cached_property
     def _draining(self) -> Mask:

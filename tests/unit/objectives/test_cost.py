@@ -157,13 +157,15 @@ def test_it_waits_while_cluster_autoscaler_is_about_to_drain_a_node(pods, age, n
     assert ("at work" in world.plan({}, **COST).strategies[0].summary) == (not nodes)
 
 
-@pytest.mark.parametrize(("later", "waits"), [(60, True), (7200, False)])
-def test_it_waits_too_while_our_handover_has_taken_the_mark_off(later, waits):
+@pytest.mark.parametrize(("later", "waits"), [(60, True), (2000, False)])
+def test_it_waits_and_our_taint_stands_in_while_a_handover_has_taken_the_mark_off(later, waits):
     both = COST | wanting("Drains", "Cost")
-    move = marked(beside_cluster_autoscaler(), "d").plan({}, **both).moves[0]
-    world = beside_cluster_autoscaler()
-    world.history = with_sent(move, landed="b", outcome=Outcome.MOVED, closed=NOW)
-    assert (not world.plan({}, NOW + later, **both).moves) == waits
+    first, world = marked(beside_cluster_autoscaler(), "d"), beside_cluster_autoscaler()
+    next_cycle(first, **both)
+    world.history = first.history
+    assert first.history.held_nodes(NOW).keys() == {"d"}
+    assert (not next_cycle(world, NOW + later, **both).moves) == waits
+    assert (world.history.held_nodes(NOW + later).keys() == {"d"}) == waits
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,13 @@
 import pytest
 
 from descheduler_operator.cluster import names
-from descheduler_operator.ledger.history import Churn, History
+from descheduler_operator.ledger.history import Account, Churn, History
 from descheduler_operator.planning.findings import Kind
 from descheduler_operator.sandbox.objects import node
+from tests.support.autoscalers import autoscaler_status
 from tests.support.deployments import deployed
 from tests.support.objectives import wanting
-from tests.support.shapes import budget, taint
+from tests.support.shapes import STEERING, budget, taint
 from tests.support.virtual import Virtual
 from tests.support.world import NOW, World, reasons
 
@@ -69,6 +70,16 @@ def test_a_landing_on_another_marked_node_is_not_counted_on_and_not_taken_back()
     (move,) = deployed(world, "web", {"a": 1}).plan({}, **DRAINS).moves
     assert move.expected == ("b",)
     assert list(filter(move.pays_off, ("a", "marked", "cordoned", "b"))) == ["marked", "b"]
+
+
+@pytest.mark.parametrize(
+    ("state", "cpu", "held"), [({}, "1", ["a"]), (unneeded(), "1", []), ({}, "3", [])], ids=["off", "back", "needed"]
+)
+def test_our_taint_stands_in_only_until_the_mark_is_back_or_the_node_is_needed(state, cpu, held):
+    before = deployed(World(node("a", **unneeded()), "b"), "web", {"a": 1}).plan({}, **DRAINS, steering=STEERING)
+    world = World(node("a", **state), "b", autoscaler_status()).run("api", {"a": 1, "b": 1}, cpu=cpu)
+    world.history = History(accounts={"default": Account(goals=before.goals)})
+    assert [node for goal in world.plan({}, **DRAINS, steering=STEERING).goals for node in goal.steered] == held
 
 
 def test_a_cordon_starts_a_cycle_and_the_node_is_emptied_with_no_gap():
