@@ -5,11 +5,17 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
+from descheduler_operator.cluster.nodes import Indices
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.scaling import HorizontalPodAutoscaler
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.wire import OwnerReference, epoch
 from descheduler_operator.cluster.workloads import Workload, workload_key
+
+# Load follows the day. A size that has lasted a whole one is no peak, whatever minReplicas says.
+_DAY_SECONDS = 24 * 3600
 
 
 class Scale(NamedTuple):
@@ -57,6 +63,22 @@ def scaled_in(snapshot: Snapshot) -> ScaledWorkloads:
 def replicas_of(workload: Workload) -> list[Pod]:
     """The pods that its owner counts."""
     return [pod for pod in workload.pods if pod.live and not pod.detached]
+
+
+def low_tide(replicas: list[Pod], scale: Scale, now: float) -> int:
+    """The size to which the workload can be expected to shrink."""
+    lasting = sum(min(pod.created, scale.steady_since) <= now - _DAY_SECONDS for pod in replicas)
+    return max(scale.least, min(lasting, len(replicas) + scale.change))
+
+
+def surplus_by_node(snapshot: Snapshot, now: float) -> Indices:
+    """The number of each node's pods that scale-downs can be expected to remove."""
+    index, nodes = snapshot.nodes.index, list[int]()
+    for workload, scale in scaled_in(snapshot).all().items():
+        replicas = replicas_of(workload)
+        if (low := low_tide(replicas, scale, now)) < len(replicas):
+            nodes += (index[pod.node] for pod in last_to_go_first(replicas)[low:] if pod.node in index)
+    return np.bincount(np.array(nodes, np.intp), minlength=snapshot.nodes.size)
 
 
 def obeys_deletion_cost(pod: Pod) -> bool:

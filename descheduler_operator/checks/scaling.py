@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from descheduler_operator.autoscalers.replicas import Scale, last_to_go_first, replicas_of, scaled_in
+from descheduler_operator.autoscalers.replicas import Scale, last_to_go_first, low_tide, replicas_of, scaled_in
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Indices
 from descheduler_operator.cluster.quantities import seconds
@@ -18,8 +18,6 @@ from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy.objectives import Objective
 
 _SOFT = (Objective.AVAILABILITY, Objective.LOAD, Objective.PREFERENCES, Objective.COST)
-# Load follows the day. A size that has lasted a whole one is no peak, whatever minReplicas says.
-_DAY_SECONDS = 24 * 3600
 
 
 class _Tide(NamedTuple):
@@ -36,8 +34,7 @@ class _Tides:
 
     def _of(self, workload: Workload, scale: Scale, now: float) -> _Tide:
         replicas = last_to_go_first(replicas_of(workload))
-        lasting = sum(min(pod.created, scale.steady_since) <= now - _DAY_SECONDS for pod in replicas)
-        low = max(scale.least, min(lasting, len(replicas) + scale.change))
+        low = low_tide(replicas, scale, now)
         return _Tide(
             slots=np.array([self._slot[pod.uid] for pod in replicas], np.intp),
             low=low,

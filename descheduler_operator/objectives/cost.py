@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from descheduler_operator.autoscalers.model import autoscalers_in
+from descheduler_operator.autoscalers.replicas import surplus_by_node
 from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
@@ -149,6 +150,8 @@ class Cost(Consolidation):
         worth_it = np.flatnonzero(self._worth_emptying() & (tenants > 0) & ~self._left_to_their_autoscaler)
         saved = self._prices.per_hour[worth_it] / tenants[worth_it]
         if worth_it.size:
+            # A node that mostly serves a peak goes with it, and a pod that was moved there would have to move again.
+            choice.destinations &= 2 * surplus_by_node(self.view.snapshot, self.view.now) <= tenants
             self._consider_enough(choice, worth_it[np.argsort(-saved, kind="stable")].tolist())
         return self._search(choice, self._rehearse), choice
 

@@ -13,6 +13,7 @@ from tests.support.autoscalers import GENERAL, autoscaler_status, node_claim, no
 from tests.support.deployments import deployed
 from tests.support.flights import with_sent
 from tests.support.objectives import wanting
+from tests.support.scaling import scaler
 from tests.support.shapes import STEERING, on_nodes, taint
 from tests.support.virtual import simulated
 from tests.support.world import NOW, UNPACED, World, reasons
@@ -174,6 +175,14 @@ def test_it_waits_and_our_taint_stands_in_while_a_handover_has_taken_the_mark_of
 def test_a_karpenter_that_consolidates_has_the_first_turn_after_pods_come_or_go(pool, age, nodes):
     claims = (node_claim(name, nodeName=name, lastPodEventTime=timestamp(NOW - age)) for name in "abc")
     assert emptied(three_nodes().add(pool, *claims)) == nodes
+
+
+@pytest.mark.parametrize(("age", "nodes"), [(3600, []), (2 * 86400, ["night"])])
+def test_no_pod_is_moved_to_a_node_that_will_go_with_a_peak(age, nodes):
+    world = World(managed("night"), managed("peak"), managed("full")).run("db", {"full": 1}, cpu="4")
+    world.run("api", {"night": 1, "full": 1}, cpu="10m").add(scaler("web", 1, 20))
+    world.run("web", {"peak": 5}, metadata={"creationTimestamp": timestamp(NOW - age)}).run("cache", {"peak": 1})
+    assert emptied(world) == nodes
 
 
 def with_a_goal(world):
