@@ -116,7 +116,7 @@ def _landing(candidate: Candidate) -> Iterator[Refusal]:
 
 def _past_the_next_in_line(candidate: Candidate) -> tuple[list[int], tuple[str, ...]] | None:
     """During an upgrade it steers as a policy would. Gives the nodes to expect, and those to taint."""
-    if not candidate.view.next_in_line.any() or next(landing.forecast(candidate), None) is not None:
+    if not candidate.view.destinations.next_in_line.any() or next(landing.forecast(candidate), None) is not None:
         return None
     return list(candidate.landing.expected), candidate.landing.steered
 

@@ -73,7 +73,7 @@ def fit_alone(candidate: Candidate) -> Iterator[Refusal]:
     if proposal.intent is Intent.MOVE and np.count_nonzero(view.cycle_nodes) < 2:
         yield Refusal(Reason.NO_PLACE, "the policy has only one ready node")
     elif needs := [mask for mask in (proposal.must_fit, *candidate.turn.scope.node_fit) if mask is not None]:
-        yield from _conclude(candidate, by_fit_alone(view, candidate.pod, needs, view.receivers))
+        yield from _conclude(candidate, by_fit_alone(view, candidate.pod, needs, view.destinations.receivers))
 
 
 def _conclude(candidate: Candidate, found: Landing | Refusal) -> Iterator[Refusal]:
@@ -101,11 +101,11 @@ def _elsewhere(candidate: Candidate) -> Mask:
     """An autoscaler may drain an unneeded node all the same. So availability takes one only for want of any other."""
     view, pod, gain, objective = candidate.view, candidate.pod, candidate.proposal.gain, candidate.turn.asker.objective
     nodes, others = view.nodes, ~view.nodes.named([pod.node])
-    if objective is Objective.AVAILABILITY and gain is not None and view.unneeded.any():
+    if objective is Objective.AVAILABILITY and gain is not None and view.destinations.unneeded.any():
         suitable = nodes.obeying(pod.template.node_rule) & nodes.tolerated(pod.template.tolerations) & ~nodes.cordoned
-        if (gain & suitable & others & view.receivers).any():
-            return others & view.receivers
-    return others & view.receivers_for(objective)
+        if (gain & suitable & others & view.destinations.receivers).any():
+            return others & view.destinations.receivers
+    return others & view.destinations.receivers_for(objective)
 
 
 def by_fit_alone(view: View, pod: Pod, needs: list[Mask], receivers: Mask) -> Landing | Refusal:
@@ -153,7 +153,11 @@ class _Approach:
         ailing = [other for other in siblings if is_ailing(other)]
         if 2 * len(ailing) >= len(siblings):
             return None
-        wanted = _elsewhere(self._candidate) & ~view.reserved & ~view.nodes.named(other.node for other in ailing)
+        wanted = (
+            _elsewhere(self._candidate)
+            & ~view.destinations.reserved
+            & ~view.nodes.named(other.node for other in ailing)
+        )
         if not (within_reach := wanted & self._forecaster.feasible).any():
             return None
         if self._blind:
@@ -164,13 +168,17 @@ class _Approach:
     def move(self) -> Landing | Refusal:
         """A pod that lands on a node which is next in line moves twice. Only a drain that would stop accepts that."""
         view = self._view
-        others = _elsewhere(self._candidate) & ~view.reserved
-        found = self._move_to(others & ~view.next_in_line)
-        if not (view.nodes.cordoned[view.node_of(self._pod)] and view.next_in_line.any()):
+        others = _elsewhere(self._candidate) & ~view.destinations.reserved
+        found = self._move_to(others & ~view.destinations.next_in_line)
+        if not (view.nodes.cordoned[view.node_of(self._pod)] and view.destinations.next_in_line.any()):
             return found
         if isinstance(found, Refusal):
             return self._move_to(others)
-        return found if found.wanted is None else replace(found, wanted=found.wanted | (others & view.next_in_line))
+        return (
+            found
+            if found.wanted is None
+            else replace(found, wanted=found.wanted | (others & view.destinations.next_in_line))
+        )
 
     def _move_to(self, others: Mask) -> Landing | Refusal:
         proposal = self._proposal
@@ -258,10 +266,12 @@ class _Approach:
         closed = ~others & ~self._view.nodes.named([self._pod.node])
         fits_another = (others & self._forecaster.feasible).any()
         if (would_do := self._needed_of(closed) & self._forecaster.feasible).any():
-            return Refusal(Reason.NO_GAIN if fits_another else Reason.NO_PLACE, self._view.why_closed(would_do))
+            return Refusal(
+                Reason.NO_GAIN if fits_another else Reason.NO_PLACE, self._view.destinations.why_closed(would_do)
+            )
         if fits_another:
             return Refusal(Reason.NO_GAIN, self._why_unfit(needed))
-        return Refusal(Reason.NO_PLACE, self._why_unfit(others) or self._view.why_closed(closed))
+        return Refusal(Reason.NO_PLACE, self._why_unfit(others) or self._view.destinations.why_closed(closed))
 
     def _forecast(self, wanted: Mask) -> Landing | Refusal:
         view, held = self._view, self._held
@@ -290,7 +300,7 @@ class _Approach:
         turn, can_choose = self._candidate.turn, self._view.steers and self._proposal.hold is None
         effects = turn.ranking.side_effects(self._pod, turn.step, turn.asker) if can_choose else None
         if effects is not None and self._candidate.intent is Intent.MOVE:
-            staying = wanted & ~self._view.unneeded  # no side effect is worth keeping a node for
+            staying = wanted & ~self._view.destinations.unneeded  # no side effect is worth keeping a node for
             for level in np.unique(effects[staying & self._forecaster.feasible])[:-1][:_MOST_LEVELS_TRIED]:
                 if forecast.lands_in(better := staying & (effects <= level)):
                     break

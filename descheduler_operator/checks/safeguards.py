@@ -91,7 +91,9 @@ def last_ready_pod(candidate: Candidate) -> Iterator[Refusal]:
 def _helps_a_drain(candidate: Candidate) -> bool:
     """A surge off such a node risks nothing. An upgrade cordons many nodes, and may move a pod many times."""
     view = candidate.view
-    return candidate.surge and bool((view.nodes.cordoned | view.being_removed)[view.node_of(candidate.pod)])
+    return candidate.surge and bool(
+        (view.nodes.cordoned | view.destinations.being_removed)[view.node_of(candidate.pod)]
+    )
 
 
 def unhealthy_nodes(candidate: Candidate) -> Iterator[Refusal]:

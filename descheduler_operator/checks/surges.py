@@ -75,7 +75,7 @@ def is_in_its_own_way(candidate: Candidate) -> bool:
         return not view.forecaster(pod, surge=True).feasible.any()
     if not (pod.template.repelled_by or _has_a_hard_spread(candidate)):
         return False  # then it bears only on its own node
-    gain = (view.receivers | view.unneeded) if proposal.gain is None else proposal.gain
+    gain = (view.destinations.receivers | view.destinations.unneeded) if proposal.gain is None else proposal.gain
     wanted = gain & ~view.nodes.named([pod.node])
     return not (view.forecaster(pod, surge=True).feasible & wanted).any()
 

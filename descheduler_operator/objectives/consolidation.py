@@ -53,7 +53,7 @@ class Consolidation(Concern):
 
     @cached_property
     def _usable(self) -> Mask:
-        return self.scope.nodes & self.view.receivers
+        return self.scope.nodes & self.view.destinations.receivers
 
     @cached_property
     def _sizing(self) -> Sizing:
@@ -125,14 +125,14 @@ class Consolidation(Concern):
 
     def _new_choice(self) -> NodeChoice:
         bargain = Bargain(self._prices.per_hour, self._least_for_an_eviction)
-        usable = self._usable & ~self.view.reserved
+        usable = self._usable & ~self.view.destinations.reserved
         return NodeChoice(self.planner, self._sizing, bargain, self._may_move, usable=usable, in_use=self._in_use())
 
     def _busy(self) -> Mask:
         """The nodes that pods are coming to, or that are spoken for."""
         view = self.view
         arrivals = [*(move.booked for move in view.moves), *(flight.destination for flight in view.in_flight.open)]
-        return self.nodes.named(arrivals) | view.being_removed | view.reserved
+        return self.nodes.named(arrivals) | view.destinations.being_removed | view.destinations.reserved
 
     def _consider(self, choice: NodeChoice, node: int) -> bool:
         if not (pods := self._tenants(node)):
@@ -220,7 +220,9 @@ class Consolidation(Concern):
         tolerations = {pod.template.tolerations for task in tasks for pod in task.pods}
         enterable = np.logical_or.reduce([self.nodes.nowhere, *map(self.nodes.tolerated, tolerations)])
         kept_clear = waiting | (self.scope.nodes & ~staying & enterable)
-        clearing = Clearing(self.planner, self._sizing, self._usable & ~self.view.reserved & staying, kept_clear)
+        clearing = Clearing(
+            self.planner, self._sizing, self._usable & ~self.view.destinations.reserved & staying, kept_clear
+        )
         clearing.take_on(tasks, chosen.bookings)
         return clearing
 

@@ -63,7 +63,11 @@ class Cost(Consolidation):
 
     @cached_property
     def _usable(self) -> Mask:
-        return self.scope.nodes & self.view.receivers & ~autoscalers_in(self.view.snapshot).control_plane_or_virtual
+        return (
+            self.scope.nodes
+            & self.view.destinations.receivers
+            & ~autoscalers_in(self.view.snapshot).control_plane_or_virtual
+        )
 
     @cached_property
     def _sizing(self) -> Sizing:
@@ -108,7 +112,7 @@ class Cost(Consolidation):
         goals = (goal for goal in view.in_flight.goals if isinstance(goal, KeepingClear))
         unmarked_by_us = (node for goal in goals for node, time in goal.marked_at.items() if time > lately)
         ours = self.nodes.named(self._goal.sources if self._goal else ())
-        going = (view.unneeded | self.nodes.named(unmarked_by_us)) & (self._tenant_counts() > 0) & ~ours
+        going = (view.destinations.unneeded | self.nodes.named(unmarked_by_us)) & (self._tenant_counts() > 0) & ~ours
         for autoscaler in autoscalers_in(view.snapshot).seen:
             if (going & autoscaler.drains).any():
                 left = np.logical_or.reduce([left, *(pool.nodes for pool in autoscaler.pools)])
@@ -158,7 +162,7 @@ class Cost(Consolidation):
     def _consider_enough(self, choice: NodeChoice, best_first: list[int]) -> None:
         """A settled cluster has many nodes that would be worth emptying, and little room. It must cost little."""
         room = np.maximum(self._sizing.free(), 0)
-        usable = self._usable & ~self.view.reserved & ~self.nodes.cordoned
+        usable = self._usable & ~self.view.destinations.reserved & ~self.nodes.cordoned
         spare, used, without_a_place = room @ usable, np.zeros(len(room)), 0
         for node in best_first:
             if not self._consider(choice, node):

@@ -53,18 +53,18 @@ class Drains(PodConcern):
         before = {node: time for goal in goals for node, time in goal.marked_at.items() if time > lately}
         still_light = autoscalers_in(view.snapshot).drained_anyway & ~self._about_to_go
         marked_at = {node: before[node] for node in names_of(self.nodes.named(before) & still_light)}
-        marked_at |= dict.fromkeys(names_of(self.nodes.named(handing_over) & view.unneeded), view.now)
+        marked_at |= dict.fromkeys(names_of(self.nodes.named(handing_over) & view.destinations.unneeded), view.now)
         if nodes := sorted(marked_at):
             pods = sum(len(self.pods.on_node(self.nodes.index[node])) for node in nodes)
             self.planner.keep(KeepingClear(sources=nodes, steered=nodes, remaining=pods, marked_at=marked_at))
 
     @cached_property
     def _draining(self) -> Mask:
-        return self.nodes.cordoned | self.view.being_removed
+        return self.nodes.cordoned | self.view.destinations.being_removed
 
     @cached_property
     def _about_to_go(self) -> Mask:
-        return self.view.unneeded | self.view.being_removed
+        return self.view.destinations.unneeded | self.view.destinations.being_removed
 
     def _held_by(self, pod: Pod) -> str:
         budgets = self.view.snapshot.budgets_of(pod.template)

@@ -54,7 +54,7 @@ class Overload(Concern):
 
     @cached_property
     def _open(self) -> Mask:
-        return self.bands.judged & self.view.receivers & ~self.nodes.cordoned & ~self._load.lost
+        return self.bands.judged & self.view.destinations.receivers & ~self.nodes.cordoned & ~self._load.lost
 
     def cure(self) -> str:
         bands = self.bands
@@ -96,7 +96,7 @@ class Overload(Concern):
         return next((goal for goal in self.planner.goals if isinstance(goal, Relief)), None)
 
     def _left_to_an_autoscaler(self) -> Mask:
-        return self.view.being_removed
+        return self.view.destinations.being_removed
 
     def _finding(self, over: Mask, under: Mask, sources: Mask) -> str:
         bands = self.bands
@@ -111,7 +111,7 @@ class Overload(Concern):
         if sources.any():
             return f"{found} and {under.sum()} underutilized, by what is {self._load.label}"
         if not under.any() and bands.under().any():
-            return f"{found}, but no underutilized node is a destination: {self.view.why_closed(bands.under())}"
+            return f"{found}, but no underutilized node is a destination: {self.view.destinations.why_closed(bands.under())}"
         if not under.any():
             return bands.why_none_is_under(self._open)
         if under.sum() <= self.args.number_of_nodes:

@@ -103,7 +103,11 @@ class Room(Concern):
         self._keep_places(places)
         out_of_reach = places.out_of_reach
         for pod in list(out_of_reach) if self.view.safeguards.assume_node_provisioning else ():
-            free = (each for each in places.for_a_new_node(pod) if not self.view.reserved[self.view.node_of(each.pod)])
+            free = (
+                each
+                for each in places.for_a_new_node(pod)
+                if not self.view.destinations.reserved[self.view.node_of(each.pod)]
+            )
             if accepted := next(filter(self.planner.propose, free), None):
                 goal = MakingRoom(sources=[accepted.pod.node], waiting_uid=pod.uid)
                 self._keep(pod, goal, self._goals.get(pod.uid), "1 pod gives way, and waits for a new node")

@@ -196,7 +196,7 @@ class TopologySpread(Concern):
             return False  # it would not wait, but go back to a crowded domain
         moment = self.view.moment(pod)
         lasting = (mask for masks in _NO_NEW_NODE_CURES for mask in masks(moment))
-        models = reduce(np.logical_and, lasting, helps & self.view.receivers & ~self.nodes.cordoned)
+        models = reduce(np.logical_and, lasting, helps & self.view.destinations.receivers & ~self.nodes.cordoned)
         return bool(models.any()) or (skew.lacks_domains and self._may_open_a_domain(pod.template, skew))
 
     def _may_open_a_domain(self, template: Template, skew: Skew) -> bool:

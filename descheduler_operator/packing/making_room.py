@@ -40,7 +40,7 @@ class Places:
         self.served = dict(self._with_room(waiting))  # each with the node on which room for it is free or coming free
         self.unserved = [pod for pod in waiting if pod not in self.served]
         self.put_off: set[Pod] = set()  # since so many pods before them have places
-        open_to_pods = self._view.receivers & ~self._view.reserved
+        open_to_pods = self._view.destinations.receivers & ~self._view.destinations.reserved
         self.clearing = Clearing(planner, sizing, open_to_pods, self._nodes.named(self.served.values()))
         self._places: dict[int, Place] = {}  # by node, the most urgent first
         self._resume(goals)
@@ -64,7 +64,10 @@ class Places:
 
     def _with_room(self, waiting: list[Pod]) -> Iterator[tuple[Pod, str]]:
         """The pods that room is free or coming free for. Each takes its share, so none is counted twice."""
-        usable, without = self._nodes.ready & ~self._view.being_removed & ~self._view.reserved, set()
+        usable, without = (
+            self._nodes.ready & ~self._view.destinations.being_removed & ~self._view.destinations.reserved,
+            set(),
+        )
         for pod in waiting:
             size, allowed, _ = self._sizing.item(pod)
             if pod.template in without:
@@ -84,7 +87,11 @@ class Places:
         for goal in sorted(goals, key=lambda goal: goal.waiting_uid not in unclaimed):
             pods = [pod for pod in self._view.find(goal.bookings) if pod.live and not self._view.is_evicted(pod)]
             node = self._nodes.index.get(goal.sources[0])
-            if not pods or node is None or not (self._planner.scope.nodes[node] and self._view.receivers[node]):
+            if (
+                not pods
+                or node is None
+                or not (self._planner.scope.nodes[node] and self._view.destinations.receivers[node])
+            ):
                 continue
             room = np.maximum(self._free[:, node] + self._sizing.held_on(node, pods), 0)
             own = [unclaimed[goal.waiting_uid]] if goal.waiting_uid in unclaimed else []
@@ -194,7 +201,7 @@ class Places:
         Only one may, since the first of several would come back to the room that it had left.
         """
         view, need = self._view, self._needs.of(waiting)
-        usable = need.suitable & self._planner.scope.nodes & view.receivers
+        usable = need.suitable & self._planner.scope.nodes & view.destinations.receivers
         node = int(usable.argmax())
         if not (usable[node] and is_tied_to(view, waiting, node)) or node in self._places or need.rivals(node) != {}:
             return

@@ -114,7 +114,7 @@ class PlaceFinder:
         return list(map(_Option, least[nodes].tolist(), shares[nodes].tolist(), nodes.tolist()))
 
     def _suitable(self, need: Need) -> Mask:
-        usable = self._planner.scope.nodes & self._view.receivers & ~self._view.reserved
+        usable = self._planner.scope.nodes & self._view.destinations.receivers & ~self._view.destinations.reserved
         return holds(self._sizing.capacity, need.size) & need.suitable & usable
 
     def cheapest(self, waiting: Pod, search: Search, task_for: Callable[[int, list[Pod]], Task]) -> Task | None:

@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from descheduler_operator.autoscalers.model import autoscalers_in
-from descheduler_operator.autoscalers.upgrades import next_in_line
-from descheduler_operator.cluster import names, selectors
+from descheduler_operator.cluster import selectors
 from descheduler_operator.cluster.nodes import Figures, Indices, Mask
 from descheduler_operator.cluster.overlay import Layer
 from descheduler_operator.cluster.quantities import seconds
@@ -14,18 +12,12 @@ from descheduler_operator.cluster.workloads import top_owner
 from descheduler_operator.ledger.history import Account, History
 from descheduler_operator.owners.model import to_be_placed
 from descheduler_operator.planning.context import Options, taint_time, too_many_unhealthy
+from descheduler_operator.planning.destinations import Destinations, UpstreamDestinations
 from descheduler_operator.planning.draft import Draft, find
 from descheduler_operator.planning.plan import Move
-from descheduler_operator.policy.objectives import Objective
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.forecast import Forecaster
-
-_UNNEEDED = (
-    f"replacements avoid {{node}} for its taint {names.DELETION_CANDIDATE_TAINT}; while that is newer than "
-    "safeguards.deletionCandidateAge, it takes a pod only for a broken rule, or for availability that no other node "
-    "could give even if it had room"
-)
 
 
 class View:
@@ -151,76 +143,9 @@ class View:
 
     # Nodes
 
-    @property
-    def reserved(self) -> Mask:
-        """The nodes on which room is being made for a pending pod."""
-        return self._draft.reserved
-
-    @property
-    def being_removed(self) -> Mask:
-        return autoscalers_in(self.snapshot).being_removed
-
     @cached_property
-    def unneeded(self) -> Mask:
-        """The nodes that Cluster Autoscaler has marked for removal. A mark that is old shows that it did not go on."""
-        lately = self.now - seconds(self.safeguards.deletion_candidate_age)
-        marks = self.nodes.count_taints(
-            lambda taint: taint.key == names.DELETION_CANDIDATE_TAINT and taint_time(taint.value) > lately
-        )
-        return marks > 0
-
-    @property
-    def next_in_line(self) -> Mask:
-        """The nodes that an upgrade will drain next."""
-        return self.snapshot.derived(next_in_line)
-
-    @cached_property
-    def _closures(self) -> dict[str, Mask]:
-        """Each reason for which a node is no destination, with the nodes that it holds for."""
-        unreadable = self.nodes.named(pod.node for pod in self.snapshot.unreadable_pods)
-        return {
-            "{node} is NotReady": ~self.nodes.ready,
-            "{node} is being removed": self.being_removed,
-            _UNNEEDED: self.unneeded,
-            "{node} has a pod that we cannot read, so its load is unknown": unreadable,
-        }
-
-    @cached_property
-    def receivers(self) -> Mask:
-        """The nodes on which a landing can be a gain."""
-        return self._open_despite()
-
-    def receivers_for(self, objective: Objective) -> Mask:
-        """A drain, a broken rule or availability matters more than the removal of a node that is unneeded."""
-        return self._receivers_and_unneeded if objective.rank <= Objective.AVAILABILITY.rank else self.receivers
-
-    @cached_property
-    def _receivers_and_unneeded(self) -> Mask:
-        return self._open_despite(_UNNEEDED)
-
-    def _open_despite(self, *overruled: str) -> Mask:
-        receivers = self.nodes.everywhere
-        for why, closed in self._closures.items():
-            if why not in overruled:
-                receivers = receivers & ~closed
-        return receivers
-
-    def why_closed(self, closed: Mask) -> str:
-        """Why the first of these nodes is no destination."""
-        if not closed.any():
-            return "there is no other node"
-        node = int(closed.argmax())
-        return self.closure(node) or f"{self.nodes.names[node]} awaits a reading"
-
-    def closure(self, node: int) -> str:
-        """Why the node is no destination. Empty when it is open."""
-        reasons = {
-            "{node} is cordoned": self.nodes.cordoned,
-            **self._closures,
-            "{node} is kept for a pending pod": self.reserved,
-            "{node} is next in line in an upgrade": self.next_in_line,
-        }
-        return next((text.format(node=self.nodes.names[node]) for text, mask in reasons.items() if mask[node]), "")
+    def destinations(self) -> Destinations:
+        return Destinations(self._draft, self.now - seconds(self.safeguards.deletion_candidate_age))
 
     @cached_property
     def nodes_unsettled(self) -> bool:
@@ -254,5 +179,5 @@ class UpstreamView(View):
         return False
 
     @cached_property
-    def _closures(self) -> dict[str, Mask]:
-        return {"{node} is NotReady": ~self.nodes.ready}
+    def destinations(self) -> Destinations:
+        return UpstreamDestinations(self._draft, self.now - seconds(self.safeguards.deletion_candidate_age))

@@ -125,8 +125,8 @@ def _rows(columns: Columns, size: int) -> list[dict[str, float]]:
 
 def say_which_nodes_are_left_out(view: View, plan: Plan) -> None:
     nodes = view.nodes
-    for node in np.flatnonzero(nodes.cordoned | ~view.receivers | view.reserved).tolist():
-        plan.closed_nodes[nodes.names[node]] = view.closure(node)
+    for node in np.flatnonzero(nodes.cordoned | ~view.destinations.receivers | view.destinations.reserved).tolist():
+        plan.closed_nodes[nodes.names[node]] = view.destinations.closure(node)
     plan.unseen_nodes = dict.fromkeys(nodes.names_of(~nodes.ready), "it is NotReady")
     plan.unseen_nodes |= dict.fromkeys(nodes.names_of(~view.selected_nodes), "it is outside spec.nodeSelector")
 

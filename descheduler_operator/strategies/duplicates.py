@@ -58,13 +58,13 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
 
     @cached_property
     def _open_nodes(self) -> Mask:
-        return self.scope.nodes & self.view.receivers_for(self.objective) & ~self.nodes.cordoned
+        return self.scope.nodes & self.view.destinations.receivers_for(self.objective) & ~self.nodes.cordoned
 
     def _targets(self, pod: Pod) -> Mask:
         """The nodes that the replicas are shared among. An unneeded one counts only if they would all share a node."""
         template = pod.template
         targets = self._open_nodes & self.nodes.tolerated(template.tolerations) & self.nodes.obeying(template.node_rule)
-        staying = targets & self.view.receivers
+        staying = targets & self.view.destinations.receivers
         return staying if np.count_nonzero(staying) > 1 else targets
 
     def _share(self, pod: Pod, size: int) -> int:

@@ -92,7 +92,7 @@ class TopologySpread(spread.TopologySpread):
 def _fits(planner: Planner, pod: Pod, *needs: Mask) -> bool:
     """Whether it passes nodeFit and fits a node of each of `needs`."""
     masks = [*needs, *planner.scope.node_fit]
-    return not masks or isinstance(by_fit_alone(planner.view, pod, masks, planner.view.receivers), Landing)
+    return not masks or isinstance(by_fit_alone(planner.view, pod, masks, planner.view.destinations.receivers), Landing)
 
 
 def _is_choosy(template: Template) -> bool:
