@@ -15,9 +15,10 @@ from descheduler_operator.planning.view import View
 from descheduler_operator.policy.objectives import Objective
 from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.filters import fit, why_unfit
-from descheduler_operator.scheduler.forecast import Forecast, Forecaster, Glance
+from descheduler_operator.scheduler.forecast import CONFIDENCE, Forecast, Forecaster, Glance
 
 _MOST_STEERING_ROUNDS, _MOST_LEVELS_TRIED = 4, 2
+_LIKELIER_THAN_NOT = 0.5
 # Later moves count on where the earlier ones land, so only the first can tell how the scheduler scores.
 _MOST_PROBED, _MOST_NODES_OF_A_PROBE = 8, 100
 
@@ -213,7 +214,8 @@ class _Approach:
     def _forecast_if_promising(self, wanted: Mask) -> Landing | Refusal:
         view, glance = self._view, self._forecaster.glance()
         held = self._held if view.steers else view.steered
-        if (winner := glance.sure_rival(wanted, held)) is not None and not self._steering_may_help(glance, wanted):
+        winner = None if self._candidate.surge else glance.sure_rival(wanted, held)
+        if winner is not None and not self._steering_may_help(glance, wanted):
             return Refusal(self._why_it_fails(winner))
         if not self._forecast_limit.admits(self._pod):
             return Refusal(Reason.NOT_EXAMINED)
@@ -274,12 +276,19 @@ class _Approach:
         return Refusal(Reason.NO_PLACE, self._why_unfit(others) or self._view.destinations.why_closed(closed))
 
     def _forecast(self, wanted: Mask) -> Landing | Refusal:
+        """A surge that lands badly is taken back, so it may chance what the scheduler's sampling leaves open."""
+        found = self._forecast_with(CONFIDENCE, wanted)
+        if isinstance(found, Refusal) and self._candidate.surge:
+            return self._forecast_with(_LIKELIER_THAN_NOT, wanted)
+        return found
+
+    def _forecast_with(self, confidence: float, wanted: Mask) -> Landing | Refusal:
         view, held = self._view, self._held
         base = held if view.steers else view.steered
         forecast = self._forecaster.forecast(base)
-        if forecast.lands_in(wanted):
+        if forecast.lands_in(wanted, confidence):
             return self._with_the_best_side_effects(forecast, wanted, base)
-        steering = self._steer(wanted, held)
+        steering = self._steer(wanted, held, confidence)
         too_many = steering and self._are_too_many(steering[1])
         if steering and view.steers and not too_many:
             return self._with_the_best_side_effects(steering[0], wanted, steering[1])
@@ -313,12 +322,12 @@ class _Approach:
         against = self._view.nodes.untolerated(self._pod.template.tolerations, "PreferNoSchedule")
         return bool(against[wanted & self._forecaster.feasible].min() > against[winner])
 
-    def _steer(self, wanted: Mask, held: Mask) -> tuple[Forecast, Mask] | None:
+    def _steer(self, wanted: Mask, held: Mask, confidence: float = CONFIDENCE) -> tuple[Forecast, Mask] | None:
         """Taint the source, then each unwanted node that still wins, until the forecast is good."""
         steered = held | self._view.nodes.named([self._pod.node])
         for _ in range(_MOST_STEERING_ROUNDS):
             forecast = self._forecaster.forecast(steered)
-            if forecast.lands_in(wanted):
+            if forecast.lands_in(wanted, confidence):
                 return forecast, steered
             rivals = self._forecaster.rivals(wanted, steered) & ~steered
             if not rivals.any():

@@ -111,7 +111,8 @@ class Overload(Concern):
         if sources.any():
             return f"{found} and {under.sum()} underutilized, by what is {self._load.label}"
         if not under.any() and bands.under().any():
-            return f"{found}, but no underutilized node is a destination: {self.view.destinations.why_closed(bands.under())}"
+            why = self.view.destinations.why_closed(bands.under())
+            return f"{found}, but no underutilized node is a destination: {why}"
         if not under.any():
             return bands.why_none_is_under(self._open)
         if under.sum() <= self.args.number_of_nodes:

@@ -35,10 +35,11 @@ class Forecast:
         nodes: list[int] = possible[np.argsort(-chance[possible].round(9), kind="stable")].tolist()
         return nodes
 
-    def lands_in(self, wanted: Mask) -> bool:
+    def lands_in(self, wanted: Mask, confidence: float = CONFIDENCE) -> bool:
         """Ties break at random, so a scan position counts only if all of its winners are wanted."""
         return not any(
-            _are_too_many(positions[~wanted[nodes]], positions[-1] + 1) for positions, nodes in self.outcomes
+            _are_too_many(positions[~wanted[nodes]], positions[-1] + 1, confidence)
+            for positions, nodes in self.outcomes
         )
 
 
@@ -73,8 +74,8 @@ class Glance(_Contest):
         return int(nodes[unwanted][0]) if _are_too_many(positions[unwanted], of_all) else None
 
 
-def _are_too_many(lost: Indices, positions: int) -> bool:
-    return len(set(lost.tolist())) > (1 - CONFIDENCE) * positions
+def _are_too_many(lost: Indices, positions: int, confidence: float = CONFIDENCE) -> bool:
+    return len(set(lost.tolist())) > (1 - confidence) * positions
 
 
 class Placement(_Contest):

@@ -12,7 +12,7 @@ from descheduler_operator.ledger.history import History
 from descheduler_operator.planning.findings import Kind
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.simulation import run
-from descheduler_operator.simulation.advice.extras import Extra, extras
+from descheduler_operator.simulation.advice.extras import Extra, extras, worth_offering
 from descheduler_operator.simulation.advice.gaps import gaps
 from descheduler_operator.simulation.advice.policy import NAME, AdvisedPolicy, Permission
 from descheduler_operator.simulation.advice.trial import Trial
@@ -35,7 +35,7 @@ class Advice:
         return replace(
             self,
             trial=self.trial.within(namespace),
-            extras=[its for extra in self.extras if (its := extra.within(namespace)).pays],
+            extras=worth_offering([extra.within(namespace) for extra in self.extras]),
             existing_trial=self.existing_trial.within(namespace) if self.existing_trial else None,
             namespace=namespace,
         )

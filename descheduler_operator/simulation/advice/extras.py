@@ -61,10 +61,18 @@ def extras(policy: AdvisedPolicy, trial: Trial) -> list[Extra]:
     if len(wanted) > 1:
         while more := _holding_pods(plan := plan_with(wanted)) - wanted - policy.allowed:
             wanted |= more
-        together = _estimate(wanted, plan, policy, trial)
-        if any(cured > max(0, sum(each.cured(kind) for each in found)) for kind, cured in together.changes.items()):
-            found.append(together)
-    return [extra for extra in found if extra.pays]
+        found.append(_estimate(wanted, plan, policy, trial))
+    return worth_offering(found)
+
+
+def worth_offering(found: list[Extra]) -> list[Extra]:
+    """Those that pay. Several permissions together must cure more than they do one by one."""
+    singles = [extra for extra in found if len(extra.permissions) == 1]
+
+    def adds(extra: Extra) -> bool:
+        return any(cured > max(0, sum(each.cured(kind) for each in singles)) for kind, cured in extra.changes.items())
+
+    return [extra for extra in found if extra.pays and (len(extra.permissions) == 1 or adds(extra))]
 
 
 def _holding_pods(plan: Plan) -> set[Permission]:
