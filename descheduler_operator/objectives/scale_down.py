@@ -20,8 +20,9 @@ from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.objectives import scale_down_rounds as rounds
 from descheduler_operator.objectives.scale_down_rounds import Replica
 
-# The survivors are drawn to the nodes that stay, and are themselves what makes a node stay. That settles quickly.
-_MOST_PASSES = 6
+# The survivors are drawn to the nodes that stay, and are themselves what makes a node stay. Passes go on until
+# that settles, or the next look would write again. The later ones touch few workloads, so this is only a backstop.
+_MOST_PASSES = 100
 
 
 def survivors_first(
