@@ -14,6 +14,7 @@ from tests.bench import contenders
 from tests.bench.days import two_days
 from tests.bench.growth import growth
 from tests.bench.population import Population
+from tests.bench.ranking import ranking
 from tests.bench.soak import soak
 from tests.bench.zone import zone_returns
 from tests.support import etcd
@@ -89,6 +90,7 @@ def main():
         "shapes": shapes,
         "optimum": lambda: module("optimum", *(["--trace", arguments.trace] if arguments.trace else [])),
         "advice": lambda: module("advice"),
+        "ranking": ranking,
         "days": lambda: two_days(arguments.cluster_autoscaler, arguments.karpenter, arguments.karpenter_crds),
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,5 +1,6 @@
 """steering.scaleDown, with a real ReplicaSet and the rights of deploy/steering."""
 
+import time
 from contextlib import suppress
 
 from descheduler_operator.cluster import names
@@ -40,7 +41,11 @@ def test_a_scale_down_frees_whole_nodes_and_the_right_reaches_only_our_cost(clus
 
     cluster.apply({}, steering={"scaleDown": True}, **wanting("CleanUp"))
     assert "deploy/steering" in cluster.condition("Degraded")["message"]
+    assert cluster.command("pause").returncode == 0
     cluster.grant("steering")
+    time.sleep(3)  # as many periods
+    assert not ranked()
+    assert cluster.command("resume").returncode == 0
     wait_for(lambda: len(ranked()) == 7, "every replica but the first to go to be ranked")
 
     operator = Client(cluster.plane.port, cluster.plane.certificate, cluster.token())

@@ -1,4 +1,4 @@
-"""Cluster Autoscaler in outline: a group for each zone, its taints and its status. It weighs only CPU."""
+"""Cluster Autoscaler in outline: a group for each zone, with a minimum of 1, its taints and its status."""
 
 import itertools
 import math
@@ -21,8 +21,8 @@ _SCAN_SECONDS = 0.5
 
 
 class PretendAutoscaler:
-    def __init__(self, client, cores, unneeded_seconds):
-        self._client, self._cores, self._unneeded_seconds = client, cores, unneeded_seconds
+    def __init__(self, client, cores, unneeded_for, clock):
+        self._client, self._cores, self._unneeded_for, self._clock = client, cores, unneeded_for, clock
         self._numbers, self._unneeded_since, self._published = itertools.count(), {}, None
 
     @contextmanager
@@ -53,14 +53,14 @@ class PretendAutoscaler:
             pods.setdefault(pod["spec"].get("nodeName"), []).append(pod)
         draining = [name for name, node in nodes.items() if _has_taint(node, _DRAINING)]
         room = {name: 1000 * self._cores - sum(map(_asks, pods[name])) for name in nodes if name not in draining}
-        sizes = Counter(node["metadata"]["labels"][ZONE] for node in nodes.values())
+        sizes = Counter(map(_zone, nodes.values()))
         self._publish(sizes)
         for name in draining:
             self._drain(name, pods[name])
         if homeless := _place(pods[None], room):
             self._add(math.ceil(sum(map(_asks, homeless)) / (1000 * self._cores)), sizes)
         elif not draining:
-            self._mark(nodes, self._unneeded(pods, room))
+            self._mark(nodes, self._unneeded(nodes, pods, room))
 
     def _add(self, number, sizes):
         for _ in range(number):
@@ -68,26 +68,27 @@ class PretendAutoscaler:
             sizes[zone] += 1
             self._client.create(objects.node(f"{zone}-{next(self._numbers)}", str(self._cores), "32Gi", zone=zone))
 
-    def _unneeded(self, pods, room):
+    def _unneeded(self, nodes, pods, room):
         """The nodes that are at most half full, and whose pods fit on those that stay."""
         unneeded, before = [], dict(room)
         for name in sorted(room, key=lambda name: (name not in self._unneeded_since, -room[name])):
             others = {other: left for other, left in room.items() if other != name}
-            if room[name] == before[name] >= 500 * self._cores and not _place(pods[name], others):
+            is_last = _zone(nodes[name]) not in (_zone(nodes[other]) for other in others)
+            if room[name] == before[name] >= 500 * self._cores and not is_last and not _place(pods[name], others):
                 unneeded.append(name)
                 room = others
         return unneeded
 
     def _mark(self, nodes, unneeded):
-        now = time.time()
+        now, stamp = self._clock(), f"{time.time():.0f}"
         self._unneeded_since = {name: self._unneeded_since.get(name, now) for name in unneeded}
         for name, node in nodes.items():
             since = self._unneeded_since.get(name)
-            if since and now - since >= self._unneeded_seconds:
-                self._taint(node, {"key": _DRAINING, "value": f"{now:.0f}", "effect": "NoSchedule"})
-            elif since and not _has_taint(node, _CANDIDATE):
-                self._taint(node, {"key": _CANDIDATE, "value": f"{since:.0f}", "effect": "PreferNoSchedule"})
-            elif not since and _has_taint(node, _CANDIDATE):
+            if since is not None and now - since >= self._unneeded_for:
+                self._taint(node, {"key": _DRAINING, "value": stamp, "effect": "NoSchedule"})
+            elif since is not None and not _has_taint(node, _CANDIDATE):
+                self._taint(node, {"key": _CANDIDATE, "value": stamp, "effect": "PreferNoSchedule"})
+            elif since is None and _has_taint(node, _CANDIDATE):
                 self._taint(node)
 
     def _taint(self, node, *taints):
@@ -105,12 +106,16 @@ class PretendAutoscaler:
 
     def _publish(self, sizes):
         groups = [
-            {"name": zone, "health": {"minSize": 0, "nodeCounts": {"registered": {"total": sizes[zone]}}}}
+            {"name": zone, "health": {"minSize": 1, "nodeCounts": {"registered": {"total": sizes[zone]}}}}
             for zone in ZONES
         ]
         if groups != self._published:
             self._client.patch(_STATUS, {"data": {"status": yaml.safe_dump({"nodeGroups": groups})}})
             self._published = groups
+
+
+def _zone(node):
+    return node["metadata"]["labels"][ZONE]
 
 
 def _has_taint(node, key):

@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -54,11 +55,13 @@ def drawn(seed, number=40):
 
 
 class Pace(NamedTuple):
-    """In seconds. A day and a night are each counted from when all pods run."""
+    """A day and a night are each counted by `clock`, from when all pods run. The policy's times are in seconds."""
 
     day: float = 30
     night: float = 150
     interval: float = 10
+    shortest_timer: float = 10
+    clock: Callable[[], float] = time.monotonic
 
 
 @dataclass
@@ -114,10 +117,10 @@ class TwoDays:
                 dusk = self._begin(f"day {day}", by_day) + self._pace.day
                 if with_us and day == 1:
                     self._client.create(self._advised_policy())
-                    dusk = max(dusk, time.monotonic() + self._pace.interval)  # however long the advice took
-                _sleep_until(dusk)
+                    dusk = max(dusk, self._pace.clock() + self._pace.interval)  # however long the advice took
+                self._wait_until(dusk)
                 most_nodes, made = max(most_nodes, len(seen.nodes)), len(seen.nodes_made)
-                _sleep_until(self._begin(f"night {day}", by_night) + self._pace.night)
+                self._wait_until(self._begin(f"night {day}", by_night) + self._pace.night)
                 launched_by_night += len(seen.nodes_made) - made
             # Every pod beyond those that were asked for stands in for one that was evicted or surged, even in vain.
             # But a pod that is evicted just before a scale-down gets no replacement.
@@ -142,16 +145,20 @@ class TwoDays:
         self._replicas = replicas
         wait_for(lambda: all(self.onlooker.ready(app) >= n for app, n in replicas.items()), "all pods to run", 300)
         self.onlooker.write("=== all pods run")
-        return time.monotonic()
+        return self._pace.clock()
+
+    def _wait_until(self, moment):
+        wait_for(lambda: self._pace.clock() >= moment, "the day or the night to end", 300)
 
     def _advised_policy(self):
-        """Its timers shrink as its interval does, but none to less than the interval."""
+        """Its timers shrink as its interval does, down to the shortest."""
         advised = self._cluster.command("advise", "--allow=steering,surge", "--output=yaml")
         policy, interval = yaml.safe_load(advised.stdout), self._pace.interval
         spec = Spec.model_validate(policy["spec"])
         fields = spec.safeguards.model_dump(by_alias=True)
         timers = {name: seconds(value) for name, value in fields.items() if _is_a_duration(value)}
-        shrunk = {name: f"{max(interval, was * interval / seconds(spec.interval)):g}s" for name, was in timers.items()}
+        factor = interval / seconds(spec.interval)
+        shrunk = {name: f"{max(self._pace.shortest_timer, was * factor):g}s" for name, was in timers.items()}
         safeguards = policy["spec"].get("safeguards", {}) | shrunk
         policy["spec"] |= {"dryRun": False, "interval": f"{interval:g}s", "safeguards": safeguards}
         return policy
@@ -160,10 +167,6 @@ class TwoDays:
         lines = self._client.call("GET", "/metrics")["message"].splitlines()
         marks = ("apiserver_request_total{", 'code="201"', 'dry_run=""', 'subresource="eviction"')
         return sum(int(float(line.split()[-1])) for line in lines if all(mark in line for mark in marks))
-
-
-def _sleep_until(moment):
-    time.sleep(max(0, moment - time.monotonic()))
 
 
 def _is_a_duration(value):
