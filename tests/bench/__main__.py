@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from descheduler_operator.sandbox.cluster import install_crd
@@ -15,12 +14,11 @@ from tests.bench.days import two_days
 from tests.bench.growth import growth
 from tests.bench.population import Population
 from tests.bench.ranking import ranking
+from tests.bench.settled import settled
 from tests.bench.soak import soak
 from tests.bench.zone import zone_returns
 from tests.support import etcd
-from tests.support.paths import ROOT
 
-FIRST_RELEASE = "cb0b24b"
 # A larger control plane can take the whole machine down. Larger clusters are measured from snapshots.
 MOST_LIVE_NODES = 1000
 
@@ -69,13 +67,6 @@ def module(name, *arguments):
     yield f"every target of {name}", done.returncode == 0
 
 
-def shapes():
-    with tempfile.TemporaryDirectory() as released:
-        archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=True)
-        subprocess.run(["tar", "-x", "-C", released], input=archive.stdout, check=True)
-        yield from module("shapes", "--released", released)
-
-
 def existing(path):
     if not Path(path).exists():
         raise argparse.ArgumentTypeError(f"there is no {path}")
@@ -87,7 +78,8 @@ def main():
         "dry-run": lambda: compare(arguments.nodes, arguments.upstream, arguments.soak),
         "zone": lambda: zone_returns(arguments.nodes, arguments.upstream),
         "growth": growth,
-        "shapes": shapes,
+        "settled": settled,
+        "shapes": lambda: module("shapes"),
         "optimum": lambda: module("optimum", *(["--trace", arguments.trace] if arguments.trace else [])),
         "advice": lambda: module("advice"),
         "ranking": ranking,

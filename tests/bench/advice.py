@@ -1,22 +1,14 @@
 """What `advise` costs beside one `simulate` of its policy. Run as `python -m tests.bench.advice [NODES...]`."""
 
-import resource
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from descheduler_operator.simulation.advice.policy import AdvisedPolicy
+from tests.bench.timing import timed_command
 from tests.support.advice import MESSY_TIME, messy
 
 _MOST_SIMULATIONS = 3
-
-
-def cpu_seconds(*arguments):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, "-m", "descheduler_operator", *arguments], check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def advice(sizes=(150, 1000)):
@@ -27,7 +19,8 @@ def advice(sizes=(150, 1000)):
             cluster.write_bytes(messy(nodes))
             policy.write_text(AdvisedPolicy().text)
             flags = "--snapshot", cluster, "--now", MESSY_TIME
-            simulating, advising = cpu_seconds("simulate", "-f", policy, *flags), cpu_seconds("advise", *flags)
+            simulating, _ = timed_command("simulate", "-f", policy, *flags)
+            advising, _ = timed_command("advise", *flags)
         print(f"{nodes:,} nodes: simulate {simulating:.1f} s of CPU, advise {advising:.1f} s", flush=True)
         ratio = advising / simulating
         yield (

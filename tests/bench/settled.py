@@ -1,6 +1,5 @@
 """What a cycle of all objectives costs on a settled cluster of 5,000 nodes, beside a cycle of eight strategies."""
 
-import gc
 import time
 
 from descheduler_operator.cluster.snapshot import Snapshot
@@ -9,6 +8,7 @@ from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.objectives import Objective
 from tests.bench.growth import records_of
 from tests.bench.population import PLUGINS, Population
+from tests.bench.timing import timed
 from tests.support.objectives import wanting
 from tests.support.virtual import spec_of
 
@@ -16,12 +16,8 @@ _NODES, _MOST_TIMES, _TURNS = 5000, 3, 3
 
 
 def _cycle(records, spec):
-    gc.collect()
-    gc.disable()  # as the operator all but does
-    started = time.process_time()
-    plan = cycle.plan(Snapshot(records), spec, History(), time.time())
-    gc.enable()
-    return time.process_time() - started, len(plan.moves)
+    seconds, plan = timed(lambda: cycle.plan(Snapshot(records), spec, History(), time.time()))
+    return seconds, len(plan.moves)
 
 
 def settled():

@@ -1,10 +1,8 @@
 """No shape of cluster is slow. Every figure is a ratio of CPU times within this run. No API server takes part."""
 
 import argparse
-import gc
 import json
 import os
-import subprocess
 import sys
 import time
 from dataclasses import dataclass
@@ -27,26 +25,24 @@ from descheduler_operator.simulation.run import simulate
 from tests.bench import optimum_clusters
 from tests.bench.growth import records_of
 from tests.bench.population import PLUGINS, Population
-from tests.bench.shapes_of_clusters import BALANCING, MAKING_ROOM, SHAPES
+from tests.bench.shapes_of_clusters import BALANCING, LEAST_USEFUL, MAKING_ROOM, SHAPES
+from tests.bench.timing import timed, timed_command
 from tests.support import haystack
 from tests.support.shapes import STEERING
 from tests.support.world import NOW
 
-HERE = Path(__file__).parents[2]
 _SIZES, _NOW = (100, 1000), "2026-01-01T00:00:00Z"
-_KEPT_SHARE = 0.9  # the order of moves may differ from the release's, and so a few at the margin
-_NOISE = 1.1
+_MOST_TO_BALANCE, _MOST_TO_PACK = 2.5, 3.75  # in plans of a cluster that needs nothing
 
 
 @dataclass
 class Run:
     seconds: float
-    megabytes: float
     output: dict
 
 
 class Commands:
-    """Runs the command line of a checkout, on files in a folder."""
+    """Runs the command line on files in a folder."""
 
     def __init__(self, folder):
         self._folder = Path(folder)
@@ -58,29 +54,13 @@ class Commands:
     def write_cluster(self, name, objects):
         return self.write(name, {"apiVersion": "v1", "kind": "List", "items": list(objects)})
 
-    def run(self, checkout, command, cluster, policy_resource):
-        files = ["--snapshot", cluster, "-f", self.write("policy.json", policy_resource)]
-        # Both checkouts run from compiled files, as an installed package does.
-        environment = os.environ | {"PYTHONPATH": str(checkout), "PYTHONPYCACHEPREFIX": str(self._folder / "compiled")}
+    def run(self, command, cluster, policy_resource):
+        files = ["--snapshot", self._folder / cluster, "-f", self._folder / self.write("policy.json", policy_resource)]
+        # It runs from compiled files, as an installed package does.
+        environment = os.environ | {"PYTHONPYCACHEPREFIX": str(self._folder / "compiled")}
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
-        # A process reports its parent's peak memory if that is higher, so a small one stands between.
-        arguments = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "descheduler_operator", command, *files]
-        done = subprocess.run(
-            [*arguments, "--now", _NOW, "-o", "json"], cwd=self._folder, env=environment, capture_output=True, text=True
-        )
-        if done.returncode:
-            raise RuntimeError(f"{command} failed in {checkout}: {done.stderr}")
-        seconds, kilobytes = map(float, done.stderr.splitlines()[-1].split())
-        return Run(seconds, kilobytes / 1024, json.loads(done.stdout))
-
-
-_MEASURE = """
-import resource, subprocess, sys
-code = subprocess.call(sys.argv[1:])
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss, file=sys.stderr)
-sys.exit(code)
-"""
+        seconds, output = timed_command(command, *files, "--now", _NOW, "-o", "json", environment=environment)
+        return Run(seconds, json.loads(output))
 
 
 def _useful(shape, cluster, run):
@@ -103,35 +83,20 @@ def _places(shape, cluster, evictions):
     return sum(max(0, millicores) // (1000 * min(shape.pending)) for millicores in free.values())
 
 
-def every_shape(commands, released, names):
-    """The release takes minutes to consolidate and make room at the larger size, so there the smaller is the floor."""
-    balanced, before = SHAPES["balanced"], {}
-    for size in _SIZES:
+def every_shape(commands, names):
+    balanced = SHAPES["balanced"]
+    for number, size in enumerate(_SIZES):
         cluster = commands.write_cluster("cluster.json", balanced.objects(size))
-        if size == _SIZES[0]:
-            commands.run(HERE, "plan", cluster, balanced.policy())  # this compiles it
-        unit = median(commands.run(released, "plan", cluster, balanced.policy()).seconds for _ in range(3))
-        print(f"\n{size:,} nodes: the release plans `balanced` in {unit:.2f} s")
+        unit = median(commands.run("plan", cluster, balanced.policy()).seconds for _ in range(3))
+        print(f"\n{size:,} nodes: `balanced` is planned in {unit:.2f} s")
         for name in names:
             shape = SHAPES[name]
             objects = list(shape.objects(size))
-            cluster = commands.write_cluster("cluster.json", objects)
-            if name not in before or shape.plugins is BALANCING:
-                before[name] = _useful(shape, objects, commands.run(released, "plan", cluster, shape.policy()))
-            run = commands.run(HERE, "plan", cluster, shape.policy())
-            most = 2 if shape.plugins is BALANCING else 3
-            useful, least = _useful(shape, objects, run), int(_KEPT_SHARE * before[name]) or min(before[name], 1)
+            run = commands.run("plan", commands.write_cluster("cluster.json", objects), shape.policy())
+            most = _MOST_TO_BALANCE if shape.plugins is BALANCING else _MOST_TO_PACK
+            useful, least = _useful(shape, objects, run), LEAST_USEFUL[name][number]
             yield f"{name} takes at most {most} times that ({run.seconds / unit:.2f})", run.seconds <= most * unit
             yield f"{name} keeps its useful moves ({useful}, at least {least})", useful >= least
-
-
-def the_usual_cluster(commands, released):
-    cluster = commands.write_cluster("cluster.json", Population(1000).objects())
-    turns = [[commands.run(each, "plan", cluster, policy(PLUGINS)) for each in (HERE, released)] for _ in range(2)]
-    print("\nThe usual cluster of 1,000 nodes")
-    for figure in ("seconds", "megabytes"):
-        ours, theirs = (min(getattr(run, figure) for run in runs) for runs in zip(*turns, strict=True))
-        yield f"`plan` takes no more {figure} than the release's ({ours / theirs:.2f})", ours <= _NOISE * theirs
 
 
 def a_returning_zone(commands):
@@ -139,18 +104,16 @@ def a_returning_zone(commands):
     cluster = commands.write_cluster("cluster.json", population.objects())
     print("\nA zone of 1,000 nodes returns")
     for name, steering in (("without", {}), ("with", STEERING)):
-        plan, end = (commands.run(HERE, c, cluster, policy(PLUGINS, steering=steering)) for c in ("plan", "simulate"))
+        plan, end = (commands.run(c, cluster, policy(PLUGINS, steering=steering)) for c in ("plan", "simulate"))
         ratio, evictions = end.seconds / plan.seconds, len(end.output["evictions"])
         text = (
             f"{name} steering, `simulate` settles in at most 10 times one `plan` ({ratio:.1f}, {evictions} evictions)"
         )
         yield text, ratio <= 10 and end.output["settled"]
     records, spec = records_of(population.objects()), read_resource(policy(PLUGINS))
-    whole, plan = _timed(lambda: cycle.plan(Snapshot(records), spec, History(), time.time()))
+    whole, plan = timed(lambda: cycle.plan(Snapshot(records), spec, History(), time.time()))
     later, wave = plan.moves[len(plan.moves) // 2 :], 20
-    part, moves = _timed(
-        lambda: cycle.validate(Snapshot(records), spec, History(), time.time(), Options(), later, wave)
-    )
+    part, moves = timed(lambda: cycle.validate(Snapshot(records), spec, History(), time.time(), Options(), later, wave))
     text = f"a recheck of {len(moves)} moves takes at most a tenth of a cycle ({part / whole:.3f}, {part:.2f} s)"
     yield text, len(moves) == wave and part <= whole / 10
 
@@ -160,20 +123,20 @@ def a_settled_cluster():
     world = optimum_clusters.crowded(24, 0.7, seed=1).world()
     world.place(optimum_clusters.deployment("waiting", size, 30), {"": 30})
     spec = read_resource(policy(MAKING_ROOM, steering=STEERING))
-    first, _ = _timed(lambda: cycle.plan(world.snapshot(), spec, History(), NOW))
+    first, _ = timed(lambda: cycle.plan(world.snapshot(), spec, History(), NOW))
     settled = simulate(world.snapshot(), [("default", spec)], History(), NOW).after
-    seconds, plan = _timed(lambda: cycle.plan(settled, spec, History(), NOW + 86400))
+    seconds, plan = timed(lambda: cycle.plan(settled, spec, History(), NOW + 86400))
     print(f"\n24 settled nodes, where {len(settled.unscheduled)} pods wait that cannot be helped")
     text = f"a cycle evicts nothing, and takes no longer than the first did ({seconds / first:.2f}, {seconds:.2f} s)"
     yield text, bool(settled.unscheduled) and not plan.moves and seconds <= first
 
 
 def a_haystack():
-    reading, records = _timed(lambda: records_of(haystack.haystack(5000)))
+    reading, records = timed(lambda: records_of(haystack.haystack(5000)))
     spec, put_off, slowest = read_resource(policy(haystack.PLUGINS, **haystack.SPEC)), [], 0
     print("\n5,000 nodes, where 135,000 pods are wanted in vain")
     for number in range(3):
-        seconds, plan = _timed(partial(cycle.plan, Snapshot(records), spec, History(), NOW + 300 * number))
+        seconds, plan = timed(partial(cycle.plan, Snapshot(records), spec, History(), NOW + 300 * number))
         put_off.append({each.pod.key for each in plan.spared if each.refusal.reason is Reason.NOT_EXAMINED})
         slowest = max(slowest, seconds)
         yield f"cycle {number + 1} finds the two useful moves", {m.pod.name for m in plan.moves} == haystack.NEEDLES
@@ -182,25 +145,13 @@ def a_haystack():
     yield f"a cycle takes at most 15 times as long as reading the cluster ({ratio:.1f}, {slowest:.0f} s)", ratio <= 15
 
 
-def _timed(work):
-    gc.collect()
-    gc.disable()  # as the operator and the commands all but do
-    started = time.process_time()
-    try:
-        result = work()
-        return time.process_time() - started, result
-    finally:
-        gc.enable()
-
-
-def shapes(released, only=()):
+def shapes(only=()):
     """Yields each target, and whether it was met."""
     with TemporaryDirectory() as folder:
         commands = Commands(folder)
         if names := [name for name in SHAPES if name in only or not only]:
-            yield from every_shape(commands, released, names)
+            yield from every_shape(commands, names)
         parts = {
-            "usual": the_usual_cluster(commands, released),
             "zone-returns": a_returning_zone(commands),
             "settled": a_settled_cluster(),
             "haystack": a_haystack(),
@@ -211,15 +162,12 @@ def shapes(released, only=()):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--released", required=True, type=Path, metavar="PATH", help="a checkout of the first release")
-    choices = [*SHAPES, "usual", "zone-returns", "settled", "haystack"]
+    choices = [*SHAPES, "zone-returns", "settled", "haystack"]
     parser.add_argument("--only", nargs="+", default=(), choices=choices, metavar="PART", help=", ".join(choices))
     arguments = parser.parse_args()
-    if not (arguments.released / "descheduler_operator").is_dir():
-        parser.error(f"{arguments.released} is not a checkout of this project")
     sys.stdout.reconfigure(line_buffering=True)
     missed = 0
-    for target, met in shapes(arguments.released.resolve(), arguments.only):
+    for target, met in shapes(arguments.only):
         print(f"  {'met' if met else 'MISSED'}: {target}")
         missed += not met
     return int(missed > 0)

@@ -113,3 +113,25 @@ SHAPES = {
     "light": replace(_FULL, loads={25: 100}),
     "pack": replace(_FULL, loads={60: 70, 25: 30}),
 }
+# What one cycle must achieve at 100 nodes and at 1,000, so that no plan is quick by doing less.
+LEAST_USEFUL = {
+    "balanced": (0, 0),
+    "small": (101, 880),
+    "spread": (101, 860),
+    "antiaffinity": (101, 860),
+    "anti-one": (102, 861),
+    "pdb": (101, 880),
+    "pdb-one": (101, 879),
+    "pending": (43, 44),
+    "pending-nosteer": (3, 6),
+    "pending-tight": (7, 44),
+    "pending-big": (25, 44),
+    "pending-huge": (8, 44),
+    "starved": (1, 1),
+    "starved-19": (1, 1),
+    "full": (13, 45),
+    "full-nosteer": (0, 0),
+    "full-tight": (1, 23),
+    "light": (45, 45),
+    "pack": (27, 45),
+}
