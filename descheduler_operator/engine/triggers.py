@@ -10,7 +10,7 @@ from descheduler_operator.planning.reasons import LIMITS, PACING, Reason
 from descheduler_operator.policy.arguments import MakeRoomForPendingPods
 from descheduler_operator.policy.spec import Spec
 
-INTERVAL, NODE_CHANGED, POD_UNSCHEDULABLE, MOVE_FINISHED = "Interval", "NodeChanged", "PodUnschedulable", "MoveFinished"
+INTERVAL, NODE_CHANGED, MOVE_FINISHED = "Interval", "NodeChanged", "MoveFinished"
 
 # A burst of changes in the cluster makes one cycle soon after it starts, and then one for each gap while it lasts.
 _GATHER_SECONDS, _GAP_SECONDS = 2, 10

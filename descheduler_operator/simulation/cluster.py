@@ -66,7 +66,6 @@ class VirtualCluster:
         self.stores = Stores(start.given, self.pods)
         self.scheduler = Scheduler(self.stores, start.version, packs)
         self.scheduler.look_at(start)
-        self.surprises = 0  # placements that no forecast had booked
         self.starts: Callable[[Pod], bool] = lambda _: True  # whether a placed pod ever becomes Ready
         self._budgets = Budgets(start, self.stores.by_kind["PodDisruptionBudget"])
         self._timeline: list[tuple[float, int, Callable[[], None]]] = []
@@ -212,7 +211,6 @@ class VirtualCluster:
             node = None if pod.template in refused else self.scheduler.place(pod, unplaced.replaces, unplaced.likeliest)
             if node:
                 del self._unplaced[pod.uid]
-                self.surprises += node != unplaced.likeliest
                 self.pods.update(owners.with_condition(replace(pod, node=node), "PodScheduled", "True", "", self.now))
                 if self._assumptions.unready_pods_recover or unplaced.replaces is None or unplaced.replaces.ready:
                     self._after(self._assumptions.ready_seconds, self._become_ready, pod)
