@@ -14,6 +14,7 @@ from tests.support.days.scenario import DEPLOYMENTS
 
 _CLAIMS = "/apis/karpenter.sh/v1/nodeclaims"
 _LONGEST_BATCH_SECONDS = 10
+_NEW_POD, _DRAIN, _SLOW_DRAIN = "a new pod", "a drain", "a drain that a budget holds up"
 
 
 def launches(cluster, *, tainted, cause):
@@ -33,7 +34,9 @@ def launches(cluster, *, tainted, cause):
     before = claims()
     if tainted:
         cluster.set_taints(roomy, {"key": STEERING_TAINT, "effect": "PreferNoSchedule"})
-    if cause == "a drain":
+    if cause == _SLOW_DRAIN:
+        cluster.kubectl("create", "poddisruptionbudget", "moved", "--selector=app=moved", "--min-available=1")
+    if cause in (_DRAIN, _SLOW_DRAIN):
         client.call("DELETE", f"{DEPLOYMENTS}/filler")
         wait_for(lambda: not cluster.pods_of("filler"), "the filler to go")
         client.call("DELETE", f"{NODES}/{other}")
@@ -48,7 +51,7 @@ def main():
     parser.add_argument("binary")
     parser.add_argument("crds")
     arguments = parser.parse_args()
-    for cause in ("a new pod", "a drain"):
+    for cause in (_NEW_POD, _DRAIN, _SLOW_DRAIN):
         for tainted in (False, True):
             with Sandbox.start() as sandbox, joining(sandbox.plane):
                 sandbox.plane.start_scheduler()
