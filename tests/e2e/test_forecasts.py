@@ -23,7 +23,7 @@ NODES = [f"n{number:02}" for number in range(6)]
 
 def test_a_drain_and_then_the_loss_of_a_zone_go_as_foreseen(cluster, thorough):
     drains, losses = Counter(), []
-    for seed in range(100) if thorough else (2, 3):
+    for seed in range(100) if thorough else (5, 6):  # one drain finishes, and one does not
         rng = random.Random(seed)
         mixed.lay_out(cluster, mixed.generate(rng, len(NODES), rng.uniform(0.3, 0.85)))
         print(f"seed {seed}")

@@ -161,7 +161,7 @@ def test_plan_says_nothing_of_kinds_that_a_cluster_may_lack(tmp_path):
     (snapshot := tmp_path / "cluster.json").write_bytes(World("a").as_file())
     arguments = ["plan", "-f", "-", "--snapshot", str(snapshot), "-o", "json"]
     (note,) = json.loads(CliRunner().invoke(app, arguments, json.dumps(policy(TAINTS))).stdout)["notes"]
-    assert "statefulsets" in note
+    assert "poddisruptionbudgets" in note
     assert not [kind.plural for kind in KINDS.values() if kind.optional and kind.plural in note]
 
 
