@@ -1,9 +1,11 @@
 """Notes on what we were given: a cluster that lacks some kinds, and a policy whose selectors find nothing in it."""
 
+import re
 from collections.abc import Iterator
 
 from descheduler_operator.cluster import selectors
 from descheduler_operator.cluster.kinds import CONTROLLERS, KINDS
+from descheduler_operator.cluster.names import NAMESPACE_PATTERN
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.storage import inline_disks
 from descheduler_operator.cluster.templates import Template
@@ -63,7 +65,8 @@ def _of_a_step(snapshot: Snapshot, step: Step) -> Iterator[str]:
     if wanted and not any(selectors.matches(wanted, each.metadata.labels) for each in snapshot.namespaces.values()):
         yield f"{EVICTOR}'s namespaceLabelSelector matches no namespace"
     # One list of exclusions often serves a whole fleet, so a list is noted only when none of its names is here.
-    for field, names in (("include", args.namespaces.include), ("exclude", args.namespaces.exclude)):
+    for field, written in (("include", args.namespaces.include), ("exclude", args.namespaces.exclude)):
+        names = [name for name in written if re.fullmatch(NAMESPACE_PATTERN, name)]  # the others have their own warning
         if names and snapshot.derived(_namespaces).isdisjoint(names):
             yield f"{step.name}'s namespaces.{field} matches no namespace: {listing(names, 3)}"
 

@@ -9,6 +9,7 @@ from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.imports import loading
 from descheduler_operator.sandbox.objects import policy
 from tests.support.paths import CASES
+from tests.support.shapes import resource
 from tests.support.world import World
 
 HEAD = "apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy\n"
@@ -126,7 +127,8 @@ def test_bad_input_is_refused_with_its_cause(text, words):
 def test_a_name_that_can_never_match_is_warned_of_in_the_file_and_in_the_plan(plugin, args, right, wrong):
     def complaints(entry):
         plugins = {plugin: json.loads(args % entry)}
-        notes = [note.message for note in World("a").plan(plugins).notes]
+        world = World("a", resource("v1", "Namespace", "kube-system"))
+        notes = [note.message for note in world.plan(plugins).notes]
         return load(json.dumps(policy(plugins))).warnings + notes
 
     assert complaints(right) == []
