@@ -32,6 +32,9 @@ ASSUMPTIONS = (
     "The lost nodes are deleted, none is added, and the scheduler preempts no pod.",
     "Until a dead node is deleted, its StatefulSet pods are not replaced, and its zone still counts for a hard spread.",
 )
+# Where room is short, the order in which replacements arrive decides how many find none. Among few pods that luck
+# does not even out, so the middle one of several outcomes is told.
+_ORDERS_TRIED, _FEW_PODS = 7, 200
 
 
 class Casualty(NamedTuple):
@@ -81,9 +84,11 @@ def lose(before: Snapshot, nodes: Collection[str], now: float, packs: Callable[[
     if set(before.nodes.names) <= set(nodes):
         raise BadInput("--lose: that is every node of the cluster")
     lost = [pod for pod in before.pods.records if pod.node in nodes and pod.is_tenant]
-    random.Random(0).shuffle(lost)  # where room is short, no namespace is served first for its name
-    aftermath = _Aftermath(before, nodes, lost, now, packs)
-    after = aftermath.settle()
+    rng, outcomes = random.Random(0), []
+    for _ in range(_ORDERS_TRIED if len(lost) <= _FEW_PODS else 1):
+        aftermath = _Aftermath(before, nodes, rng.sample(lost, len(lost)), now, packs)
+        outcomes.append((aftermath, aftermath.settle()))
+    aftermath, after = sorted(outcomes, key=lambda outcome: len(outcome[0].waiting))[len(outcomes) // 2]
 
     def workload_of(pod: Pod) -> str:
         return before.workloads.of(pod).key
