@@ -37,7 +37,7 @@ def test_plan_only_reads_and_a_snapshot_replays_it_without_secrets(cluster, prox
         snapshot.write_text(cluster.kubectl("get", "nodes,pods", "-A", "-o", form))
         replayed = json.loads(run_command("plan", "-f", file, "--snapshot", snapshot, "-o", "json").stdout)
         assert len(replayed["evictions"]) == 1
-        assert "a workload's size is its number of pods" in replayed["notes"][0]
+        assert "a workload's size is taken to be its number of pods" in replayed["notes"][0]
 
 
 def test_explain_works_from_a_policy_in_the_cluster(cluster):
