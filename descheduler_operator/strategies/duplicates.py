@@ -36,15 +36,15 @@ class RemoveDuplicates(Strategy[arguments.RemoveDuplicates]):
                 groups[pod.template.images].append(pod)
             yield from groups.values()
 
-    def proposal(self, pod: Pod) -> Proposal | None:
+    def again(self, pod: Pod) -> bool:
+        if not self.within_scope([pod]):
+            return False
         for owner in pod.owners:
             family = self.pods.at(self.pods.by_owner[owner.uid])
             group = [each for each in family if each.template.images == pod.template.images and self._counts(each)]
-            placed = self._placed(np.array([self.pods.slot[each.uid] for each in group], np.intp))
-            share = self._share_within_reach(pod, placed)
-            if self._is_surplus(pod, placed, share):
-                return self._proposal(pod, placed, share)
-        return None
+            slots = np.array([self.pods.slot[each.uid] for each in group], np.intp)
+            self._thin_out([pod], slots, self._share(pod, int(self._placed(slots).sum())))
+        return self.view.is_evicted(pod)
 
     def _counts(self, pod: Pod) -> bool:
         excluded = self.is_owned_by(pod, self.args.exclude_owner_kinds)

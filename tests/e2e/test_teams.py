@@ -118,7 +118,7 @@ def test_a_team_protects_one_deployment_restarts_another_and_reads_why(cluster):
         assert cluster.spared("ProtectedHours")["count"] == cluster.spared("OptedOut")["count"] == 2
         cluster.until(lambda status: outcomes(status) == {"Restarted": 4}, "teams", seconds=120)
         assert cluster.settle("teams")["totals"]["evicted"] == 4
-    assert least == {"shop": 2, "cache": 3, "typo": 2}
+    assert least == {"shop": 2, "cache": 3, "typo": 2, "secret-a": 1, "secret-b": 1}
     assert {pod.name for pod in cluster.pods_of("shop")} == before["shop"]
 
     (warning,) = cluster.events("UnreadableAnnotation")

@@ -10,7 +10,9 @@ from descheduler_operator.ledger.history import Account, History
 from descheduler_operator.planning.context import Options
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox import objects
+from descheduler_operator.sandbox.objects import node
 from tests.support import generated, shapes
+from tests.support.virtual import Virtual
 from tests.support.world import NOW, World, evicted
 
 
@@ -40,3 +42,11 @@ def test_it_counts_the_pods_that_it_is_not_about():
     assert evicted(plan) == ["web-0"] and len(recheck(world, {shapes.SPREAD: {}}, plan.moves)) == 1
     world.pod("web-1")["spec"]["nodeName"] = "b"
     assert recheck(world, {shapes.SPREAD: {}}, plan.moves) == []
+
+
+def test_a_duplicate_that_was_planned_is_moved_though_a_full_node_puts_an_even_share_out_of_reach():
+    world = World("a", "b", "c", node("tiny", "50m")).run("web", {"a": 2, "c": 2})
+    assert len(world.plan({"RemoveDuplicates": {}}).moves) == 1
+    virtual = Virtual(world).apply({"RemoveDuplicates": {}})
+    virtual.run(60)
+    assert virtual.outcomes == ["Moved"]
