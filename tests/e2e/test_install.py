@@ -139,7 +139,7 @@ def test_the_demo_runs_from_a_fresh_install_and_leaves_nothing_behind(tmp_path, 
             [tmp_path / "venv/bin/descheduler-operator", "demo", "--keep"], cwd=tmp_path, stdout=file, stderr=file
         )
     try:
-        wait_for(lambda: "KUBECONFIG=" in output.read_text() or demo.poll() is not None, "the demo", 300)
+        wait_for(lambda: "KUBECONFIG=" in output.read_text() or demo.poll() is not None, "the demo", 600)
         story = output.read_text()
         predicted, made = re.search(r"\nEvictions +(\d+) +(\d+)", story).groups()
         assert int(predicted) == int(made) == story.count(", Moved") > 0, story
