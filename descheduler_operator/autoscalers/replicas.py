@@ -2,12 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from descheduler_operator.cluster.nodes import Indices
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.scaling import HorizontalPodAutoscaler
 from descheduler_operator.cluster.snapshot import Snapshot
@@ -46,6 +43,10 @@ class ScaledWorkloads:
                 key = workload_key(scaler.metadata.namespace, OwnerReference(target.kind, target.name))
                 self._by_key[key] = _scale(scaler)
 
+    @property
+    def any(self) -> bool:
+        return bool(self._by_key)
+
     def scale_of(self, workload: Workload) -> Scale | None:
         return self._by_key.get(workload.key)
 
@@ -65,20 +66,18 @@ def replicas_of(workload: Workload) -> list[Pod]:
     return [pod for pod in workload.pods if pod.live and not pod.detached]
 
 
-def low_tide(replicas: list[Pod], scale: Scale, now: float) -> int:
+def lowest_size(replicas: list[Pod], scale: Scale, now: float) -> int:
     """The size to which the workload can be expected to shrink."""
     lasting = sum(min(pod.created, scale.steady_since) <= now - _DAY_SECONDS for pod in replicas)
     return max(scale.least, min(lasting, len(replicas) + scale.change))
 
 
-def surplus_by_node(snapshot: Snapshot, now: float) -> Indices:
-    """The number of each node's pods that scale-downs can be expected to remove."""
-    index, nodes = snapshot.nodes.index, list[int]()
+def surplus_replicas(snapshot: Snapshot, now: float) -> Iterator[Pod]:
+    """The pods that scale-downs can be expected to remove."""
     for workload, scale in scaled_in(snapshot).all().items():
         replicas = replicas_of(workload)
-        if (low := low_tide(replicas, scale, now)) < len(replicas):
-            nodes += (index[pod.node] for pod in last_to_go_first(replicas)[low:] if pod.node in index)
-    return np.bincount(np.array(nodes, np.intp), minlength=snapshot.nodes.size)
+        if (low := lowest_size(replicas, scale, now)) < len(replicas):
+            yield from last_to_go_first(replicas)[low:]
 
 
 def obeys_deletion_cost(pod: Pod) -> bool:

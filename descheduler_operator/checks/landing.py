@@ -5,22 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from descheduler_operator.checks import probes
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.ledger.history import Intent
-from descheduler_operator.ledger.scoring import Probe
 from descheduler_operator.planning.candidate import Candidate, Landing
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.planning.view import View
 from descheduler_operator.policy.objectives import Objective
 from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.filters import fit, why_unfit
-from descheduler_operator.scheduler.forecast import CONFIDENCE, Forecast, Forecaster, Glance
+from descheduler_operator.scheduler.forecast import Forecast, Forecaster, Glance
+from descheduler_operator.scheduler.samples import sample_size
 
-_MOST_STEERING_ROUNDS, _MOST_LEVELS_TRIED = 4, 2
-_LIKELIER_THAN_NOT = 0.5
-# Later moves count on where the earlier ones land, so only the first can tell how the scheduler scores.
-_MOST_PROBED, _MOST_NODES_OF_A_PROBE = 8, 100
+_MOST_STEERING_ROUNDS = 4
 
 
 def forecast(candidate: Candidate) -> Iterator[Refusal]:
@@ -44,28 +42,9 @@ def forecast(candidate: Candidate) -> Iterator[Refusal]:
         found = Refusal(Reason.NO_PLACE, "nodeFit finds none among the policy's and DefaultEvictor's nodes")
     if isinstance(found, Landing) or found.reason is not Reason.NOT_EXAMINED:
         turn.count_forecast(paid_off=isinstance(found, Landing), after_a_glance=approach.looked_promising)
-    if isinstance(found, Landing) and found.expected and _is_to_be_probed(candidate):
-        found = replace(found, probe=_probe(candidate, found))
+    if isinstance(found, Landing) and found.expected and probes.is_due(candidate):
+        found = replace(found, probe=probes.of(candidate, found))
     yield from _conclude(candidate, found)
-
-
-def _is_to_be_probed(candidate: Candidate) -> bool:
-    view = candidate.view
-    is_in_doubt = view.spec.leaves_open(candidate.pod.template.scheduler_name) and not view.history.scoring.is_sure
-    return is_in_doubt and len(view.moves) < _MOST_PROBED and not candidate.turn.rehearsing
-
-
-def _probe(candidate: Candidate, landing: Landing) -> Probe | None:
-    """None where so many nodes tie that a landing would tell nothing."""
-    view, hold, packs = candidate.view, candidate.proposal.hold, candidate.view.history.scoring.packs
-    steered = view.steered | view.nodes.named(landing.steered)
-    if hold is not None and view.steers:
-        steered = steered | hold
-    otherwise = view.forecaster(candidate.pod, surge=candidate.surge, packing=not packs).forecast(steered).nodes
-    if max(len(landing.expected), len(otherwise)) > _MOST_NODES_OF_A_PROBE:
-        return None
-    expected, other = ([view.nodes.names[node] for node in nodes] for nodes in (landing.expected, otherwise))
-    return Probe(other, expected) if packs else Probe(expected, other)
 
 
 def fit_alone(candidate: Candidate) -> Iterator[Refusal]:
@@ -128,6 +107,7 @@ class _Approach:
         self._view, self._proposal, self._pod = candidate.view, candidate.proposal, candidate.pod
         self._blind = not candidate.view.can_forecast(candidate.pod)
         self._forecast_limit = candidate.turn.forecast_limit
+        self._harmless: Mask | None = None  # see `Forecast.lands_in`
         self.looked_promising = False  # at a glance, which it gets once forecasts are rationed
 
     def restart(self) -> Landing | Refusal:
@@ -187,23 +167,39 @@ class _Approach:
         if not (needed & feasible).any():
             return self._without_a_place(others, needed)
         wanted = others if proposal.gain is None else others & proposal.gain
-        turn = self._candidate.turn
+        turn, unharmed = self._candidate.turn, others | self._view.nodes.named([self._pod.node])
         for concern, harmed in (
             () if proposal.breaks_hard_rule else turn.ranking.harms(self._pod, turn.step, turn.asker)
         ):
-            wanted = wanted & ~harmed
+            wanted, unharmed = wanted & ~harmed, unharmed & ~harmed
             if not (wanted & feasible).any():
                 return Refusal(Reason.CONFLICT, concern)
         if self._blind:
             return Landing(
                 roomiest(self._forecaster.placements[0].moment, wanted & feasible), wanted=wanted, blind=True
             )
+        self._harmless = self._where_bad_luck_may_land_it(unharmed)
         if not self._forecast_limit.is_short:
             return self._forecast(wanted)
         found = self._forecast_if_promising(wanted)
         if isinstance(found, Refusal):
             self._for_its_replicas_too(Refusal(Reason.NOT_EXAMINED))  # their scores are alike, not equal
         return found
+
+    def _where_bad_luck_may_land_it(self, unharmed: Mask) -> Mask | None:
+        """A zone that has few nodes is missing from many of the scheduler's samples, and would never get its share.
+
+        So a surge takes that chance, since it can be taken back, and so does availability, which is worth a second try.
+        """
+        turn, nodes = self._candidate.turn, self._view.nodes
+        if sample_size(nodes.size) == nodes.size:
+            return None
+        if self._candidate.surge:
+            return nodes.everywhere
+        if turn.step.objective is not Objective.AVAILABILITY:
+            return None
+        own = turn.asker.change(self._pod)
+        return unharmed if own is None else unharmed & (own <= 0)
 
     def _needed_of(self, nodes: Mask) -> Mask:
         """Those of which the pod must fit one."""
@@ -214,7 +210,7 @@ class _Approach:
     def _forecast_if_promising(self, wanted: Mask) -> Landing | Refusal:
         view, glance = self._view, self._forecaster.glance()
         held = self._held if view.steers else view.steered
-        winner = None if self._candidate.surge else glance.sure_rival(wanted, held)
+        winner = None if self._candidate.surge else glance.sure_rival(wanted, held, self._harmless)
         if winner is not None and not self._steering_may_help(glance, wanted):
             return Refusal(self._why_it_fails(winner))
         if not self._forecast_limit.admits(self._pod):
@@ -228,7 +224,7 @@ class _Approach:
             return False
         steered = self._held | self._view.nodes.named([self._pod.node])
         needs_few = not self._are_too_many(steered | glance.rivals(wanted, steered))
-        return needs_few or glance.sure_rival(wanted, steered) is None
+        return needs_few or glance.sure_rival(wanted, steered, self._harmless) is None
 
     @property
     def _held(self) -> Mask:
@@ -276,19 +272,12 @@ class _Approach:
         return Refusal(Reason.NO_PLACE, self._why_unfit(others) or self._view.destinations.why_closed(closed))
 
     def _forecast(self, wanted: Mask) -> Landing | Refusal:
-        """A surge that lands badly is taken back, so it may chance what the scheduler's sampling leaves open."""
-        found = self._forecast_with(CONFIDENCE, wanted)
-        if isinstance(found, Refusal) and self._candidate.surge:
-            return self._forecast_with(_LIKELIER_THAN_NOT, wanted)
-        return found
-
-    def _forecast_with(self, confidence: float, wanted: Mask) -> Landing | Refusal:
         view, held = self._view, self._held
         base = held if view.steers else view.steered
         forecast = self._forecaster.forecast(base)
-        if forecast.lands_in(wanted, confidence):
+        if forecast.lands_in(wanted, self._harmless):
             return self._with_the_best_side_effects(forecast, wanted, base)
-        steering = self._steer(wanted, held, confidence)
+        steering = self._steer(wanted, held, self._harmless)
         too_many = steering and self._are_too_many(steering[1])
         if steering and view.steers and not too_many:
             return self._with_the_best_side_effects(steering[0], wanted, steering[1])
@@ -308,26 +297,38 @@ class _Approach:
         """Of the places that cure as much, steering takes those that help the other concerns. A goal books its own."""
         turn, can_choose = self._candidate.turn, self._view.steers and self._proposal.hold is None
         effects = turn.ranking.side_effects(self._pod, turn.step, turn.asker) if can_choose else None
-        if effects is not None and self._candidate.intent is Intent.MOVE:
-            staying = wanted & ~self._view.destinations.unneeded  # no side effect is worth keeping a node for
-            for level in np.unique(effects[staying & self._forecaster.feasible])[:-1][:_MOST_LEVELS_TRIED]:
-                if forecast.lands_in(better := staying & (effects <= level)):
-                    break
-                if (steering := self._steer(better, self._held)) and not self._are_too_many(steering[1]):
-                    return self._landing(steering[0], wanted, steering[1])
-        return self._landing(forecast, wanted, steered)
+        if effects is None or self._candidate.intent is not Intent.MOVE:
+            return self._landing(forecast, wanted, steered)
+        staying = wanted & ~self._view.destinations.unneeded  # no side effect is worth keeping a node for
+        otherwise = wanted if self._harmless is None else wanted | self._harmless
+        levels = np.unique(effects[staying & self._forecaster.feasible])[:-1]
+        # The best level mostly works. Where it does not, halving finds the best that takes few enough taints.
+        low, high, best = 0, len(levels), (forecast, steered)
+        while low < high:
+            tried = low and (low + high) // 2
+            better = staying & (effects <= levels[tried])
+            found = (
+                (forecast, steered)
+                if forecast.lands_in(better, otherwise)
+                else self._steer(better, self._held, otherwise)
+            )
+            if found and not self._are_too_many(found[1]) and found[0].lands_in(wanted, self._harmless):
+                best, high = found, tried
+            else:
+                low = tried + 1
+        return self._landing(best[0], wanted, best[1])
 
     def _avoids_for_a_taint(self, winner: int, wanted: Mask) -> bool:
         """Whether each wanted node has more soft taints against the pod than the winner has."""
         against = self._view.nodes.untolerated(self._pod.template.tolerations, "PreferNoSchedule")
         return bool(against[wanted & self._forecaster.feasible].min() > against[winner])
 
-    def _steer(self, wanted: Mask, held: Mask, confidence: float = CONFIDENCE) -> tuple[Forecast, Mask] | None:
+    def _steer(self, wanted: Mask, held: Mask, harmless: Mask | None) -> tuple[Forecast, Mask] | None:
         """Taint the source, then each unwanted node that still wins, until the forecast is good."""
         steered = held | self._view.nodes.named([self._pod.node])
         for _ in range(_MOST_STEERING_ROUNDS):
             forecast = self._forecaster.forecast(steered)
-            if forecast.lands_in(wanted, confidence):
+            if forecast.lands_in(wanted, harmless):
                 return forecast, steered
             rivals = self._forecaster.rivals(wanted, steered) & ~steered
             if not rivals.any():

@@ -49,6 +49,7 @@ SAFEGUARDED = Checks(
         Check("trial move", limits.trial),
     ),
     of_its_landing=(
+        Check("nodes of a peak", scaling.passing_nodes),
         Check("forecast", landing.forecast),
         Check("one at a time", limits.one_at_a_time),
     ),

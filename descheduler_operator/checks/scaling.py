@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from descheduler_operator.autoscalers.replicas import Scale, last_to_go_first, low_tide, replicas_of, scaled_in
+from descheduler_operator.autoscalers.low_tide import low_tide_in
+from descheduler_operator.autoscalers.replicas import Scale, last_to_go_first, lowest_size, replicas_of, scaled_in
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Indices
 from descheduler_operator.cluster.quantities import seconds
@@ -16,12 +17,13 @@ from descheduler_operator.ledger.history import Intent
 from descheduler_operator.planning.candidate import Candidate
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy.objectives import Objective
+from descheduler_operator.scheduler.filters import fit
 
 _SOFT = (Objective.AVAILABILITY, Objective.LOAD, Objective.PREFERENCES, Objective.COST)
+_CAN_WAIT = (Objective.AVAILABILITY, Objective.PREFERENCES)
 
 
 class _Tide(NamedTuple):
-    slots: Indices  # of all its replicas
     low: int  # the size to which it can be expected to shrink
     surplus: frozenset[str]  # the UIDs of the replicas that would go then
     newest_first: list[tuple[float, str]]  # when each replica was made, and its UID
@@ -29,14 +31,12 @@ class _Tide(NamedTuple):
 
 class _Tides:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._slot = snapshot.pods.slot
         self.of = cache(self._of)
 
     def _of(self, workload: Workload, scale: Scale, now: float) -> _Tide:
         replicas = last_to_go_first(replicas_of(workload))
-        low = low_tide(replicas, scale, now)
+        low = lowest_size(replicas, scale, now)
         return _Tide(
-            slots=np.array([self._slot[pod.uid] for pod in replicas], np.intp),
             low=low,
             surplus=frozenset(pod.uid for pod in replicas[low:]),
             newest_first=sorted(((pod.created, pod.uid) for pod in replicas), reverse=True),
@@ -57,6 +57,30 @@ def scaling(candidate: Candidate) -> Iterator[Refusal]:
         yield Refusal(Reason.SCALING, "it has gained a replica within safeguards.settleTime", settled)
     elif tide.surplus:
         yield from _left_to_the_scale_down(candidate, tide)
+
+
+def passing_nodes(candidate: Candidate) -> Iterator[Refusal]:
+    """A pod that went to a node of the peak would be evicted again with it. Only a lone node or zone is worth that."""
+    view, gain = candidate.view, candidate.proposal.gain
+    if gain is None or candidate.turn.asker.objective not in _CAN_WAIT or not scaled_in(view.snapshot).any:
+        return
+    passing = low_tide_in(view.snapshot, view.now).serves_a_peak
+    if not (gain & passing).any() or _is_all_together(candidate):
+        return
+    places = gain & fit(view.moment(candidate.pod))
+    if places.any() and not (places & ~passing).any():
+        yield Refusal(Reason.SCALING, "each node that would do serves a peak, and will go with it")
+
+
+def _is_all_together(candidate: Candidate) -> bool:
+    """In one zone, or where there is no other, on one node."""
+    placed, zones = _placed(candidate), candidate.view.nodes.domains(names.ZONE)
+    return np.unique(placed if len(zones.values) < 2 else zones.of_node[placed]).size == 1
+
+
+def _placed(candidate: Candidate) -> Indices:
+    slot = candidate.view.snapshot.pods.slot
+    return candidate.view.settled(np.array([slot[pod.uid] for pod in replicas_of(candidate.workload)], np.intp))
 
 
 def _settled_at(candidate: Candidate, scale: Scale, tide: _Tide) -> float:
@@ -80,8 +104,6 @@ def _no_scale_down_would_cure(candidate: Candidate, tide: _Tide) -> bool:
     nodes, gain = candidate.view.nodes, candidate.proposal.gain
     if gain is None:
         return True  # it is only asked whether it would have a turn
-    placed, zones = candidate.view.settled(tide.slots), nodes.domains(names.ZONE)
-    if len(zones.values) < 2:
-        return np.unique(placed).size == 1
-    is_short = zones.labelled & (zones.totals(placed) < tide.low // len(zones.values))
-    return np.unique(zones.of_node[placed]).size == 1 or bool((gain & is_short).any())
+    zones = nodes.domains(names.ZONE)
+    is_short = zones.labelled & (zones.totals(_placed(candidate)) < tide.low // max(1, len(zones.values)))
+    return _is_all_together(candidate) or bool((gain & is_short).any())

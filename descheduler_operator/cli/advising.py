@@ -67,15 +67,13 @@ def advise(
     """Say what is wrong, and what the advised policy would fix. Needs read access only, and changes nothing."""
     allowed, told = _permissions(allow or []), options.schedulers(scheduler)
     inputs = Inputs(
-        filename,
-        None,
-        snapshot,
-        now,
-        False,
-        kubeconfig,
-        context,
-        operator_namespace,
-        send_token_to,
+        filenames=filename,
+        snapshot=snapshot,
+        now=now,
+        kubeconfig=kubeconfig,
+        context=context,
+        namespace=operator_namespace,
+        send_token_to=send_token_to,
         schedulers=told,
         for_advice=True,
     )

@@ -71,7 +71,7 @@ def drain(
 
     printer = drain_output.Printer(as_json=output is options.Format.JSON)
     if snapshot:
-        saved = Inputs(None, None, snapshot, now, False, None, None, None, None).gather(needs_a_policy=False)
+        saved = Inputs(snapshot=snapshot, now=now).gather(needs_a_policy=False)
         spec = spec_for(saved.snapshot, True, {})
         printer.forecast(_forecast(saved.snapshot, spec, saved.now), spec, saved.snapshot)
     else:

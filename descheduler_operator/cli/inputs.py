@@ -43,19 +43,19 @@ class Gathered(NamedTuple):
     now: float
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Inputs:
     """The options that `plan`, `explain`, `simulate`, `advise` and `drain` share."""
 
-    filenames: list[str] | None
-    policy_names: list[str] | None
+    filenames: list[str] | None = None
+    policy_names: list[str] | None = None
     snapshot: str | None
     now: str | None
-    no_safeguards: bool
-    kubeconfig: str | None
-    context: str | None
-    namespace: str | None
-    send_token_to: list[str] | None
+    no_safeguards: bool = False
+    kubeconfig: str | None = None
+    context: str | None = None
+    namespace: str | None = None
+    send_token_to: list[str] | None = None
     chart_version: str | None = None
     schedulers: dict[str, str] = field(default_factory=dict)  # these override the policies'
     for_advice: bool = False  # which needs no policy, and wants each pod's measured load

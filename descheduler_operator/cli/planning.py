@@ -13,6 +13,7 @@ from descheduler_operator.cli.inputs import Gathered, Inputs, PolicyNames
 from descheduler_operator.cli.messages import tell
 from descheduler_operator.cluster.errors import BadInput
 from descheduler_operator.engine import cycle
+from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.plan import Note, Plan
 from descheduler_operator.policy.windows import next_opening
 from descheduler_operator.reporting import explain as explaining
@@ -27,7 +28,7 @@ class Subject(StrEnum):
 
 def _plan(gathered: Gathered, traced: str | None = None) -> Plan:
     snapshot, policies, history, now = gathered
-    result = cycle.plan_in_turn(snapshot, policies, history, now, traced)
+    result = cycle.plan_in_turn(snapshot, policies, history, now, Options(traced=traced))
     result.notes += kinds_missing(snapshot)
     for name, spec in policies:
         if spec.suspend or next_opening(spec.windows, now) > now:
@@ -53,17 +54,17 @@ def plan(
 ) -> None:
     """Show what one cycle of each policy would do. Needs read access only."""
     inputs = Inputs(
-        filename,
-        policy,
-        snapshot,
-        now,
-        no_safeguards,
-        kubeconfig,
-        context,
-        namespace,
-        send_token_to,
-        chart_version,
-        options.schedulers(scheduler),
+        filenames=filename,
+        policy_names=policy,
+        snapshot=snapshot,
+        now=now,
+        no_safeguards=no_safeguards,
+        kubeconfig=kubeconfig,
+        context=context,
+        namespace=namespace,
+        send_token_to=send_token_to,
+        chart_version=chart_version,
+        schedulers=options.schedulers(scheduler),
     )
     result = _plan(inputs.gather())
     if output is options.Format.JSON:
@@ -91,17 +92,17 @@ def explain(
     if subject is Subject.POD and "/" not in name:
         raise BadInput(f"name the pod as NAMESPACE/NAME, such as default/{name}")
     inputs = Inputs(
-        filename,
-        policy,
-        snapshot,
-        now,
-        no_safeguards,
-        kubeconfig,
-        context,
-        namespace,
-        send_token_to,
-        chart_version,
-        options.schedulers(scheduler),
+        filenames=filename,
+        policy_names=policy,
+        snapshot=snapshot,
+        now=now,
+        no_safeguards=no_safeguards,
+        kubeconfig=kubeconfig,
+        context=context,
+        namespace=namespace,
+        send_token_to=send_token_to,
+        chart_version=chart_version,
+        schedulers=options.schedulers(scheduler),
     )
     if subject is Subject.NODE:
         gathered = inputs.gather()

@@ -63,17 +63,17 @@ def simulate(
 ) -> None:
     """Run the policies on a model of the cluster until it is quiet. Needs read access only, and changes nothing."""
     inputs = Inputs(
-        filename,
-        policy,
-        snapshot,
-        now,
-        no_safeguards,
-        kubeconfig,
-        context,
-        namespace,
-        send_token_to,
-        chart_version,
-        options.schedulers(scheduler),
+        filenames=filename,
+        policy_names=policy,
+        snapshot=snapshot,
+        now=now,
+        no_safeguards=no_safeguards,
+        kubeconfig=kubeconfig,
+        context=context,
+        namespace=namespace,
+        send_token_to=send_token_to,
+        chart_version=chart_version,
+        schedulers=options.schedulers(scheduler),
     )
     gathered = inputs.gather(needs_a_policy=not lose)
     cluster, policies, history, start = gathered
@@ -152,6 +152,7 @@ def as_json(simulation: Simulation) -> dict[str, Any]:
                 "outcome": eviction.outcome.value,
                 "to": eviction.to,
                 "outage": eviction.is_outage,
+                "inVain": eviction.in_vain,
             }
             for eviction in simulation.evictions
         ],
@@ -219,6 +220,7 @@ def _results(simulation: Simulation) -> Iterator[str]:
     outcomes = simulation.outcomes
     if simulation.evictions:
         waste = [f"{outcomes[outcome]:,} {what}" for outcome, what in _WASTE.items() if outcomes[outcome]]
+        waste += [f"{simulation.misses:,} landed on a node that is no better"] if simulation.misses else []
         yield f"Wasted evictions: {', '.join(waste) or 'none'}."
         down = sorted({eviction.move.workload.key for eviction in simulation.evictions if eviction.is_outage})
         yield f"Outages: {simulation.outages:,}, of {listing(down, 3)}." if down else "Outages: none."

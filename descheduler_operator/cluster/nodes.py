@@ -1,7 +1,7 @@
 """The nodes as columns, so that a rule is judged for all of them at once and only once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from functools import cached_property, lru_cache
 from itertools import chain, zip_longest
 from typing import NamedTuple, TypeVar, cast
@@ -61,6 +61,9 @@ class NodeTable:
         self.tolerated = masks(self._tolerated)
         self._derived = figures(lambda compute, *arguments: compute(self, *arguments))
         self._known_domains: dict[str, Domains] = {}
+
+    def holds_just(self, nodes: Collection[Node]) -> bool:
+        return set(map(id, nodes)) == set(map(id, self.records))
 
     def derived(self, compute: Callable[..., Result], *arguments: Hashable) -> Result:
         """`compute(self, *arguments)`, remembered while it is in use. It should be about as large as one column."""

@@ -3,6 +3,7 @@
 import re
 import sys
 from datetime import datetime
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 import msgspec
@@ -30,7 +31,7 @@ class Condition(NamedTuple):
 
 
 FINISHED = ("Succeeded", "Failed")  # the phases
-_QUIET = Containers()
+_QUIET, _KIND = Containers(), attrgetter("kind")
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(list[Condition]).decode
 
@@ -129,7 +130,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False, eq=False):
 
     @property
     def is_daemon(self) -> bool:
-        return any(owner.kind == "DaemonSet" for owner in self.owners)
+        return "DaemonSet" in map(_KIND, self.owners)
 
     @property
     def is_tenant(self) -> bool:

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from functools import lru_cache
 from pathlib import PurePath
 
@@ -60,5 +61,5 @@ def meant_by(written: str, api_version: str | None) -> str | None:
         if key_for(name, api_version) == key:
             plural = KINDS[key].plural if key in KINDS else name
             spellings |= {word.lower(): name for word in (name, plural) if abs(len(word) - len(written)) <= 1}
-    close = difflib.get_close_matches(written.lower(), spellings, n=1, cutoff=0.65)
+    close = difflib.get_close_matches(unicodedata.normalize("NFKC", written).lower(), spellings, n=1, cutoff=0.65)
     return spellings[close[0]] if close else None

@@ -25,7 +25,10 @@ Result = TypeVar("Result")
 
 
 class Snapshot:
-    def __init__(self, records: Records, usage: Usage | None = None, version: int | None = None) -> None:
+    def __init__(
+        self, records: Records, usage: Usage | None = None, version: int | None = None, earlier: NodeTable | None = None
+    ) -> None:
+        """An `earlier` table of the very same nodes is kept, with all that it has worked out."""
         self.version = DEFAULT_MINOR if version is None else version  # the server's minor
         self.usage = usage or Usage()
         self.unreadable: list[Unreadable] = []
@@ -33,7 +36,8 @@ class Snapshot:
         self.given = records = with_devices(records)  # the unreadable objects included
         self.records = {kind: self._readable(kind, by_key) for kind, by_key in records.items()}
         self.namespaces: dict[str, Namespace] = self.of_kind("Namespace")
-        self.nodes = NodeTable(self.of_kind("Node").values())
+        nodes = self.of_kind("Node").values()
+        self.nodes = earlier if earlier and earlier.holds_just(nodes) else NodeTable(nodes)
         labels = {name: namespace.metadata.labels for name, namespace in self.namespaces.items()}
         self.pods = PodTable(self.of_kind("Pod").values(), self.nodes, labels)
         self.workloads = Workloads(self.records, self.pods)

@@ -42,12 +42,16 @@ def plan(
 
 
 def plan_in_turn(
-    snapshot: Snapshot, policies: Sequence[tuple[str, Spec]], history: History, now: float, traced: str | None = None
+    snapshot: Snapshot,
+    policies: Sequence[tuple[str, Spec]],
+    history: History,
+    now: float,
+    options: Options | None = None,
 ) -> Plan:
     """One cycle of each named policy, as one plan. A later policy takes the moves of the earlier ones as in flight."""
     plans: list[Plan] = []
     for name, spec in policies:
-        plans.append(_Cycle(snapshot, spec, history, now, Options(policy=name, traced=traced), plans).run(float))
+        plans.append(_Cycle(snapshot, spec, history, now, replace(options or Options(), policy=name), plans).run(float))
     return combine(plans)
 
 
@@ -65,7 +69,8 @@ def validate(
     for move in moves:
         for pod in cycle.view.find([move.pod.uid]):
             by_step[move.step].again(pod)
-        if len(cycle.plan.moves) >= most:
+        valid = cycle.plan.moves
+        if len(valid) >= most or any(valid[-1].clashes(earlier) for earlier in valid[:-1]):
             break
     return cycle.plan.moves
 

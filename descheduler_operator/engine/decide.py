@@ -64,7 +64,8 @@ def _save(state: State, situation: Situation, clock: Clock) -> Save | None:
 
 
 def _saving(state: State, situation: Situation, clock: Clock) -> Save:
-    return Save(retention.fitted(retention.expired(state.history, clock.now), clock.now, situation.ledger_bytes))
+    history, most_bytes = retention.expired(state.history, clock.now), situation.ledger_bytes
+    return Save(history if most_bytes is None else retention.fitted(history, clock.now, most_bytes))
 
 
 def _steer(state: State, situation: Situation, clock: Clock) -> Steer | None:
@@ -96,7 +97,7 @@ def _think(state: State, situation: Situation, clock: Clock) -> PlanCycle | Rech
         if run.remaining is None:
             options, usage, _ = run.inputs
             if run.trigger == triggers.MOVE_FINISHED:
-                # It goes on with the work in hand. What had no good landing is forecast again by any other cycle.
+                # It goes on with the work in hand. What was refused is looked at again by any other cycle.
                 options = replace(options, in_vain=state.timers[name].in_vain)
             return PlanCycle(policy=name, spec=run.spec, history=state.history, options=options, usage=usage)
         if recheck := waves.recheck(state, name, run.inputs, situation, clock):

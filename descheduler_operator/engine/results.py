@@ -14,7 +14,6 @@ from descheduler_operator.planning.plan import Move, Note, Plan
 
 _RETRY_SECONDS, _RETRY_INVALID_SECONDS = 2, 30
 _SETBACKS = (Answer.BUSY, Answer.REFUSED, Answer.UNKNOWN, Answer.WEBHOOK_FAILED)
-_BINDING_SECONDS = 10  # how long the next move waits to see where this one landed
 
 
 def was_read(state: State, name: str, run: Run, inputs: Inputs) -> State:
@@ -102,7 +101,7 @@ def _answered(state: State, dispatch: Dispatch, reply: Reply, now: float) -> Sta
     if answer in (Answer.ACCEPTED, Answer.BACKGROUND, Answer.UNKNOWN):
         state = state.with_timer(name, evicted_at=now)
         if run.spec.safeguards.enabled and waves.is_exact(move) and not move.provisioning:
-            state = state.but(binding=(attempt.id, now + _BINDING_SECONDS))
+            state = state.but(binding=(attempt.id, now + waves.BINDING_SECONDS))
     if answer in (Answer.ACCEPTED, Answer.BACKGROUND):
         state = follow_up.confirm(state, attempt, mechanisms.accepted_as(attempt, answer), now)
         return state.with_timer(name, trouble="").with_run(name, setbacks=0, troubled=run.troubled - {namespace})

@@ -46,7 +46,7 @@ class Situation:
     stale: str = ""  # why the caches can no longer be trusted
     caught_up_to: float = math.inf  # the caches have missed nothing before this time
     catching_up_to: float = LONG_AGO  # the time of the last CatchUp
-    ledger_bytes: int = MOST_BYTES  # how much the ledger's home can hold
+    ledger_bytes: int | None = MOST_BYTES  # how much the ledger's home can hold; a simulation's has no limit
 
     @property
     def sees_the_cluster(self) -> bool:

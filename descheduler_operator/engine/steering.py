@@ -3,9 +3,8 @@
 from descheduler_operator.engine.clock import Clock
 from descheduler_operator.engine.state import Situation, State
 from descheduler_operator.ledger import transitions
-from descheduler_operator.ledger.history import Attempt, Intent
+from descheduler_operator.ledger.history import Attempt
 from descheduler_operator.planning.context import taint_time
-from descheduler_operator.planning.plan import Move
 
 _RENEW_SECONDS = 30
 # The scheduler learns of a taint through a watch of its own, at about the time that we do.
@@ -56,15 +55,3 @@ def is_in_place(attempt: Attempt, state: State, situation: Situation, clock: Clo
     that_matter = {*attempt.steered, *attempt.expected, *state.history.held_nodes(clock.now)}
     changed = [time for node, time in state.retainted.items() if node in that_matter]
     return not changed or clock.has_reached(max(changed) + SCHEDULER_LAG_SECONDS)
-
-
-def clashes(move: Move, other: Attempt) -> bool:
-    """Whether either one's taints would spoil the other's forecast, which did not know of them.
-
-    A taint only lowers a node's score. So a forecast still holds when the taint is on no node that it expects.
-    """
-    if not other.awaits_node:
-        return False
-    spoils_it = other.intent is Intent.MOVE and not {*other.expected, other.booked}.isdisjoint(move.steered)
-    is_spoilt = move.intent is Intent.MOVE and not {*move.expected, move.booked}.isdisjoint(other.steered)
-    return spoils_it or is_spoilt

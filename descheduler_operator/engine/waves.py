@@ -23,6 +23,7 @@ _MOST_AT_ONCE = 10
 _SHARE_FOR_PLANNING, _STUCK_AFTER_SECONDS = 0.1, 60
 # An eviction rests on caches that were proved complete this recently, and on a recheck that is this fresh.
 CAUGHT_UP_FOR_SECONDS, _CHECKED_FOR_SECONDS = 10, 2
+BINDING_SECONDS = 10  # how long the next move waits to see where this one landed
 
 
 def is_exact(move: Move) -> bool:
@@ -170,8 +171,10 @@ def _begin(state: State, name: str, run: Run, situation: Situation, clock: Clock
             # With safeguards on, the next recheck has the last word on a move whose workload has just changed.
             if not guarded:
                 remaining.pop(uid, None)
-        elif clash := next((other for other in open_attempts if steering.clashes(move, other)), None):
+        elif clash := next((other for other in open_attempts if other.awaits_node and move.clashes(other)), None):
             parked[uid] = clash.id
+            # The rest mostly clash too, and to check them before its replacement is placed would be in vain.
+            state = state.but(binding=(clash.id, clash.started + BINDING_SECONDS))
         else:
             identifier = hashlib.sha256(f"{uid} {clock.now!r}".encode()).hexdigest()[:12]
             attempt = new_attempt(move, state.timers[name].policy, run.spec, situation.cluster, identifier, clock.now)

@@ -112,6 +112,9 @@ def closed(history: History, attempt: Attempt, verdict: Verdict, now: float) -> 
     outcomes = _added(_account(history, attempt.policy).outcomes, outcome.value, 1)
     history, message = _with_account(history, attempt.policy, outcomes=outcomes), message[:_LONGEST_MESSAGE]
     has_failed = outcome in (Outcome.PENDING, Outcome.FAILED)
+    if attempt.in_vain and attempt.sampled and attempt.landed in attempt.expected and not has_failed:
+        is_nobodys_fault = True  # the forecast allowed for it, and the next sample will be another
+        message += ", since the scheduler happened to sample no better one"
     if has_failed and attempt.lost_node:
         message += f", and the node {attempt.lost_node} was lost meanwhile"
     if replace(attempt, outcome=outcome, is_nobodys_fault=is_nobodys_fault).went_badly:

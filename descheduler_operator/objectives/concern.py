@@ -11,8 +11,9 @@ from descheduler_operator.objectives.node_classes import Bands
 from descheduler_operator.planning.findings import Case, Kind
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.planner import Planner
-from descheduler_operator.planning.proposal import Proposal
+from descheduler_operator.planning.proposal import Decision, Proposal
 from descheduler_operator.planning.protections import eviction_order
+from descheduler_operator.planning.reasons import Reason
 from descheduler_operator.policy.objectives import Objective
 
 # Of a wide workload's pods, only so many are compared by what else their going would help.
@@ -30,7 +31,7 @@ class Concern:
     bands: Bands | None = None  # how it classes nodes, if it does
 
     def __init__(self, planner: Planner) -> None:
-        self.planner, self.view, self.scope = planner, planner.view, planner.scope
+        self.planner, self.notebook, self.view, self.scope = planner, planner.notebook, planner.view, planner.scope
         self.nodes, self.pods = planner.view.nodes, planner.view.snapshot.pods
 
     def cases(self) -> Iterable[tuple[Kind, Case]]:
@@ -69,7 +70,8 @@ class Concern:
         """Those on its nodes and in its scope that are not leaving already, in a fixed order."""
         is_evicted = self.view.is_evicted
         present = (p for p in pods if not p.terminating and (finished or not p.finished) and not is_evicted(p))
-        return sorted(filter(self.looks_at, present), key=lambda pod: (pod.namespace, pod.name))
+        wanted = filter(self.planner.is_worth_a_look, filter(self.looks_at, present))
+        return sorted(wanted, key=lambda pod: (pod.namespace, pod.name))
 
     def best_first(self, pods: Iterable[Pod], cures_on: Mask) -> list[Pod]:
         """Pods that would cure as much as one another: by their teams' wishes, then by what else their going helps."""
@@ -108,8 +110,9 @@ class PodConcern(Concern):
         pods = sorted(self.within_scope(self.misplaced), key=self.order)
         for pod in pods:
             # Looking again matters: an earlier move may have cured this case too.
-            if proposal := self.proposal(pod):
-                self.planner.propose(proposal)
+            decision = self.planner.propose(proposal) if (proposal := self.proposal(pod)) else Decision()
+            if decision.refused_for(Reason.NOT_IDLE) and not self.view.options.surveys:
+                break  # one such pod is enough to bring on another cycle
         return f"Found {count(len(pods), 'pod')} {self.state}"
 
     def order(self, pod: Pod) -> tuple[object, ...]:

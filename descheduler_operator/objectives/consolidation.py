@@ -78,7 +78,7 @@ class Consolidation(Concern):
 
     @cached_property
     def _goal(self) -> Emptying | None:
-        return next((goal for goal in self.planner.goals if isinstance(goal, Emptying)), None)
+        return next((goal for goal in self.notebook.goals if isinstance(goal, Emptying)), None)
 
     @cached_property
     def _emptying(self) -> Mask:
@@ -90,7 +90,7 @@ class Consolidation(Concern):
 
     @cached_property
     def _going(self) -> Mask:
-        return self.nodes.named(flight.source for flight in self.planner.flights if flight.is_open)
+        return self.nodes.named(flight.source for flight in self.notebook.flights if flight.is_open)
 
     @cached_property
     def _prices(self) -> Prices:
@@ -166,9 +166,10 @@ class Consolidation(Concern):
 
     def _report_held(self, held: dict[int, Obstacle]) -> None:
         for number, (node, obstacle) in enumerate(held.items()):
-            self.planner.report(HeldNode(self.nodes.names[node], obstacle.pod.key, obstacle.refusal))
+            self.notebook.report(HeldNode(self.nodes.names[node], obstacle.pod.key, obstacle.refusal))
             for_all = obstacle.refusal.reason in _ABOUT_THE_NODE
-            for pod in self._tenants(node) if number < _NODES_ACCOUNTED_IN_FULL else [obstacle.pod]:
+            in_full = self.view.options.surveys and number < _NODES_ACCOUNTED_IN_FULL
+            for pod in self._tenants(node) if in_full else [obstacle.pod]:
                 own = obstacle.refusal if pod is obstacle.pod or for_all else self._may_move(pod).refusal
                 self.planner.spare(pod, Refusal(Reason.NODE_HELD, obstacle.pod.key) if own is None else own)
 
@@ -208,7 +209,7 @@ class Consolidation(Concern):
                 remaining=len(booked) + int(np.count_nonzero(self._emptying & clearing.kept_clear & in_use)),
                 bookings=dict(booked[:_MOST_BOOKED]),
             )
-            self.planner.keep(goal, self._goal)
+            self.notebook.keep(goal, self._goal)
         return Chosen(nodes, dict(booked))
 
     def _clearing(self, chosen: Chosen) -> Clearing:
@@ -227,7 +228,7 @@ class Consolidation(Concern):
         return clearing
 
     def _tasks(self, nodes: Iterable[int]) -> list[Task]:
-        begun = self.nodes.named(flight.source for flight in self.planner.flights if self._goal)
+        begun = self.nodes.named(flight.source for flight in self.notebook.flights if self._goal)
         tasks, pods = list[Task](), 0
         for node in nodes:
             if pods >= _MOST_BOOKED and len(tasks) >= self.view.spec.steering.max_nodes:

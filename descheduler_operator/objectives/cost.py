@@ -5,19 +5,20 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from descheduler_operator.autoscalers.low_tide import LowTide, low_tide_in
 from descheduler_operator.autoscalers.model import autoscalers_in
-from descheduler_operator.autoscalers.replicas import surplus_by_node
 from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.ledger.goals import KeepingClear
 from descheduler_operator.objectives.consolidation import Consolidation, Description
+from descheduler_operator.objectives.hot_nodes import capped_by_requests
 from descheduler_operator.packing.bookings import holds
 from descheduler_operator.packing.clearing import first_held
 from descheduler_operator.packing.node_choice import Chosen, NodeChoice, once_for_replicas
 from descheduler_operator.packing.sizing import Sizing, harmed_by
 from descheduler_operator.planning.findings import HOT_PERCENT, Case, Kind
-from descheduler_operator.planning.load import Load, MeasuredLoad
+from descheduler_operator.planning.load import Load
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.proposal import Obstacle
 from descheduler_operator.planning.reasons import Reason, Refusal
@@ -45,16 +46,22 @@ class Cost(Consolidation):
         return super().cure()
 
     def change(self, pod: Pod) -> Figures | None:
-        """It is better to leave a light node, and worse to land on one or on an empty one."""
+        """It is better to leave a light node, and worse to land on one or on an empty one. The dearer, the more so."""
         if not self._acts or not self.scope.nodes[here := self.view.node_of(pod)]:
             return None
         light, pods_before = self._light
         light = light & (self.view.requested("pods") <= pods_before)  # a node that takes a pod stays
-        return np.where(light, 1.0, 0.0) - float(light[here])
+        light |= self._low_tide.serves_a_peak | (self.view.destinations.unneeded & ~self._low_tide.stays)
+        at_stake: Figures = light * self._prices.per_hour / (self._prices.per_hour.max() or 1)
+        return at_stake - float(at_stake[here])
 
     @property
     def _acts(self) -> bool:
         return bool(autoscalers_in(self.view.snapshot).removable.any())
+
+    @property
+    def _low_tide(self) -> LowTide:
+        return low_tide_in(self.view.snapshot, self.view.now)
 
     @cached_property
     def _least_for_an_eviction(self) -> float:
@@ -71,12 +78,8 @@ class Cost(Consolidation):
 
     @cached_property
     def _sizing(self) -> Sizing:
-        """Where there is no reading, only its requests can tell that a node would be hot."""
-        unmeasured = ~MeasuredLoad(self.view, self.view.snapshot.usage.kubernetes).known
-        unmeasured &= ~autoscalers_in(self.view.snapshot).left_to_us
-        return Sizing(
-            self.view, partial(harmed_by, self.planner, self), headroom=np.where(unmeasured, 1 - HOT_PERCENT / 100, 0)
-        )
+        headroom = np.where(capped_by_requests(self.view), 1 - HOT_PERCENT / 100, 0)
+        return Sizing(self.view, partial(harmed_by, self.planner, self), headroom)
 
     @cached_property
     def _requested(self) -> Figures:
@@ -99,6 +102,7 @@ class Cost(Consolidation):
         light = (
             self._worth_emptying() & (self._requested <= _LIGHT_PERCENT) & ~self.nodes.named(self._bookkeeper.filled)
         )
+        light &= ~self._low_tide.stays
         may_move = once_for_replicas(self._may_move)
         for node in np.flatnonzero(light & self._in_use())[:_MOST_ASKED_IF_HELD].tolist():
             light[node] = first_held(self._tenants(node), may_move) is None
@@ -125,7 +129,7 @@ class Cost(Consolidation):
         nodes, bookings = super()._rest_of_the_goal()
         if not nodes:
             return Chosen([], {})
-        begun, prices = self.nodes.named(flight.source for flight in self.planner.flights), self._prices.per_hour
+        begun, prices = self.nodes.named(flight.source for flight in self.notebook.flights), self._prices.per_hour
         worth_filling = set(self.nodes.names_of(self._in_use() | (prices < prices[nodes].max())))
         return Chosen(
             [node for node in nodes if begun[node] or not self._left_to_their_autoscaler[node]],
@@ -154,8 +158,8 @@ class Cost(Consolidation):
         worth_it = np.flatnonzero(self._worth_emptying() & (tenants > 0) & ~self._left_to_their_autoscaler)
         saved = self._prices.per_hour[worth_it] / tenants[worth_it]
         if worth_it.size:
-            # A node that mostly serves a peak goes with it, and a pod that was moved there would have to move again.
-            choice.destinations &= 2 * surplus_by_node(self.view.snapshot, self.view.now) <= tenants
+            # A node that mostly serves a peak may go with it, and a pod that was moved there would move again.
+            choice.destinations &= 2 * self._low_tide.surplus <= tenants
             self._consider_enough(choice, worth_it[np.argsort(-saved, kind="stable")].tolist())
         return self._search(choice, self._rehearse), choice
 

@@ -49,14 +49,14 @@ class Drains(PodConcern):
         view, names_of = self.view, self.nodes.names_of
         handing_over = [move.pod.node for move in view.moves] + [flight.source for flight in view.in_flight.open]
         lately = view.now - seconds(view.safeguards.deletion_candidate_age)
-        goals = (goal for goal in self.planner.goals if isinstance(goal, KeepingClear))
+        goals = (goal for goal in self.notebook.goals if isinstance(goal, KeepingClear))
         before = {node: time for goal in goals for node, time in goal.marked_at.items() if time > lately}
         still_light = autoscalers_in(view.snapshot).drained_anyway & ~self._about_to_go
         marked_at = {node: before[node] for node in names_of(self.nodes.named(before) & still_light)}
         marked_at |= dict.fromkeys(names_of(self.nodes.named(handing_over) & view.destinations.unneeded), view.now)
         if nodes := sorted(marked_at):
             pods = sum(len(self.pods.on_node(self.nodes.index[node])) for node in nodes)
-            self.planner.keep(KeepingClear(sources=nodes, steered=nodes, remaining=pods, marked_at=marked_at))
+            self.notebook.keep(KeepingClear(sources=nodes, steered=nodes, remaining=pods, marked_at=marked_at))
 
     @cached_property
     def _draining(self) -> Mask:

@@ -12,10 +12,20 @@ from descheduler_operator.planning.findings import HOT_PERCENT, Case, Kind
 from descheduler_operator.planning.load import Load, MeasuredLoad
 from descheduler_operator.planning.phrases import count, listing
 from descheduler_operator.planning.planner import Planner
+from descheduler_operator.planning.view import View
 from descheduler_operator.policy.utilization import LowNodeUtilization
 
 _HOT = dict.fromkeys(("cpu", "memory"), float(HOT_PERCENT))
 _ARGUMENTS = LowNodeUtilization.model_validate({"thresholds": dict.fromkeys(_HOT, 0), "targetThresholds": _HOT})
+
+
+def capped_by_requests(view: View) -> Mask:
+    """Without a reading only requests can show that a node is hot. In an autoscaler's stead, we pack as it would."""
+    return _unmeasured(view) & ~autoscalers_in(view.snapshot).left_to_us
+
+
+def _unmeasured(view: View) -> Mask:
+    return ~MeasuredLoad(view, view.snapshot.usage.kubernetes).known
 
 
 class HotByUsage(Overload):
@@ -65,7 +75,7 @@ class HotByRequests(HotByUsage):
 
     @cached_property
     def _load(self) -> Load:
-        return self._requests_of(self._unmeasured & ~autoscalers_in(self.view.snapshot).removable)
+        return self._requests_of(_unmeasured(self.view) & ~autoscalers_in(self.view.snapshot).removable)
 
     def change(self, pod: Pod) -> Figures | None:
         """A node that its autoscaler has packed needs no relief, but we do not make one hot ourselves."""
@@ -73,12 +83,7 @@ class HotByRequests(HotByUsage):
 
     @cached_property
     def _bands_with_packed_nodes(self) -> Bands:
-        nodes = self._unmeasured & ~autoscalers_in(self.view.snapshot).left_to_us  # there we pack as it would
-        return Bands(self.planner, self._requests_of(nodes), _ARGUMENTS.thresholds, _HOT)
-
-    @cached_property
-    def _unmeasured(self) -> Mask:
-        return ~MeasuredLoad(self.view, self.view.snapshot.usage.kubernetes).known
+        return Bands(self.planner, self._requests_of(capped_by_requests(self.view)), _ARGUMENTS.thresholds, _HOT)
 
     def _requests_of(self, nodes: Mask) -> Load:
         load = Load(self.view)

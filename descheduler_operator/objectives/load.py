@@ -69,7 +69,7 @@ class Overload(Concern):
         )
         if unfinished:
             goal = Relief(sources=sorted(set(unfinished)), destinations=self.nodes.names_of(destinations))
-            self.planner.keep(goal, resumed)
+            self.notebook.keep(goal, resumed)
         return self._finding(over, under, sources)
 
     @cached_property
@@ -93,7 +93,7 @@ class Overload(Concern):
         return relieves and self._propose(pod, self._describe(node), self._takers_of(pod), destinations).accepted
 
     def _unfinished_goal(self) -> Relief | None:
-        return next((goal for goal in self.planner.goals if isinstance(goal, Relief)), None)
+        return next((goal for goal in self.notebook.goals if isinstance(goal, Relief)), None)
 
     def _left_to_an_autoscaler(self) -> Mask:
         return self.view.destinations.being_removed

@@ -112,10 +112,12 @@ class Bands:
             message = (
                 f"{step.name} has a threshold on {name}, which no node has; the nearest is {nearest(name, known)}."
             )
-            self._planner.report(Note("UnknownResource", message, degraded=True))
+            self._planner.notebook.report(Note("UnknownResource", message, degraded=True))
         unmeasured = view.nodes.names_of(self.scope & ~self.load.known)
         if self.load.error and not self.judged.any():
-            self._planner.report(Note("UsageSourceDown", f"{step.name} cannot run: {self.load.error}.", degraded=True))
+            self._planner.notebook.report(
+                Note("UsageSourceDown", f"{step.name} cannot run: {self.load.error}.", degraded=True)
+            )
         elif unmeasured:
             message = f"{step.name} leaves out {listing(unmeasured)}, for lack of a fresh reading."
-            self._planner.report(Note("ReadingsMissing", message, degraded=True))
+            self._planner.notebook.report(Note("ReadingsMissing", message, degraded=True))

@@ -6,6 +6,7 @@ from descheduler_operator.objectives.clean_up import FailedPods
 from descheduler_operator.objectives.concern import Concern
 from descheduler_operator.objectives.cost import Cost
 from descheduler_operator.objectives.drains import Drains
+from descheduler_operator.objectives.giving_way import GivingWay
 from descheduler_operator.objectives.hot_nodes import HotByRequests, HotByUsage
 from descheduler_operator.objectives.node_affinity import PreferredNodes, RequiredNodes
 from descheduler_operator.objectives.pod_affinity import RequiredDistance, RequiredPartners
@@ -18,6 +19,13 @@ from descheduler_operator.planning.planner import Planner
 from descheduler_operator.policy import arguments
 from descheduler_operator.policy.objectives import Objective
 
+
+def _availability(planner: Planner) -> list[Concern]:
+    """A move that repairs a spread, or leaves a zone, mostly cures those after it too."""
+    concerns = [TopologySpread(planner, hard=False), OneZone(planner), OneNode(planner), PreferredDistance(planner)]
+    return [*concerns, GivingWay(planner, concerns)]
+
+
 CONCERNS: dict[Objective, Callable[[Planner], list[Concern]]] = {
     Objective.DRAINS: lambda planner: [Drains(planner)],
     Objective.RULES: lambda planner: [
@@ -27,13 +35,7 @@ CONCERNS: dict[Objective, Callable[[Planner], list[Concern]]] = {
         RequiredPartners(planner),
         TopologySpread(planner, hard=True),
     ],
-    # A move that repairs a spread, or leaves a zone, mostly cures those after it too.
-    Objective.AVAILABILITY: lambda planner: [
-        TopologySpread(planner, hard=False),
-        OneZone(planner),
-        OneNode(planner),
-        PreferredDistance(planner),
-    ],
+    Objective.AVAILABILITY: _availability,
     Objective.ROOM: lambda planner: [Room(planner, arguments.MakeRoomForPendingPods())],
     Objective.LOAD: lambda planner: [HotByUsage(planner), HotByRequests(planner)],
     Objective.PREFERENCES: lambda planner: [PreferredNodes(planner), PreferredPartners(planner)],

@@ -24,7 +24,7 @@ class Room(Concern):
     def __init__(self, planner: Planner, args: MakeRoomForPendingPods) -> None:
         super().__init__(planner)
         self._min_pending_seconds = args.min_pending_seconds
-        self._goals = {goal.waiting_uid: goal for goal in planner.goals if isinstance(goal, MakingRoom)}
+        self._goals = {goal.waiting_uid: goal for goal in planner.notebook.goals if isinstance(goal, MakingRoom)}
         self._passed_over: dict[Pod, str] = {}  # the waiting pods that it does nothing for, and why
 
     def cases(self) -> Iterator[tuple[Kind, Case]]:
@@ -38,11 +38,11 @@ class Room(Concern):
         yield from ((Kind.WAITING_FOR_ROOM, Case.of_pod(pod)) for pod in waiting if pod.uid in helped)
 
     def cure(self) -> str:
-        self.planner.release(node for goal in self._goals.values() for node in goal.sources)
+        self.notebook.release(node for goal in self._goals.values() for node in goal.sources)
         out_of_reach = self._make_room() if self._due else {}
         for pod in self.view.find(self._goals):
             if pod.node and not pod.terminating:
-                self.planner.keep(MakingRoom(sources=[pod.node], waiting_uid=pod.uid), self._goals[pod.uid])
+                self.notebook.keep(MakingRoom(sources=[pod.node], waiting_uid=pod.uid), self._goals[pod.uid])
                 state, news = ("MakingRoom", "it is starting") if pod.phase == "Pending" else ("Running", "it runs")
                 self._report(pod, state, pod.node, news)
         for pod, why in out_of_reach.items():
@@ -87,9 +87,9 @@ class Room(Concern):
     def _under_way(self) -> Places:
         """Its own nodes are reserved against other moves, but not against its search for the room on them."""
         nodes = [node for goal in self._goals.values() for node in goal.sources]
-        self.planner.release(nodes)
+        self.notebook.release(nodes)
         places = self._places()
-        self.planner.reserve(nodes)
+        self.notebook.reserve(nodes)
         return places
 
     def _make_room(self) -> dict[Pod, str]:
@@ -139,12 +139,12 @@ class Room(Concern):
         return nodes if self.view.steers else []
 
     def _keep(self, waiting: Pod, goal: MakingRoom, resumed: MakingRoom | None, news: str) -> None:
-        self.planner.keep(goal, resumed)
-        self.planner.reserve(goal.sources)
+        self.notebook.keep(goal, resumed)
+        self.notebook.reserve(goal.sources)
         self._report(waiting, "MakingRoom", goal.sources[0], news)
 
     def _report(self, pod: Pod, state: str, node: str, message: str) -> None:
-        self.planner.report(WaitingPod(pod.key, state, node, message, self.view.options.policy, self.planner.step.key))
+        self.notebook.report(WaitingPod(pod.key, state, node, message, self.view.options.policy, self.planner.step.key))
 
 
 def _why_not_helped(pod: Pod) -> str:

@@ -3,16 +3,15 @@
 Each rank is one stable sort, from the lowest rank to the highest, so that a lower one only chooses among equals.
 """
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import groupby
+from itertools import chain, groupby
+from typing import NamedTuple
 
+from descheduler_operator.autoscalers.low_tide import LowTide, Tides
 from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.autoscalers.replicas import Scale, last_to_go_first, replicas_of, scaled_in
 from descheduler_operator.cluster import names, selectors
-from descheduler_operator.cluster.autoscaler_opt_outs import autoscaler_opt_outs
-from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.templates import Template
@@ -32,12 +31,23 @@ def survivors_first(
     return _Ranker(snapshot, now).rank(replicas)
 
 
+class _Standing(NamedTuple):
+    """Of a node. The lowest is the surest to stay."""
+
+    goes: bool
+    may_go: bool
+    lightness: int
+    created: float
+    name: str
+
+
 class _Ranker:
     def __init__(self, snapshot: Snapshot, now: float) -> None:
         self._snapshot, self._nodes = snapshot, snapshot.nodes
         self._scales: dict[Workload, Scale] = scaled_in(snapshot).all()
         autoscalers = autoscalers_in(snapshot)
-        self._kept: list[bool] = (autoscalers.kept | self._pinned(now)).tolist()
+        self._tides, self._now = snapshot.derived(Tides), now
+        self._sure: list[bool] = self._tides.sure_to_stay(now).tolist()
         self._leaving = self._nodes.cordoned | ~self._nodes.ready | autoscalers.being_removed
         self._domains = cache(lambda key: self._nodes.domains(key).of_node.tolist())
         self._spreads = cache(self._find_spreads)
@@ -45,11 +55,11 @@ class _Ranker:
     def rank(self, wanted: Mapping[Workload, list[Pod]]) -> dict[Workload, list[Pod]]:
         # It starts from the orders that we gave, so that a cluster that has not changed keeps them.
         orders = {workload: list(map(self._replica, last_to_go_first(pods))) for workload, pods in wanted.items()}
-        fixed, standings = self._fixed_pods(wanted), None
+        unranked, standings = list(self._surplus_of_the_others(wanted)), None
         known = {each for each, pods in wanted.items() if len(pods) <= self._least(each) or any(p.rank for p in pods)}
         for _ in range(_MOST_PASSES):
-            survivors = (replica.node for each in known for replica in orders[each][: self._least(each)])
-            before, standings = standings, self._standings(fixed + Counter(survivors))
+            surplus = (r.pod for each, order in orders.items() for r in order[self._least(each) * (each in known) :])
+            before, standings = standings, self._standings(self._tides.without(chain(unranked, surplus), self._now))
             if standings == before:
                 break
             for workload, order in orders.items():
@@ -76,55 +86,47 @@ class _Ranker:
 
     # Cost: the nodes that will stay
 
-    def _pinned(self, now: float) -> Mask:
-        """The nodes of pods that forbid a drain, and that neither end nor go in a scale-down."""
-        snapshot = self._snapshot
-        annotated = snapshot.pods.having(lambda template: bool(template.annotations) and not template.is_batch)
-        pinning = (pod for pod in annotated if pod.is_tenant and autoscaler_opt_outs(pod, now))
-        return self._nodes.named(pod.node for pod in pinning if snapshot.workloads.of(pod) not in self._scales)
-
-    def _fixed_pods(self, ranked: Mapping[Workload, list[Pod]]) -> Counter[int]:
-        """By node, the pods that no scale-down removes, but for those of the ranked workloads. Batch work ends."""
-        passing = {pod.uid for workload in ranked for pod in workload.pods}
+    def _surplus_of_the_others(self, ranked: Mapping[Workload, list[Pod]]) -> Iterator[Pod]:
         for workload, scale in self._scales.items():
-            if workload not in ranked:
-                passing.update(pod.uid for pod in last_to_go_first(replicas_of(workload))[scale.least :])
-        pods, index = self._snapshot.pods.records, self._nodes.index
-        staying = (pod for pod in pods if pod.uid not in passing and pod.is_tenant and not pod.template.is_batch)
-        return Counter(index[pod.node] for pod in staying if pod.node in index)
+            if workload in ranked:
+                yield from set(workload.pods).difference(ranked[workload])
+            else:
+                yield from last_to_go_first(replicas_of(workload))[scale.least :]
 
-    def _standings(self, staying: Counter[int]) -> list[tuple[bool, int, float, int]]:
-        """By node, a key that is lowest for the surest to stay: the one that it would take most evictions to empty.
-
-        Only a doubling counts, or each pod that comes or goes would change the order of all its neighbours.
-        """
+    def _standings(self, tide: LowTide) -> list[_Standing]:
+        """By node. Only a doubling of its pods counts, or each that comes or goes would reorder its neighbours."""
+        nodes = zip(tide.stays.tolist(), self._sure, tide.pods.tolist(), self._nodes.records, strict=True)
         return [
-            (not self._kept[node], -staying[node].bit_length(), record.created, node)
-            for node, record in enumerate(self._nodes.records)
+            _Standing(not stays, not is_sure, -int(pods).bit_length(), record.created, record.name)
+            for stays, is_sure, pods, record in nodes
         ]
 
     # The ranks above it
 
-    def _ordered(self, replicas: list[Replica], standings: list[tuple[bool, int, float, int]]) -> list[Replica]:
+    def _ordered(self, replicas: list[Replica], standings: list[_Standing]) -> list[Replica]:
         order = sorted(replicas, key=lambda r: (-r.preference, standings[r.node], -r.pod.rank, r.pod.name))
         misplaced, order = [r for r in order if r.is_misplaced], [r for r in order if not r.is_misplaced]
         if len(order) > 2:
-            order = rounds.second_elsewhere(order)
-            for spread in self._spreads(order[0].pod.template):
+            zones, *own = self._spreads(order[0].pod.template)
+            # Even zones are worth no eviction unless the workload asks for them. A second node and zone always are.
+            alike = groupby(order, lambda replica: (replica.preference, standings[replica.node].goes))
+            order = [replica for _, equals in alike for replica in rounds.dealt(list(equals), zones)]
+            order = rounds.second_elsewhere(rounds.second_elsewhere(order, range(self._nodes.size)), zones.domain_of)
+            for spread in own:
                 order = rounds.dealt(order, spread)
         return order + misplaced
 
     def _find_spreads(self, template: Template) -> list[rounds.Over]:
-        """The weightiest last. Zones count whether or not the workload says so."""
+        """First zones, which count whether or not the workload says so. Then its own, the weightiest last."""
         own = [spread for spread in template.spreads if selectors.matches(spread.selector, template.labels)]
         repelling = (term for term in template.pod_preferences if term.weight < 0)
         soft = [(term.topology_key, 1) for term in repelling if self._snapshot.pods.selects(term, template)]
         soft += [(spread.topology_key, spread.max_skew) for spread in own if not spread.hard]
         hard = [(spread.topology_key, spread.max_skew) for spread in own if spread.hard]
         # Dealing to zones keeps the order within each, and so the spread over its nodes. That mostly satisfies all.
-        by_weight = ([(names.ZONE, 1), *soft, *hard], soft, hard)
-        in_turn = (spread for spreads in by_weight for spread in sorted(spreads, key=self._finest_first))
-        return [rounds.Over(self._domains(key), max(skew, 1)) for (key, skew), _ in groupby(in_turn)]
+        in_turn = (each for spreads in (soft + hard, hard) for each in sorted(spreads, key=self._finest_first))
+        spreads = [(names.ZONE, 1), *(spread for spread, _ in groupby(in_turn))]
+        return [rounds.Over(self._domains(key), max(skew, 1)) for key, skew in spreads]
 
     def _finest_first(self, spread: tuple[str, int]) -> int:
         return -len(self._nodes.domains(spread[0]).values)

@@ -25,9 +25,10 @@ class Over(NamedTuple):
     max_skew: int
 
 
-def second_elsewhere(order: list[Replica]) -> list[Replica]:
-    """So that no size above one has every replica on one node."""
-    place = next((place for place, replica in enumerate(order) if replica.node != order[0].node), 1)
+def second_elsewhere(order: list[Replica], domain_of: Sequence[int]) -> list[Replica]:
+    """So that no size above one has every replica in one domain."""
+    first = domain_of[order[0].node]
+    place = next((place for place, replica in enumerate(order) if domain_of[replica.node] != first), 1)
     return [order[0], order[place], *order[1:place], *order[place + 1 :]]
 
 

@@ -55,7 +55,6 @@ class Succession:
     template: Template  # of the replacement
     when: When = When.AT_ONCE
     delay: float = 0  # the most seconds that the owner waits on top of that
-    keeps_name: bool = False
     in_order: bool = False  # the owner starts one pod at a time, so a second eviction would wait on the first
     spends_retry: bool = False
     retries_left: int | None = None  # before this eviction, where all of the owner's pods draw on one number
@@ -86,7 +85,7 @@ class Owner:
     def succession(self, pod: Pod) -> Succession:
         outlook, owner = self.outlook(pod.name), pod.owner
         if owner is None or owner.kind == "DaemonSet" or keeps_names(owner):
-            return Succession(outlook, pod.template, When.AFTER_EXIT, keeps_name=keeps_names(owner))
+            return Succession(outlook, pod.template, When.AFTER_EXIT)
         # Any other operator may act at once, or wait until the pod has gone. A move must work either way.
         return Succession(outlook, pod.template, delay=0 if is_built_in(owner) else pod.template.grace_seconds)
 

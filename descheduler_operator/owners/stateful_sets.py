@@ -50,7 +50,7 @@ class StatefulSetOwner(KnownOwner[StatefulSet]):
         # Of the revisions we read only the newest, which is the StatefulSet's own template.
         is_newest = coming == status.update_revision
         template = template_from(self.record, pod, revised=bool(costs)) if is_newest else pod.template
-        return Succession(outlook, template, When.AFTER_EXIT, keeps_name=True, in_order=self._in_order, costs=costs)
+        return Succession(outlook, template, When.AFTER_EXIT, in_order=self._in_order, costs=costs)
 
     def _next_revision(self, pod: Pod) -> str:
         status, strategy = self.record.status, self.record.spec.update_strategy

@@ -83,7 +83,7 @@ class Places:
     def _resume(self, goals: list[MakingRoom]) -> None:
         """A place goes on for as long as it would serve some pod, which need not be the one that it was begun for."""
         unclaimed = {pod.uid: pod for pod in self.unserved}
-        begun = {flight.source for flight in self._planner.flights}
+        begun = {flight.source for flight in self._planner.notebook.flights}
         for goal in sorted(goals, key=lambda goal: goal.waiting_uid not in unclaimed):
             pods = [pod for pod in self._view.find(goal.bookings) if pod.live and not self._view.is_evicted(pod)]
             node = self._nodes.index.get(goal.sources[0])

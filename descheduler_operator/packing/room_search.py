@@ -66,9 +66,9 @@ class PlaceFinder:
         self._misses, self._movable = 0, set[Pod]()
         self.minds_what_holds_pods = True
         # Neither a pod that this step has moved already, nor one that has turned out to be held, is chosen.
-        self._staying = {flight.replacement_uid for flight in planner.flights}
+        self._staying = {flight.replacement_uid for flight in planner.notebook.flights}
         since = view.now - seconds(view.safeguards.recurrence_window)
-        lately = [flight for flight in planner.flights if flight.started > since]
+        lately = [flight for flight in planner.notebook.flights if flight.started > since]
         self._worked_on = view.nodes.named(node for flight in lately for node in (flight.source, flight.destination))
         usual = len(lately) / max(1, len({flight.source for flight in lately}))
         self._too_dear = max(_NEVER_TOO_DEAR, _DEAR_FACTOR * usual)

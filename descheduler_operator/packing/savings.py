@@ -22,9 +22,8 @@ class Bookkeeper:
 
     @cached_property
     def filled(self) -> dict[str, float]:
-        """By node, until when the pods that were moved there must be left alone. An objective minds all moves."""
-        view = self._view
-        flights = view.in_flight.recent if self._planner.step.objective else self._planner.flights
+        """By node, until when the pods that it moved there must be left alone."""
+        view, flights = self._view, self._planner.notebook.flights
         filled = {**self._known.filled, **{flight.destination: flight.started + self._window for flight in flights}}
         # In an autoscaler's stead, one pod that has moved must not keep a node that a scale-down has all but emptied.
         holds = ~self._autoscalers.left_to_us if self._planner.step.objective else view.nodes.everywhere
@@ -60,7 +59,7 @@ class Bookkeeper:
     def _overdue(self) -> dict[str, Pool | None]:
         """By node, the pool that was to remove it, if any was."""
         view, autoscalers, overdue = self._view, self._autoscalers, dict[str, Pool | None]()
-        for name, freed_at in self._awaited.items():
+        for name, freed_at in self._awaited.items() if view.options.nodes_can_go else ():
             node = view.nodes.index[name]
             pool = autoscalers.pool_of(node) if autoscalers.removable[node] else None
             patience = seconds(view.safeguards.goal_timeout) + (pool.waits if pool else 0)
@@ -98,13 +97,13 @@ class Bookkeeper:
             stopped=self._stopped,
         )
         is_exact = not prices.is_estimate(nodes.names_of(view.selected_nodes))
-        self._planner.report_freed(nodes.names_of(freed), savings, prices.currency, is_priced_exactly=is_exact)
+        self._planner.notebook.report_freed(nodes.names_of(freed), savings, prices.currency, is_priced_exactly=is_exact)
         for pool in self._stopped:
             message = (
                 f"A node that we emptied in {pool} was not removed; its autoscaler's events may say why. No other is "
                 "emptied there while it stays empty, nor for safeguards.recurrenceWindow after."
             )
-            self._planner.report(Note("NodeNotRemoved", message))
+            self._planner.notebook.report(Note("NodeNotRemoved", message))
 
     def _saved_by(self, node: int) -> float:
         """We take no credit for a node that its autoscaler would have drained by itself."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from descheduler_operator.ledger.history import Attempt, History, Intent
 from descheduler_operator.planning.plan import Move, Plan
@@ -74,13 +75,20 @@ class InFlight:
     """`earlier` are the plans of the policies that had their turn before this one, and count as begun."""
 
     def __init__(self, history: History, earlier: Sequence[Plan], now: float) -> None:
-        planned = [_planned(move, now) for plan in earlier for move in plan.moves]
-        self.recent: Sequence[Flight] = [*map(_attempted, history.attempts), *planned]
-        self.open: Sequence[Flight] = [flight for flight in self.recent if flight.is_open]
+        self._history, self._planned = history, [_planned(move, now) for plan in earlier for move in plan.moves]
+        self.open: Sequence[Flight] = [*map(_attempted, history.open_attempts), *self._planned]
         self.open_workloads = frozenset(flight.workload for flight in self.open)
         self.starting_uids = frozenset(flight.replacement_uid for flight in self.open)
-        self.replaced_at = {flight.replacement_uid: flight.started for flight in self.recent}  # by replacement
         new_goals = [goal for plan in earlier for goal in plan.goals]
         old_goals = [goal for account in history.accounts.values() for goal in account.goals]
         self.goals = [goal for goal in (*old_goals, *new_goals) if goal.expires > now]  # of every policy
         self.newly_held = [node for goal in new_goals for node in goal.steered]
+
+    @cached_property
+    def recent(self) -> Sequence[Flight]:
+        return [*map(_attempted, self._history.attempts), *self._planned]
+
+    @cached_property
+    def replaced_at(self) -> Mapping[str, float]:
+        """By the UID of each replacement."""
+        return {flight.replacement_uid: flight.started for flight in self.recent}

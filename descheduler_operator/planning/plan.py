@@ -1,17 +1,17 @@
 """What one cycle decided, and why."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.ledger.goals import Goal, Savings
-from descheduler_operator.ledger.history import Intent
+from descheduler_operator.ledger.history import Attempt, Intent
 from descheduler_operator.ledger.scoring import Probe
 from descheduler_operator.planning.context import InVain
 from descheduler_operator.planning.findings import Survey
-from descheduler_operator.planning.reasons import ABOUT_THE_LANDING, Refusal
+from descheduler_operator.planning.reasons import PACING, Reason, Refusal
 from descheduler_operator.policy.objectives import Objective
 
 _SOFT_CURES = (Objective.AVAILABILITY, Objective.LOAD, Objective.PREFERENCES)
@@ -44,6 +44,17 @@ class Move:
     provisioning: bool = False  # it has no place until an autoscaler makes one
     trial: bool = False  # the one move that is tried while halted
     problems: dict[str, float] = field(default_factory=dict)  # what it cures, and how bad each is
+
+    def clashes(self, other: "Move | Attempt") -> bool:
+        """Whether either one's taints would spoil the other's forecast, which did not know of them.
+
+        A taint only lowers a node's score. So a forecast still holds when the taint is on no node that it expects.
+        """
+        return any(
+            one.intent is Intent.MOVE and not {*one.expected, one.booked}.isdisjoint(another.steered)
+            for one, another in ((self, other), (other, self))
+            if another.steered
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,14 +182,13 @@ class Plan:
     def has_several_policies(self) -> bool:
         return len({result.policy for result in self.strategies}) > 1
 
-    def in_vain(self) -> InVain:
-        """The soft cures that had no good landing, in workloads that this plan leaves as they are."""
-        moved = {move.pod.owner for move in self.moves}
-        return {
-            (each.profile, each.strategy, each.pod.uid): each.refusal
-            for each in self.spared
-            if each.refusal.reason in ABOUT_THE_LANDING and each.strategy in _SOFT_CURES and each.pod.owner not in moved
-        }
+    def in_vain(self, but_for: Collection[Reason] = ()) -> InVain:
+        """The refused soft cures of the workloads that neither move in this plan nor wait for a turn."""
+        refused = [each for each in self.spared if each.strategy in _SOFT_CURES]
+        passing = {*PACING, Reason.NOT_IDLE, *but_for}
+        at_work = {move.pod.owner for move in self.moves}
+        at_work |= {each.pod.owner for each in self.spared if each.refusal.reason in passing}
+        return {(e.profile, e.strategy, e.pod.uid): e.refusal for e in refused if e.pod.owner not in at_work}
 
     def name_of(self, part: Move | StrategyResult) -> str:
         """Its strategy, and its policy where there are several."""

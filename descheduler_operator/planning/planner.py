@@ -5,18 +5,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from msgspec.structs import replace as changed
-
 from descheduler_operator.cluster.nodes import Figures, Mask
-from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import Workload
-from descheduler_operator.ledger.goals import Goal, Savings
 from descheduler_operator.planning import tracing
 from descheduler_operator.planning.allowances import Allowances
 from descheduler_operator.planning.candidate import Candidate, Charge, Check, Checks, Turn
 from descheduler_operator.planning.draft import Draft
-from descheduler_operator.planning.plan import HeldNode, Move, Note, Spared, WaitingPod
+from descheduler_operator.planning.notebook import Notebook
+from descheduler_operator.planning.plan import Move, Spared
 from descheduler_operator.planning.proposal import Decision, Proposal
 from descheduler_operator.planning.ranking import Ranked
 from descheduler_operator.planning.reasons import Refusal
@@ -27,16 +24,14 @@ _COST_OF_A_MOVE_UNDONE = 4  # in forecasts: its own, and those that it earned
 
 
 class Planner:
-    """All that one strategy may touch. It reads `view`, and changes the plan only through these methods."""
+    """All that one strategy may touch. It reads `view`, and changes the plan only through this and `notebook`."""
 
     def __init__(self, turn: Turn, checks: Checks, draft: Draft, allowances: Allowances) -> None:
         self._turn, self._draft, self._allowances = turn, draft, allowances
         self._checks_of_the_pod, self._checks_of_its_turn = checks.of_the_pod, checks.of_the_pod + checks.of_its_turn
         self._checks = self._checks_of_its_turn + checks.of_its_landing
         self.view, self.step, self.scope = turn.view, turn.step, turn.scope
-        self.goals = turn.goals
-        own = self.view.options.policy, self.step.key
-        self.flights = [flight for flight in self.view.in_flight.recent if (flight.policy, flight.step) == own]
+        self.notebook, self._name = Notebook(turn, draft), (turn.step.profile.name, turn.step.name)
         self._spared: dict[str, Spared] = {}
         self._accepted = 0  # in rehearsals too
 
@@ -59,8 +54,8 @@ class Planner:
         return decision
 
     def _pass_through(self, checks: Sequence[Check], candidate: Candidate, passed: list[str]) -> Decision:
-        finished, step = candidate.pod.finished, self.step
-        if (earlier := self.view.options.in_vain.get((step.profile.name, step.name, candidate.pod.uid))) is not None:
+        finished = candidate.pod.finished
+        if (earlier := self._refused_earlier(candidate.pod)) is not None:
             return Decision(earlier)
         for name, run, even_if_finished in checks:
             if finished and not even_if_finished:
@@ -73,6 +68,13 @@ class Planner:
                 candidate.charges.append(finding)
             passed.append(name)
         return _YES
+
+    def _refused_earlier(self, pod: Pod) -> Refusal | None:
+        return self.view.options.in_vain.get((*self._name, pod.uid))
+
+    def is_worth_a_look(self, pod: Pod) -> bool:
+        """Not while an earlier plan's refusal stands. The pod is then spared again."""
+        return (earlier := self._refused_earlier(pod)) is None or self.spare(pod, earlier).accepted
 
     def spare(self, pod: Pod, refusal: Refusal) -> Decision:
         """Record that the strategy wanted the pod, or would have looked at it, and leaves it."""
@@ -112,6 +114,14 @@ class Planner:
     def has_a_turn(self, pod: Pod) -> Decision:
         """Whether it may go now, if it has somewhere to go."""
         return self._pass_through(self._checks_of_its_turn, Candidate(self._turn, Proposal(pod, "")), [])
+
+    def would_follow(self, proposal: Proposal, *, after: Proposal) -> bool:
+        """Whether both would be accepted, the one once the other's pod has stopped."""
+        with self.rehearsal():
+            if not self.propose(after):
+                return False
+            self._draft.overlay.remove(after.pod)
+            return self.propose(proposal).accepted
 
     def movable(self, pods: Iterable[Pod], may_move: Callable[[Pod], Decision] | None = None) -> list[Pod]:
         """Those that nothing holds. The others are counted as spared."""
@@ -161,42 +171,6 @@ class Planner:
                 forecast_limit.count(paid_off=False)
 
         return undo
-
-    # Work that takes several cycles
-
-    def keep(self, goal: Goal, resumed: Goal | None = None) -> None:
-        """Keep work for later cycles. Only an eviction puts off a resumed goal's expiry."""
-        patience = seconds(self.view.safeguards.goal_timeout)
-        expires = resumed.expires if resumed else self.view.now + patience
-        self._draft.plan.goals.append(changed(goal, step=self.step.key, expires=expires, patience=patience))
-
-    def reserve(self, nodes: Iterable[str]) -> None:
-        """Keep later moves off these nodes, whose room is for a pending pod."""
-        self._draft.reserved = self._draft.reserved | self.view.nodes.named(nodes)
-
-    def release(self, nodes: Iterable[str]) -> None:
-        self._draft.reserved = self._draft.reserved & ~self.view.nodes.named(nodes)
-
-    # What the user is told
-
-    def report(self, finding: Note | HeldNode | WaitingPod) -> None:
-        plan = self._draft.plan
-        match finding:
-            case Note():
-                plan.note(finding)
-            case HeldNode():
-                plan.held_nodes.append(finding)
-            case WaitingPod():
-                plan.waiting_pods.append(finding)
-
-    def report_freed(self, freed: Sequence[str], savings: Savings, currency: str, *, is_priced_exactly: bool) -> None:
-        plan = self._draft.plan
-        plan.freed_nodes += [node for node in freed if node not in plan.freed_nodes]
-        if so_far := plan.savings:
-            savings = changed(
-                savings, prices={**so_far.prices, **savings.prices}, filled={**so_far.filled, **savings.filled}
-            )
-        plan.savings, plan.currency, plan.is_priced_exactly = savings, currency, is_priced_exactly
 
 
 def _move(candidate: Candidate) -> Move:

@@ -49,7 +49,7 @@ class Ranking:
         total = None
         for _, concern, _ in self._known_to(step, asker):
             if (change := self._change(concern, pod)) is not None:
-                weighted = np.sign(change) / _RANK_FACTOR**concern.objective.rank
+                weighted = np.clip(change, -1, 1) / _RANK_FACTOR**concern.objective.rank
                 total = weighted if total is None else total + weighted
         return total
 

@@ -168,7 +168,7 @@ class Reason(StrEnum):
     )
     MOVES_UNDONE = (
         "MovesUndone",
-        "is part of a problem that keeps coming back: something is undoing our moves",
+        "is part of a problem that keeps coming back: something is undoing our moves, or they keep missing",
         "Look for an autoscaler, scheduler or policy with the opposite aim, or raise safeguards.maxRecurrences.",
     )
     HALTED = (

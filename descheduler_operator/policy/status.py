@@ -1,6 +1,7 @@
 """A DeschedulerPolicy's status. Every list in it is capped."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,6 +10,7 @@ from pydantic.alias_generators import to_camel
 Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 
 
+@lru_cache(256)
 def timestamp(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 

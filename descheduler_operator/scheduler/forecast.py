@@ -1,5 +1,6 @@
 """Where a pod's replacement will land."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,7 @@ from descheduler_operator.scheduler.filters import fit
 from descheduler_operator.scheduler.samples import SCAN_POSITIONS, Samples
 from descheduler_operator.scheduler.scores import Scores
 
-CONFIDENCE = 0.95
+_CONFIDENCE, _LIKELIER_THAN_NOT = 0.95, 0.5
 # With a grace period this short, the old pod may be gone before its replacement is scheduled.
 _SHORT_GRACE_SECONDS = 1
 
@@ -25,6 +26,7 @@ class Forecast:
     """For each possible moment, the winners as pairs of scan position and node."""
 
     outcomes: list[tuple[Indices, Indices]]
+    samples: Sequence[Samples] = ()  # of each moment
 
     @cached_property
     def nodes(self) -> list[int]:
@@ -35,12 +37,22 @@ class Forecast:
         nodes: list[int] = possible[np.argsort(-chance[possible].round(9), kind="stable")].tolist()
         return nodes
 
-    def lands_in(self, wanted: Mask, confidence: float = CONFIDENCE) -> bool:
-        """Ties break at random, so a scan position counts only if all of its winners are wanted."""
-        return not any(
-            _are_too_many(positions[~wanted[nodes]], positions[-1] + 1, confidence)
-            for positions, nodes in self.outcomes
-        )
+    def lands_in(self, wanted: Mask, harmless: Mask | None = None) -> bool:
+        """Ties break at random, so a scan position counts only if all of its winners are wanted.
+
+        A sample that holds no wanted node is bad luck, which neither steering nor waiting changes. Given `harmless`,
+        that is put up with where the pod then lands on one of those, so long as a gain is likelier than not.
+        """
+        for moment, (positions, nodes) in enumerate(self.outcomes):
+            lost, of_all = ~wanted[nodes], positions[-1] + 1
+            if not _are_too_many(positions[lost], of_all):
+                continue
+            if harmless is None or _are_too_many(positions[lost], of_all, _LIKELIER_THAN_NOT):
+                return False
+            unlucky = _lacks(self.samples[moment], wanted)[positions] & harmless[nodes]
+            if _are_too_many(positions[lost & ~unlucky], of_all):
+                return False
+        return True
 
 
 class _Contest:
@@ -52,6 +64,10 @@ class _Contest:
     def winners(self, steered: Mask) -> tuple[Indices, Indices]:
         totals = self._scores.total(steered)
         return self._scores.samples.where(totals == totals.max(axis=1, keepdims=True))
+
+    @property
+    def samples(self) -> Samples:
+        return self._scores.samples
 
     def rivals(self, wanted: Mask, steered: Mask) -> Mask:
         """The unwanted nodes that score at least as well as the best wanted one of some sample."""
@@ -66,15 +82,22 @@ class _Contest:
 class Glance(_Contest):
     """A few of one moment's scan positions. That is enough to show that a move fails, but not that it works."""
 
-    def sure_rival(self, wanted: Mask, steered: Mask) -> int | None:
+    def sure_rival(self, wanted: Mask, steered: Mask, harmless: Mask | None = None) -> int | None:
         """An unwanted winner, if such nodes already win at more positions than a whole forecast may lose."""
         positions, nodes = self.winners(steered)
         unwanted = ~wanted[nodes]
+        if harmless is not None:
+            unwanted &= ~(_lacks(self.samples, wanted)[positions] & harmless[nodes])
         of_all = SCAN_POSITIONS if positions[-1] else 1
         return int(nodes[unwanted][0]) if _are_too_many(positions[unwanted], of_all) else None
 
 
-def _are_too_many(lost: Indices, positions: int, confidence: float = CONFIDENCE) -> bool:
+def _lacks(samples: Samples, wanted: Mask) -> Mask:
+    """By scan position, whether the scheduler does not get to see any of these nodes."""
+    return ~samples.rows(wanted, np.bool_).any(axis=1)  # type: ignore[return-value]
+
+
+def _are_too_many(lost: Indices, positions: int, confidence: float = _CONFIDENCE) -> bool:
     return len(set(lost.tolist())) > (1 - confidence) * positions
 
 
@@ -127,7 +150,8 @@ class Forecaster:
 
     def forecast(self, steered: Mask) -> Forecast:
         """Only for a pod that has a feasible node."""
-        return Forecast([placement.winners(steered) for placement in self.placements])
+        placements = self.placements
+        return Forecast([each.winners(steered) for each in placements], [each.samples for each in placements])
 
     def rivals(self, wanted: Mask, steered: Mask) -> Mask:
         rivals: Mask = np.logical_or.reduce([placement.rivals(wanted, steered) for placement in self.placements])

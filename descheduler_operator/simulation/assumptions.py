@@ -15,7 +15,7 @@ class Assumptions:
         return [
             f"A new pod is Ready {self.ready_seconds:g} s after it is placed, {whether} the old one was not.",
             f"An evicted pod stops in {self.stop_seconds:g} s, or at the end of its grace period if that is sooner.",
-            "Of the nodes that the scheduler might pick, it picks the likeliest. It preempts no pod.",
+            "The scheduler picks the likeliest node, unless by chance it samples no good one. It preempts no pod.",
             "A pod takes its measured load with it.",
             "Nothing else changes: no workload is scaled or rolled out, and no node is added or removed.",
         ]

@@ -19,7 +19,7 @@ from descheduler_operator.owners.base import Due, Succession, When
 from descheduler_operator.simulation import owners
 from descheduler_operator.simulation.assumptions import Assumptions
 from descheduler_operator.simulation.budgets import Budgets
-from descheduler_operator.simulation.scheduling import Scheduler
+from descheduler_operator.simulation.scheduling import UNFORESEEN, Expected, Scheduler
 
 # A pod that is younger than this, and has not restarted, is taken to be still starting.
 _STARTING_FOR_SECONDS = 600
@@ -55,7 +55,7 @@ def _aside(uid: str) -> str:
 class _Unplaced:
     pod: Pod
     replaces: Pod | None = None
-    likeliest: str = ""
+    forecast: Expected = UNFORESEEN
 
 
 class VirtualCluster:
@@ -82,7 +82,7 @@ class VirtualCluster:
                 self._after(self._assumptions.stop_seconds, self._exit, pod)
                 succession = model.succession_in(start, pod)
                 if succession.due is Due.YES and succession.when is When.AFTER_EXIT:
-                    self._after(self._assumptions.stop_seconds, self._replace, pod, succession, "")
+                    self._after(self._assumptions.stop_seconds, self._replace, pod, succession, UNFORESEEN)
             elif pod.live and pod.node and not pod.ready and is_young:
                 self._after(self._assumptions.ready_seconds, self._become_ready, pod)
         for pod in start.unscheduled:
@@ -125,27 +125,26 @@ class VirtualCluster:
             if name in nodes.readable:
                 nodes.put(name, replace(nodes.readable[name], steered_until=str(int(until)) if until else None))
 
-    def send(self, request: Request, booked: str = "") -> Reply:
-        """`booked` is the node that a forecast expects for the replacement."""
+    def send(self, request: Request, forecast: Expected = UNFORESEEN) -> Reply:
         pod = self.pods.same(f"{request.namespace}/{request.name}", request.uid)
         if pod is None:
             return Reply(Answer.GONE, "the pod is gone")
         match request:
             case Evict():
-                return self._evict(pod, request, booked)
+                return self._evict(pod, request, forecast)
             case Detach():
-                return self._detach(pod, request, booked)
+                return self._detach(pod, request, forecast)
             case Attach():
                 return self._attach(pod, request)
 
-    def _evict(self, pod: Pod, request: Evict, booked: str) -> Reply:
+    def _evict(self, pod: Pod, request: Evict, forecast: Expected) -> Reply:
         if pod.terminating:
             return Reply(Answer.ACCEPTED)
         succession = self._succession(pod)
         if succession.when is When.BEFORE_EXIT:
             if succession.due is not Due.YES:
                 return Reply(Answer.DENIED, succession.outlook.why)
-            self._after(0, self._start_beside, pod, self._new_pod(pod, succession), booked)
+            self._after(0, self._start_beside, pod, self._new_pod(pod, succession), forecast)
             return Reply(Answer.BACKGROUND)
         if self._budgets.refuses(pod):
             return Reply(Answer.BUDGET, "a disruption budget refuses it")
@@ -154,14 +153,14 @@ class VirtualCluster:
             owners.spend_a_retry(self.stores, pod)
         if succession.due is not Due.NO and not pod.detached:
             waits = stops_in if succession.when is When.AFTER_EXIT else 0
-            self._after(waits + succession.delay, self._replace, pod, succession, booked)
+            self._after(waits + succession.delay, self._replace, pod, succession, forecast)
         return Reply(Answer.ACCEPTED)
 
-    def _detach(self, pod: Pod, request: Detach, booked: str) -> Reply:
+    def _detach(self, pod: Pod, request: Detach, forecast: Expected) -> Reply:
         if not pod.detached:
             succession, detached = self._succession(pod), owners.detached(pod, request)
             self.pods.update(detached)
-            self._after(0, self._replace, pod, succession, booked)
+            self._after(0, self._replace, pod, succession, forecast)
         return Reply(Answer.ACCEPTED)
 
     def _attach(self, pod: Pod, request: Attach) -> Reply:
@@ -182,19 +181,19 @@ class VirtualCluster:
     def _new_pod(self, old: Pod, succession: Succession) -> Pod:
         return owners.new_pod(old, succession.template, old.owners, next(self._numbers), self._creation_time)
 
-    def _replace(self, old: Pod, succession: Succession, booked: str) -> None:
+    def _replace(self, old: Pod, succession: Succession, forecast: Expected) -> None:
         family = self.pods.owned_by(old.owner.uid) if old.owner else []
         if any(pod.uid == old.uid and pod.live and not pod.detached for pod in family):
             return  # it was attached again before its ReplicaSet looked
         due = model.outlook(self.stores.records, old.namespace, old.owner, old.name, family).due
         if due is Due.HELD_UP:
-            self._held_up.append(partial(self._replace, old, succession, booked))
+            self._held_up.append(partial(self._replace, old, succession, forecast))
         elif due is not Due.NO:
-            self._create(_Unplaced(self._new_pod(old, succession), old, booked))
+            self._create(_Unplaced(self._new_pod(old, succession), old, forecast))
 
-    def _start_beside(self, old: Pod, new: Pod, booked: str) -> None:
+    def _start_beside(self, old: Pod, new: Pod, forecast: Expected) -> None:
         self._takes_over_from[new.uid] = old
-        self._create(_Unplaced(new, old, booked))
+        self._create(_Unplaced(new, old, forecast))
 
     def _create(self, unplaced: _Unplaced) -> None:
         self.pods.add(unplaced.pod)
@@ -208,7 +207,7 @@ class VirtualCluster:
         self._untried, refused = [], set()
         for unplaced in sorted(waiting, key=lambda each: (-(each.pod.template.priority or 0), each.pod.created)):
             pod = unplaced.pod
-            node = None if pod.template in refused else self.scheduler.place(pod, unplaced.replaces, unplaced.likeliest)
+            node = None if pod.template in refused else self.scheduler.place(pod, unplaced.replaces, unplaced.forecast)
             if node:
                 del self._unplaced[pod.uid]
                 self.pods.update(owners.with_condition(replace(pod, node=node), "PodScheduled", "True", "", self.now))

@@ -26,6 +26,7 @@ from descheduler_operator.planning.plan import Move
 from descheduler_operator.simulation.assumptions import Assumptions
 from descheduler_operator.simulation.cluster import VirtualCluster
 from descheduler_operator.simulation.readings import Meters
+from descheduler_operator.simulation.scheduling import Expected
 
 
 class VirtualDriver:
@@ -37,7 +38,7 @@ class VirtualDriver:
         self.cluster = VirtualCluster(start, now, assumptions, self._packs)
         self.meters = Meters(start, now)
         self.listeners: list[Callable[[News], None]] = [self._move_the_load]
-        self._version = start.version
+        self._version, self._nodes = start.version, start.nodes
         self._moves: dict[str, Move] = {}  # by open attempt
 
     @property
@@ -45,10 +46,11 @@ class VirtualDriver:
         return self.cluster.now
 
     def situation(self) -> Situation:
-        return Situation(cluster=self.cluster.stores, policies=self.policies, stopping=self.stopping)
+        return Situation(cluster=self.cluster.stores, policies=self.policies, stopping=self.stopping, ledger_bytes=None)
 
     def snapshot(self) -> Snapshot:
-        snapshot = Snapshot(self.cluster.stores.records, self.meters.read(self.now), self._version)
+        snapshot = Snapshot(self.cluster.stores.records, self.meters.read(self.now), self._version, self._nodes)
+        self._nodes = snapshot.nodes
         self.cluster.scheduler.look_at(snapshot)
         return snapshot
 
@@ -66,7 +68,9 @@ class VirtualDriver:
             if not reading:
                 return step
             for name, run in reading.items():
-                inputs = Inputs(Options(policy=name, surveys=False), self.meters.read(self.now), self.now)
+                inputs = Inputs(
+                    Options(policy=name, surveys=False, nodes_can_go=False), self.meters.read(self.now), self.now
+                )
                 self.state = results.was_read(self.state, name, run, inputs)
 
     def carry_out(self, step: Step) -> None:
@@ -93,7 +97,7 @@ class VirtualDriver:
 
     def send(self, dispatch: Dispatch) -> Reply:
         self._moves[dispatch.attempt.id] = dispatch.move
-        return self.cluster.send(dispatch.request, dispatch.attempt.booked)
+        return self.cluster.send(dispatch.request, Expected(dispatch.attempt.booked, dispatch.attempt.no_gain_on))
 
     def wait(self, until: float) -> None:
         """Until then, or until something happens in the cluster."""

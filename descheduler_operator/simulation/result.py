@@ -25,6 +25,7 @@ class Eviction:
     outcome: Outcome = Outcome.IN_PROGRESS
     to: str | None = None
     is_outage: bool = False  # it left a service with no Ready pod
+    in_vain: bool = False  # its replacement landed on a node that is no better
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +76,11 @@ class Simulation:
     @property
     def outcomes(self) -> Counter[Outcome]:
         return Counter(eviction.outcome for eviction in self.evictions)
+
+    @property
+    def misses(self) -> int:
+        """The pods that moved, but to a node that is no better."""
+        return sum(eviction.in_vain and eviction.outcome is Outcome.MOVED for eviction in self.evictions)
 
     def within(self, namespace: str) -> Self:
         """With only one team's evictions and spared pods."""

@@ -11,6 +11,7 @@ from descheduler_operator.engine.state import Policy
 from descheduler_operator.engine.steps import Answer, Wait
 from descheduler_operator.ledger import transitions
 from descheduler_operator.ledger.history import Account, History, Intent
+from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.forecast_limit import INTERVALS_TO_EXAMINE_ALL
 from descheduler_operator.planning.plan import Move, Plan
 from descheduler_operator.planning.reasons import Reason
@@ -72,6 +73,7 @@ class _Simulator:
         self._last_cycles: dict[str, news.Planned] = {}  # of those that are over
         self._last_intervals: dict[str, float] = {}  # when the last of those with fresh limits began
         self._refused: set[str] = set()
+        self._unlucky: set[str] = set()  # the workloads for which the scheduler once sampled no better node
         self._under_way: set[str] = set()  # the open attempts that are no repeats
         self._last_outcome = now
         self._quiet_from = now + assumptions.ready_seconds if self._driver.cluster.next_event < math.inf else now
@@ -174,6 +176,10 @@ class _Simulator:
             case news.Closed(attempt):
                 self._evictions[attempt.id].outcome = attempt.outcome
                 self._evictions[attempt.id].to = attempt.landed or None
+                self._evictions[attempt.id].in_vain = attempt.in_vain
+                if attempt.in_vain and attempt.is_nobodys_fault:  # bad luck is no loop
+                    self._times[attempt.pod, attempt.intent] -= 1
+                    self._unlucky.add(attempt.workload)
                 if attempt.id in self._under_way:
                     self._under_way.remove(attempt.id)
                     self._last_outcome, self._leaps = now, 0
@@ -195,10 +201,12 @@ class _Simulator:
     def _result(self, *, is_quiet: bool) -> Simulation:
         driver, evictions = self._driver, list(self._evictions.values())
         after = driver.snapshot()
-        last = cycle.plan_in_turn(after, self._policies, transitions.intervals_ended(driver.state.history), driver.now)
+        history = transitions.intervals_ended(driver.state.history)
+        last = cycle.plan_in_turn(after, self._policies, history, driver.now, Options(nodes_can_go=False))
         looping = {e.move.workload.key for e in evictions if self._times[e.move.pod.key, Intent.MOVE] >= _LOOP_MOVES}
         # The safeguards break a loop for a while, and then it starts again.
-        looping |= {after.workloads.of(s.pod).key for s in last.spared if s.refusal.reason is Reason.MOVES_UNDONE}
+        stopped = {after.workloads.of(s.pod).key for s in last.spared if s.refusal.reason is Reason.MOVES_UNDONE}
+        looping |= stopped - self._unlucky
         # A rule that restarts healthy pods will find their replacements too, in time.
         restarts = (e.move for e in evictions if e.move.intent is Intent.RESTART)
         restarting = {move.workload.key for move in restarts if move.pod.available and not move.pod.containers.restarts}

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from typing import NamedTuple
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.overlay import Overlay
@@ -10,6 +11,16 @@ from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.cluster.stores import Stores
 from descheduler_operator.scheduler.cluster_state import Moment
 from descheduler_operator.scheduler.forecast import Placement
+
+
+class Expected(NamedTuple):
+    """What a forecast said of a replacement."""
+
+    likeliest: str
+    no_gain_on: frozenset[str]
+
+
+UNFORESEEN = Expected("", frozenset())
 
 
 class Scheduler:
@@ -21,7 +32,7 @@ class Scheduler:
     def __init__(self, stores: Stores, version: int, packs: Callable[[str], bool]) -> None:
         self._stores, self._version, self._packs = stores, version, packs
         self._overlay: Overlay | None = None
-        self._ties = random.Random(0)  # the same input gives the same result
+        self._luck = random.Random(0)  # the same input gives the same result
 
     def look_at(self, snapshot: Snapshot) -> None:
         """Someone has indexed the cluster as it is now."""
@@ -40,14 +51,19 @@ class Scheduler:
     def has_room_for(self, pod: Pod) -> bool:
         return bool(self._placement(pod, None).feasible.any())
 
-    def place(self, pod: Pod, replaces: Pod | None, likeliest: str = "") -> str | None:
-        """The node that it gets, or None. Where the choice is the scheduler's luck, `likeliest` wins if it can."""
+    def place(self, pod: Pod, replaces: Pod | None, forecast: Expected) -> str | None:
+        """The node that it gets, or None. The likeliest wins if it can, but a move misses as often as it would."""
         placement = self._placement(pod, replaces)
         if not placement.feasible.any():
             return None
         moment, nodes = placement.moment, placement.moment.nodes
-        winners = placement.winners(nodes.named(self._stores.nodes.steered))[1].tolist()
-        node = nodes.index[likeliest] if nodes.index.get(likeliest) in winners else self._ties.choice(winners)
+        positions, winners = placement.winners(nodes.named(self._stores.nodes.steered))
+        of_one_scan = winners[positions == self._luck.randint(0, positions[-1])] if positions[-1] else winners
+        misses = forecast.no_gain_on.issuperset(nodes.names[node] for node in of_one_scan)
+        likeliest = nodes.index.get(forecast.likeliest, -1)
+        node = (
+            likeliest if likeliest in (of_one_scan if misses else winners) else self._luck.choice(of_one_scan.tolist())
+        )
         moment.overlay.land(moment.pod, node, pod.template)
         return nodes.names[node]
 

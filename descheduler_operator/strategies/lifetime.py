@@ -13,7 +13,7 @@ from descheduler_operator.strategies.base import Strategy
 class PodLifeTime(Strategy[arguments.PodLifeTime]):
     def cure(self) -> str:
         for warning in short_lifetime(self.args):
-            self.planner.report(Note("ShortLifetime", f"{warning}."))
+            self.notebook.report(Note("ShortLifetime", f"{warning}."))
         matching = self.within_scope(filter(self._matches, self.pods.records), finished=True)
         for pod in sorted(matching, key=lambda pod: pod.created):
             self.again(pod)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.kinds import KINDS
 from descheduler_operator.cluster.records import Pod
-from descheduler_operator.owners.base import Due, Harm, Succession, When
+from descheduler_operator.owners.base import Due, Harm, Succession, When, keeps_names
 from descheduler_operator.owners.model import succession
 from descheduler_operator.sandbox import objects
 from descheduler_operator.sandbox.processes import wait_for
@@ -46,7 +46,7 @@ class Trial:
         if is_due:
             answers |= {
                 "when": self.said.when,
-                "keeps its name": self.said.keeps_name,
+                "keeps its name": keeps_names(self.pod.owner),
                 "cpu": self.said.template.asks["cpu"],
                 "new revision": Harm.CHANGES_REVISION in harms,
             }

@@ -9,6 +9,7 @@ from descheduler_operator.engine import news, results
 from descheduler_operator.engine.state import Policy, State
 from descheduler_operator.engine.steps import Answer, CatchUp, Reply, Save, Settle, Steer, Wait
 from descheduler_operator.ledger import encoding
+from descheduler_operator.ledger.retention import MOST_BYTES
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox import objects
 from descheduler_operator.simulation.assumptions import Assumptions
@@ -52,7 +53,7 @@ class Virtual(VirtualDriver):
         return self
 
     def situation(self):
-        return replace(super().situation(), **self.facts)
+        return replace(super().situation(), ledger_bytes=MOST_BYTES, **self.facts)
 
     def carry_out(self, step):
         self.steps.append(step)

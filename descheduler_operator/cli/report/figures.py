@@ -3,6 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from descheduler_operator.autoscalers.cluster_autoscaler import GROUP_LABELS
+from descheduler_operator.autoscalers.karpenter import POOL_LABEL
 from descheduler_operator.cluster.records import Node
 from descheduler_operator.planning.findings import HOT_PERCENT, Kind
 from descheduler_operator.planning.plan import NodeReport
@@ -10,15 +12,7 @@ from descheduler_operator.simulation.advice.progress import Point
 from descheduler_operator.simulation.result import NodeChange, Simulation
 
 _SHADES = ((25, "light"), (50, "half"), (70, "busy"), (HOT_PERCENT, "full"))
-_POOL_LABELS = (
-    "karpenter.sh/nodepool",
-    "eks.amazonaws.com/nodegroup",
-    "cloud.google.com/gke-nodepool",
-    "kubernetes.azure.com/agentpool",
-    "doks.digitalocean.com/node-pool",
-    "kops.k8s.io/instancegroup",
-    "pool",
-)
+_POOL_LABELS = (POOL_LABEL, *GROUP_LABELS, "doks.digitalocean.com/node-pool", "pool")
 _WIDTH, _HEIGHT = 200, 60  # of a chart's plot, as in the template
 
 

@@ -48,7 +48,7 @@ def extras(policy: AdvisedPolicy, trial: Trial) -> list[Extra]:
         spec = policy.also_allowing(some).spec
         unpaced = spec.safeguards.model_copy(update={"max_unavailable_per_workload": "100%"})
         spec = spec.model_copy(update={"safeguards": unpaced})
-        in_vain = {} if Permission.STEERING in some else trial.simulation.last_plan.in_vain()
+        in_vain = trial.simulation.last_plan.in_vain(but_for=[each.lifts for each in some])
         options = Options(surveys=False, in_vain=in_vain)
         return cycle.plan(trial.simulation.after, spec, History(), trial.end, options)
 

@@ -58,7 +58,7 @@ def load_folder(folder, files):
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
-    return Inputs(None, None, str(folder), None, False, None, None, None, None).gather(needs_a_policy=False).snapshot
+    return Inputs(snapshot=str(folder)).gather(needs_a_policy=False).snapshot
 
 
 CLEAN = contents(load(WORLD.as_file()))

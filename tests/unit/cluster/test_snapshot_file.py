@@ -100,7 +100,7 @@ def test_a_bad_file_is_refused_with_its_cause(text, words):
 @pytest.mark.parametrize(
     ("written", "api_version", "meant"),
     [
-        *((slip, "v1", "Pod") for slip in ("pod", "Pods", "POD", "Pdo", "Pod ")),
+        *((slip, "v1", "Pod") for slip in ("pod", "Pods", "POD", "Pdo", "Pod ", "\uff30\uff4f\uff44")),
         ("pod", None, "Pod"),
         ("Deploymnet", "apps/v1", "Deployment"),
         ("priorityclasses", "scheduling.k8s.io/v1", "PriorityClass"),

@@ -10,6 +10,7 @@ from descheduler_operator.cli.rendering import as_json
 from descheduler_operator.cluster import names
 from descheduler_operator.engine import cycle
 from descheduler_operator.ledger.history import History
+from descheduler_operator.planning.context import Options
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.reporting import explain
 from descheduler_operator.sandbox.objects import node, policy
@@ -28,7 +29,9 @@ def text(sections):
 def of_pod(world, name, plugins, **spec):
     snapshot = world.snapshot()
     pod = explain.find_pod(snapshot, f"default/{name}")
-    plan = cycle.plan_in_turn(snapshot, [("default", read_resource(policy(plugins, **spec)))], History(), NOW, pod.uid)
+    plan = cycle.plan_in_turn(
+        snapshot, [("default", read_resource(policy(plugins, **spec)))], History(), NOW, Options(traced=pod.uid)
+    )
     return text(explain.pod(snapshot, plan, pod, NOW))
 
 
@@ -63,7 +66,7 @@ def test_explain_and_plan_tell_the_same_story(number, steers, guarded, policy_co
 
     records = snapshot.pods.records
     for pod in [*list(moves)[:3], *rng.sample(records, 4), *records[-4:]]:
-        traced = cycle.plan_in_turn(snapshot, policies, History(), NOW, pod.uid)
+        traced = cycle.plan_in_turn(snapshot, policies, History(), NOW, Options(traced=pod.uid))
         assert as_json(traced) == as_json(plan)
         about, steps, *_ = explain.pod(snapshot, traced, pod, NOW)
         verdict, move = about.lines[-1].removeprefix("Verdict: "), moves.get(pod)

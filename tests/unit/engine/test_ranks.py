@@ -7,6 +7,7 @@ from itertools import combinations
 
 import pytest
 
+from descheduler_operator.autoscalers.low_tide import low_tide_in
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.stores import Stores
 from descheduler_operator.engine import ranks
@@ -15,6 +16,7 @@ from descheduler_operator.engine.state import Policy, Situation
 from descheduler_operator.planning.protections import eviction_order
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox.objects import node, policy
+from tests.support.autoscalers import GENERAL
 from tests.support.objectives import wanting
 from tests.support.scaling import scaler
 from tests.support.shapes import apart, on_nodes, spread, taint
@@ -72,6 +74,43 @@ def test_workloads_gather_on_the_same_nodes():
         world.run(app, {"a2": 1, other: 1}).add(scaler(app, 1, 9))
     rank(world)
     assert {survivors(world, app)[0] for app in ("web", "api", "shop")} == {"a2"}
+
+
+def autoscaled():
+    """Each zone needs one node at night. The first of each holds what no scale-down removes."""
+    world = World(*(node(name, zone=name[0], labels=GENERAL) for name in NODES))
+    return world.run("db", {"a1": 3, "b1": 3, "c1": 3}, kind="StatefulSet")
+
+
+@pytest.mark.parametrize(("asks", "third"), [(False, "a1"), (True, "c2")])
+def test_even_zones_outrank_the_nodes_that_stay_only_for_a_workload_that_asks(asks, third):
+    constraints = [spread("web", hard=False)] if asks else []
+    world = autoscaled().run("web", {"a1": 2, "b1": 1, "c2": 1}, topologySpreadConstraints=constraints)
+    rank(world.add(scaler("web", 3, 9)))
+    assert survivors(world)[:3] == ["a1", "b1", third]
+
+
+def test_a_second_zone_outranks_them_for_any_workload():
+    world = autoscaled().run("web", {"a1": 3, "c2": 1}).add(scaler("web", 2, 9))
+    rank(world)
+    assert survivors(world)[:2] == ["a1", "c2"]
+
+
+@pytest.mark.parametrize(("cpu", "staying"), [("100m", ["a1", "b1", "c1"]), ("2", ["a1", "b1", "c1", "c2"])])
+def test_each_zone_keeps_the_nodes_that_its_own_pods_need(cpu, staying):
+    snapshot = autoscaled().run("api", {"c2": 2}, cpu=cpu).snapshot()
+    assert snapshot.nodes.names_of(low_tide_in(snapshot, NOW).stays) == staying
+
+
+def test_beside_an_autoscaler_too_a_second_look_writes_nothing(seed):
+    draw, world = random.Random(seed), autoscaled()
+    for app in ("web", "api", "shop", "cart", "mail"):
+        constraints = [spread(app, hard=False)] * draw.randint(0, 1)
+        layout = Counter(draw.choices(NODES, k=draw.randint(2, 9)))
+        world.run(app, layout, cpu="500m", topologySpreadConstraints=constraints).add(
+            scaler(app, draw.randint(1, 5), 30)
+        )
+    assert rank(world) and due(world) == []
 
 
 def test_a_node_that_its_autoscaler_keeps_is_surer_to_stay_than_a_full_one():

@@ -4,11 +4,11 @@ import math
 
 import pytest
 
-from descheduler_operator.engine.steps import Send, Steer
+from descheduler_operator.engine.steps import Recheck, Send, Steer
 from descheduler_operator.sandbox.objects import node
-from tests.support.shapes import STEERING, TAINTS, high, low, taint
+from tests.support.shapes import STEERING, TAINTS, high, low, on_nodes, taint
 from tests.support.virtual import Virtual
-from tests.support.world import NOW, World
+from tests.support.world import NOW, World, retiring
 
 HOUR = 3600
 
@@ -108,3 +108,20 @@ def test_an_edit_of_the_pace_keeps_the_goal():
     expires = virtual.history.accounts["default"].goals[0].expires
     virtual.run(200)
     assert [goal.expires for goal in virtual.history.accounts["default"].goals] == [expires]
+
+
+def test_once_a_move_clashes_with_another_the_rest_are_checked_only_after_that_one_is_placed():
+    """On so many nodes moves go in waves. Web is to land on x, which each of the others must have tainted."""
+    shy = node("y", labels={"wanted": "yes"}, taints=[taint("spot", "PreferNoSchedule")])
+    world = World("x", shy, retiring("old"), *(node(f"tiny{number}", "10m") for number in range(100)))
+    world.run("web", {"old": 1, "x": 1})
+    for number in range(4):
+        world.run(f"app{number}", {"x": 1, "y": 1}, affinity=on_nodes("wanted", "yes", weight=1))
+    preferring = {"nodeAffinityType": ["preferredDuringSchedulingIgnoredDuringExecution"]}
+    virtual = Virtual(world).apply(TAINTS | {"RemovePodsViolatingNodeAffinity": preferring}, steering=STEERING)
+    virtual.run(before=Send)
+    assert [pending.move.pod.name for pending in virtual.state.wave] == ["web-0"]
+    virtual.run(before=Recheck)
+    assert [attempt.landed for attempt in virtual.history.attempts] == ["x"]
+    virtual.run(60)
+    assert virtual.outcomes == ["Moved"] * 5

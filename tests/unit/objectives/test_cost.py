@@ -1,5 +1,7 @@
 """The objective Cost, and what consolidation claims beside an autoscaler."""
 
+from dataclasses import replace
+
 import pytest
 
 from descheduler_operator.cluster import names
@@ -16,7 +18,7 @@ from tests.support.objectives import wanting
 from tests.support.scaling import scaler
 from tests.support.shapes import STEERING, on_nodes, taint
 from tests.support.virtual import simulated
-from tests.support.world import NOW, UNPACED, World, reasons
+from tests.support.world import NOW, UNPACED, World, reasons, retiring
 
 COST = wanting("Cost") | {"steering": STEERING, "safeguards": UNPACED}
 WHEN_EMPTY = node_pool(disruption={"consolidationPolicy": "WhenEmpty"})
@@ -83,13 +85,36 @@ def test_a_dearer_node_is_worth_more_evictions(pods, cpu, nodes):
     assert emptied(world.run("db-b", {"b": 1}).run("db-c", {"c": 1})) == nodes
 
 
-def test_a_pod_that_another_objective_moved_is_moved_again_only_in_karpenters_stead():
+@pytest.mark.parametrize(("by_cost", "nodes"), [(False, ["a"]), (True, [])])
+def test_a_node_that_it_has_filled_itself_is_emptied_again_only_in_karpenters_stead(by_cost, nodes):
     world = three_nodes()
     world.named("Node", "b")["spec"]["taints"] = [taint()]
     move = world.plan({}, **wanting("Rules")).moves[0]
+    move = replace(move, step="0/Cost") if by_cost else move
     world.history = with_sent(move, landed="a", outcome=Outcome.MOVED, closed=NOW)
-    assert emptied(world) == [] and reasons(world.plan({}, **COST))["NodeFilled"] == 1
+    assert emptied(world) == nodes and reasons(world.plan({}, **COST))["NodeFilled"] == by_cost
     assert emptied(world.add(WHEN_EMPTY)) == ["a"]
+
+
+def test_a_simulation_does_not_blame_a_pool_for_the_nodes_that_it_never_removes():
+    world = three_nodes().add(retiring("old")).run("late", {"old": 2}, status={"startTime": timestamp(NOW)})
+    profile = wanting("Rules", "Cost")["profiles"][0]
+    evictor = {"name": "DefaultEvictor", "args": {"minPodAge": "3h"}}
+    result = simulated(world, {}, **COST | {"profiles": [profile | {"pluginConfig": [evictor]}]})
+    assert "a" in result.freed_nodes and result.seconds > 3 * 3600
+    assert "NodeNotRemoved" not in [note.reason for note in result.last_plan.notes]
+
+
+def test_where_steering_cannot_keep_a_pod_off_every_light_node_it_keeps_it_off_the_dearest():
+    light = [managed("b-dear", "16", zone="b"), managed("b-cheap1", zone="b"), managed("b-cheap2", zone="b")]
+    world = World(managed("a", zone="a"), managed("b-full", zone="b"), *light)
+    world.run("web", {"a": 2}).run("db", {"b-full": 1}, cpu="2")
+
+    def expected(most):
+        (move,) = world.plan({}, **wanting("Availability", "Cost"), steering=STEERING | {"maxNodes": most}).moves
+        return set(move.expected)
+
+    assert expected(4) == {"b-full"} and expected(2) == {"b-cheap1", "b-cheap2"}
 
 
 def test_a_higher_cure_takes_the_pod_from_a_light_node_to_one_that_stays():

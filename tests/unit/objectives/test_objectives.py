@@ -7,7 +7,6 @@ from descheduler_operator.cluster.names import HOSTNAME
 from descheduler_operator.cluster.usage import Readings, Sample, Usage
 from descheduler_operator.planning.findings import Kind
 from descheduler_operator.sandbox.objects import node
-from tests.support.deployments import deployed
 from tests.support.objectives import wanting
 from tests.support.shapes import STEERING, TAINTS, apart, on_nodes, spread, taint
 from tests.support.virtual import Virtual, simulated, spec_of
@@ -193,13 +192,3 @@ def test_a_preference_makes_no_packed_node_hot(cpu, moved):
     plan = world.run("web", {"a": 3}, cpu="500m", affinity=PREFERS_SPOT).plan({}, **wanting("Preferences"))
     assert evicted(plan) == moved
     assert moved or {each.refusal.detail for each in plan.spared} == {"Load: a node would be hot"}
-
-
-@pytest.mark.parametrize(("in_the_new_zone", "surges", "moves"), [(50, False, 1), (25, False, 0), (25, True, 1)])
-def test_only_a_surge_chances_a_zone_that_the_schedulers_sample_may_miss(in_the_new_zone, surges, moves):
-    zones = {"a": 90, "b": 90, "c": in_the_new_zone}
-    world = World(*in_zones(*(f"{zone}{number}" for zone, size in zones.items() for number in range(size))))
-    deployed(world, "web", {"a1": 1, "a2": 1, "b1": 1}, topologySpreadConstraints=[spread("web", hard=False)])
-    plan = world.plan({}, **wanting("Availability"), safeguards={"alwaysSurge": surges})
-    assert [move.booked[0] for move in plan.moves] == ["c"] * moves
-    assert moves or "the scheduler samples nodes" in plan.spared[0].refusal.detail

@@ -5,6 +5,7 @@ import pytest
 from descheduler_operator.cluster import names
 from descheduler_operator.policy.status import timestamp
 from descheduler_operator.sandbox.objects import node
+from tests.support.autoscalers import GENERAL
 from tests.support.objectives import wanting
 from tests.support.scaling import scaler
 from tests.support.shapes import on_nodes, spread, taint
@@ -80,3 +81,21 @@ def test_a_peak_does_not_raise_a_budget_in_percent(per):
     world = web({"a": 4, "b": 4, "c": 4}).add(scaler("web", 4, 20))
     restarts, budgets = {"PodLifeTime": {"maxPodLifeTimeSeconds": 3600}}, [{"per": per, "max": "50%", "every": "24h"}]
     assert len(world.plan(restarts, budgets=budgets, safeguards=UNPACED).moves) == 2
+
+
+def at_a_peak(layout):
+    """The node c1 stays but is full, and c2 holds only what a scale-down will remove."""
+    world = World(*(node(name, "4", zone=name[0], labels=GENERAL) for name in ("a1", "b1", "c1", "c2")))
+    world.run("db", {"c1": 1}, cpu="3950m").run("api", layout, topologySpreadConstraints=[spread("api", hard=False)])
+    world.run("web", {"a1": 1, "c2": 2}, metadata=AN_HOUR_OLD).add(scaler("web", 1, 9))
+    return world
+
+
+def test_a_skew_waits_while_only_a_node_of_the_peak_has_room():
+    planned = plan(at_a_peak({"a1": 2, "b1": 1}))
+    assert not planned.moves and "serves a peak" in planned.spared[0].refusal.detail
+
+
+def test_a_workload_in_one_zone_does_not_wait_for_the_peak_to_pass():
+    world = at_a_peak({"a1": 3}).run("filler", {"b1": 1}, cpu="4")
+    assert [move.booked for move in plan(world).moves] == ["c2"]
