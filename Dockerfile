@@ -9,7 +9,7 @@ FROM python:3.11-slim
 COPY --from=build /opt/operator /opt/operator
 # Where upstream's manifests look for it.
 COPY --from=build /opt/operator/bin/descheduler /bin/descheduler
-ENV PYTHONDONTWRITEBYTECODE=1 OPENBLAS_NUM_THREADS=1
+ENV PYTHONDONTWRITEBYTECODE=1
 USER 65532:65532
 EXPOSE 8080 10258
 ENTRYPOINT ["/opt/operator/bin/descheduler-operator"]

@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-WORKERS ?= 3
+WORKERS ?= 4
 # The minors from 1.30 that conda-forge has.
 VERSIONS ?= 1.30 1.31 1.32 1.33 1.34
 
@@ -27,7 +27,9 @@ check: lint
 	$(BIN)/pytest --numprocesses 2 tests/unit $(ARGS)
 
 # Each worker has a control plane of its own. The tests mostly wait, so there can be more workers than cores.
+# They start our commands hundreds of times, and each would compile the source again where Python keeps no bytecode.
 test: lint
+	$(BIN)/python -m compileall -q descheduler_operator
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal $(ARGS)
 
 # The scheduler model and the live cases, on each version's own control plane. A failure does not stop the rest.

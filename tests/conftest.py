@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,10 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# The tests are short of processors and not of memory, so both our workers and the control plane collect less often.
+gc.set_threshold(100_000)
+os.environ.setdefault("GOGC", "400")
 
 
 @pytest.fixture(autouse=True, scope="session")

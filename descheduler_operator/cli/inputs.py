@@ -49,8 +49,8 @@ class Inputs:
 
     filenames: list[str] | None = None
     policy_names: list[str] | None = None
-    snapshot: str | None
-    now: str | None
+    snapshot: str | None = None
+    now: str | None = None
     no_safeguards: bool = False
     kubeconfig: str | None = None
     context: str | None = None
