@@ -4,7 +4,7 @@ An autoscaler packs without regard to zones. So each zone of a pool keeps as man
 that it would take the most evictions to empty. Ranks and moves both draw pods to them, which keeps the choice steady.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -72,17 +72,13 @@ class Tides:
     @cached_property
     def _zones_of_pools(self) -> list[Indices]:
         """The nodes of each, the oldest first."""
-        return list(self._find_zones_of_pools())
-
-    def _find_zones_of_pools(self) -> Iterator[Indices]:
-        nodes = self._snapshot.nodes
-        zones, oldest_first = (
-            nodes.domains(names.ZONE).of_node,
-            np.argsort([n.created for n in nodes.records], kind="stable"),
-        )
+        nodes, groups = self._snapshot.nodes, list[Indices]()
+        zones = nodes.domains(names.ZONE).of_node
+        oldest_first = np.argsort([node.created for node in nodes.records], kind="stable")
         for pool in self._autoscalers.pools:
             members = oldest_first[pool.nodes[oldest_first]]
-            yield from (members[zones[members] == zone] for zone in np.unique(zones[members]))
+            groups += (members[zones[members] == zone] for zone in np.unique(zones[members]))
+        return groups
 
     def _kept_or_pinned(self, now: float) -> Mask:
         """A pod pins its node if it forbids a drain, and neither ends nor goes in a scale-down."""

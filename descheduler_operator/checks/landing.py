@@ -305,13 +305,10 @@ class _Approach:
         # The best level mostly works. Where it does not, halving finds the best that takes few enough taints.
         low, high, best = 0, len(levels), (forecast, steered)
         while low < high:
-            tried = low and (low + high) // 2
+            tried = (low + high) // 2 if low else 0
             better = staying & (effects <= levels[tried])
-            found = (
-                (forecast, steered)
-                if forecast.lands_in(better, otherwise)
-                else self._steer(better, self._held, otherwise)
-            )
+            is_there = forecast.lands_in(better, otherwise)
+            found = (forecast, steered) if is_there else self._steer(better, self._held, otherwise)
             if found and not self._are_too_many(found[1]) and found[0].lands_in(wanted, self._harmless):
                 best, high = found, tried
             else:

@@ -62,6 +62,8 @@ def scaling(candidate: Candidate) -> Iterator[Refusal]:
 def passing_nodes(candidate: Candidate) -> Iterator[Refusal]:
     """A pod that went to a node of the peak would be evicted again with it. Only a lone node or zone is worth that."""
     view, gain = candidate.view, candidate.proposal.gain
+    if candidate.turn.is_recheck:
+        return  # this only saves an eviction, and on a large cluster takes longer than all the other checks
     if gain is None or candidate.turn.asker.objective not in _CAN_WAIT or not scaled_in(view.snapshot).any:
         return
     passing = low_tide_in(view.snapshot, view.now).serves_a_peak

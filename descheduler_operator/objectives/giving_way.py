@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.ledger.goals import MakingRoom
 from descheduler_operator.objectives.concern import Concern, room_taken
 from descheduler_operator.packing.bookings import holds
+from descheduler_operator.packing.pending_pods import priority_of
 from descheduler_operator.packing.sizing import Sizing
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.planner import Planner
@@ -63,7 +65,7 @@ class GivingWay(Concern):
             return False
         if not places.any() or low_tide_in(self.view.snapshot, self.view.now).surplus[places].any():
             return False  # a scale-down makes room for nothing
-        for _, other in zip(range(_MOST_TRIES), self._in_its_way(pod, places), strict=False):
+        for other in islice(self._in_its_way(pod, places), _MOST_TRIES):
             if self._give_way(other, cure):
                 booking = {other.uid: self.view.moves[-1].booked}
                 self.notebook.keep(MakingRoom(sources=[other.node], waiting_uid=pod.uid, bookings=booking))
@@ -81,11 +83,11 @@ class GivingWay(Concern):
         lacking = np.maximum(sizing.item(pod).size[:, None] - sizing.free(), 0)
         shortfall = (lacking / np.maximum(sizing.capacity, 1)).sum(axis=0)
         for node in sorted(np.flatnonzero(places).tolist(), key=shortfall.__getitem__)[:_MOST_NODES]:
-            enough = (other for other in self.view.staying_on(node) if (sizing.held(other) >= lacking[:, node]).all())
-            for other in sorted(
-                self.within_scope(enough), key=lambda other: (room_taken(other), eviction_order(other))
-            ):
-                if other.owner != pod.owner and self.planner.has_a_turn(other) and self._has_a_place(other):
+            others = self.within_scope(self.view.staying_on(node))
+            for other in sorted(others, key=lambda other: (room_taken(other), eviction_order(other))):
+                may_yield = other.owner != pod.owner and priority_of(other) <= priority_of(pod)
+                is_enough = (sizing.held(other) >= lacking[:, node]).all()
+                if may_yield and is_enough and self.planner.has_a_turn(other) and self._has_a_place(other):
                     yield other
 
     def _has_a_place(self, pod: Pod) -> bool:

@@ -94,7 +94,8 @@ class Glance(_Contest):
 
 def _lacks(samples: Samples, wanted: Mask) -> Mask:
     """By scan position, whether the scheduler does not get to see any of these nodes."""
-    return ~samples.rows(wanted, np.bool_).any(axis=1)  # type: ignore[return-value]
+    lacks: Mask = samples.rows(wanted).max(axis=1) == 0
+    return lacks
 
 
 def _are_too_many(lost: Indices, positions: int, confidence: float = _CONFIDENCE) -> bool:

@@ -1,4 +1,4 @@
-"""What ranking takes at 150,000 pods, when every workload scales. No API server takes part."""
+"""What ranking takes at 150,000 pods, when every workload and every node scales. No API server takes part."""
 
 import time
 from itertools import chain
@@ -26,6 +26,12 @@ def _scalers(population):
         yield resource
 
 
+def _under_karpenter(resource):
+    if resource["kind"] == "Node":
+        resource["metadata"]["labels"]["karpenter.sh/nodepool"] = "general"
+    return resource
+
+
 def _rank(records, when):
     spec = AdvisedPolicy(frozenset({Permission.STEERING})).spec.model_copy(update={"dry_run": False})
     started = time.process_time()
@@ -41,7 +47,7 @@ def ranking():
     """Yields each target, and whether it was met."""
     population = Population(_NODES, "settled")
     collect_garbage_seldom()
-    records = records_of(chain(population.objects(), _scalers(population)))
+    records = records_of(chain(map(_under_karpenter, population.objects()), _scalers(population)))
     _rank(records, "The first order")
     yield "a cluster that has not changed gets no write", not _rank(records, "Unchanged")
     pods = records["Pod"]

@@ -40,12 +40,19 @@ def test_the_other_follows_within_the_interval_and_nothing_else_moves():
     [
         full_zone(web_cpu="2"),
         full_zone(annotations={names.SAFE_TO_EVICT: "false"}),
+        full_zone(priority=1000),
         full_zone(topologySpreadConstraints=[spread("cache", hard=False)]),
         full_zone()
         .run("peak", {"a": 1, "c": 1}, cpu="0", metadata={"creationTimestamp": timestamp(NOW - 3600)})
         .add(scaler("peak", 1, 9)),
     ],
-    ids=["its going is not enough", "it may not move", "its own spread would break", "a scale-down frees room there"],
+    ids=[
+        "its going is not enough",
+        "it may not move",
+        "it has a higher priority",
+        "its own spread would break",
+        "a scale-down frees room there",
+    ],
 )
 def test_no_pod_gives_way_when(world):
     plan = world.plan({}, **AVAILABILITY)
