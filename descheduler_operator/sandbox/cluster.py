@@ -1,6 +1,5 @@
 """A whole sandbox: the control plane, kubelets, our CRD, and a way to lay pods out exactly."""
 
-import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,17 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from descheduler_operator.cluster import names
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.controller.policies import PATH
 from descheduler_operator.kube.api import ApiError
 from descheduler_operator.policy import manifests
-from descheduler_operator.sandbox.client import get_text
 from descheduler_operator.sandbox.control_plane import ControlPlane
 from descheduler_operator.sandbox.kubelets import Kubelets
 from descheduler_operator.sandbox.objects import Object
 from descheduler_operator.sandbox.processes import Process, free_port, wait_for
-from descheduler_operator.sandbox.programs import path_of
 
 Layout = Mapping[str, Mapping[str, int]]  # by the label `app`, then by node
 OUR_PROGRAM = (sys.executable, "-m", "descheduler_operator")
@@ -47,23 +43,6 @@ def start_operator(
     """The process, and the port of its probes and metrics."""
     port = free_port()
     return plane.spawn(name, *program, "run", f"--kubeconfig={kubeconfig}", f"--listen=127.0.0.1:{port}", *flags), port
-
-
-def start_prometheus(plane: ControlPlane, targets: Sequence[Object], rule_files: Sequence[Path] = ()) -> int:
-    """Scrapes every second. `targets` are Prometheus's static_configs. Returns the port."""
-    port, every_second = free_port(), {"scrape_interval": "1s", "evaluation_interval": "1s"}
-    jobs = [{"job_name": names.PRODUCT, "honor_labels": True, "static_configs": targets}]
-    file = plane.folder / "prometheus.json"
-    file.write_text(
-        json.dumps({"global": every_second, "scrape_configs": jobs, "rule_files": list(map(str, rule_files))})
-    )
-    storage, address = (
-        f"--storage.tsdb.path={plane.folder / f'prometheus-{port}'}",
-        f"--web.listen-address=127.0.0.1:{port}",
-    )
-    process = plane.spawn("prometheus", path_of("prometheus"), f"--config.file={file}", storage, address)
-    process.wait_until(lambda: get_text(port, "/-/ready")[0] == 200)
-    return port
 
 
 @dataclass

@@ -9,11 +9,11 @@ import pytest
 
 from descheduler_operator.cluster import names
 from descheduler_operator.sandbox.client import get_text
-from descheduler_operator.sandbox.cluster import start_prometheus
 from descheduler_operator.sandbox.objects import deployment
 from descheduler_operator.sandbox.processes import wait_for
 from descheduler_operator.sandbox.servers import Response, serve
 from tests.support.cluster import nodes, outcomes
+from tests.support.prometheus import start_prometheus
 from tests.support.shapes import STEERING, TAINTS, low, resource
 
 ON_METRICS = low(metricsUtilization={"source": "KubernetesMetrics"})

@@ -9,12 +9,12 @@ import pytest
 import yaml
 
 from descheduler_operator.sandbox.client import get_text
-from descheduler_operator.sandbox.cluster import start_prometheus
 from descheduler_operator.sandbox.objects import deployment
 from descheduler_operator.sandbox.processes import wait_for
 from descheduler_operator.sandbox.servers import Response, serve
 from tests.support.cluster import nodes
 from tests.support.paths import CASES, ROOT
+from tests.support.prometheus import start_prometheus
 from tests.support.promtool import promtool
 from tests.support.shapes import high, low
 
