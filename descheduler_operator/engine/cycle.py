@@ -1,6 +1,6 @@
 """Plans one cycle. The operator, a dry run, `plan`, `explain` and `simulate` all come through here."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -55,9 +55,9 @@ def plan_in_turn(
     return combine(plans)
 
 
-def findings(snapshot: Snapshot, spec: Spec, now: float) -> Survey:
+def findings(snapshot: Snapshot, spec: Spec, now: float, but_for: Collection[Objective] = ()) -> Survey:
     """What is wrong with the cluster, as a policy with objectives sees it."""
-    return _Cycle(snapshot, spec, History(), now, Options()).survey()
+    return _Cycle(snapshot, spec, History(), now, Options()).survey(but_for)
 
 
 def validate(
@@ -128,10 +128,11 @@ class _Cycle:
         self.works = [work_of(step, is_listed=True) for step in spec.steps()]
         self._only_heeded = [work_of(step, is_listed=False) for step in spec.unlisted_objectives()]
 
-    def survey(self) -> Survey:
+    def survey(self, but_for: Collection[Objective] = ()) -> Survey:
         """Where several profiles list an objective, the first speaks for it."""
         by_objective = {work.planner.step.objective: work for work in reversed([*self.works, *self._only_heeded])}
-        concerns = (c for each in Objective if each in by_objective for c in by_objective[each].concerns_in_turn())
+        asked = (each for each in Objective if each in by_objective and each not in but_for)
+        concerns = (concern for each in asked for concern in by_objective[each].concerns_in_turn())
         return survey(self.view, [case for concern in concerns for case in concern.cases()])
 
     def run(self, stopwatch: Callable[[], float]) -> Plan:

@@ -236,11 +236,11 @@ class Packing:
         """Take the place of a pod that has a gap to go to."""
         self.effort += 3
         others, room = self._room_without_each()
-        gaps = self.room[:, self.is_open]
+        gaps, sizes = self.room.compress(self.is_open, axis=1), self._sizes  # indexing would be far slower, by column
         others = others[self._takes(item, room) & self.suitable(item)[self.place[others]]]
-        others = others[(self._sizes[:, others] <= gaps.max(axis=1, initial=0)[:, None]).all(axis=0)]
-        others = others[np.argsort(self._scale @ self._sizes[:, others], kind="stable")[:_MOST_SWAPS]]
-        has_a_gap = np.any(np.logical_and.reduce(self._sizes[:, others, None] <= gaps[:, None, :]), axis=1)
+        others = others[(sizes.take(others, axis=1) <= gaps.max(axis=1, initial=0)[:, None]).all(axis=0)]
+        others = others[np.argsort(self._scale @ sizes.take(others, axis=1), kind="stable")[:_MOST_SWAPS]]
+        has_a_gap = np.logical_and.reduce(sizes.take(others, axis=1)[:, :, None] <= gaps[:, None, :]).any(axis=1)
         for other in others[has_a_gap][:4].tolist():
             node = int(self.place[other])
             self.release([other])

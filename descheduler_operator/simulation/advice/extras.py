@@ -11,6 +11,7 @@ from descheduler_operator.ledger.history import History
 from descheduler_operator.planning.context import Options
 from descheduler_operator.planning.findings import Case, Kind
 from descheduler_operator.planning.plan import Plan
+from descheduler_operator.policy.objectives import Objective
 from descheduler_operator.simulation.advice import on_paper
 from descheduler_operator.simulation.advice.comparison import Comparison, believable
 from descheduler_operator.simulation.advice.policy import AdvisedPolicy, Permission
@@ -84,7 +85,10 @@ def _estimate(permissions: set[Permission], plan: Plan, policy: AdvisedPolicy, t
     start = trial.simulation.after
     placed = {waiting.pod: waiting.node for waiting in plan.waiting_pods if waiting.state == "MakingRoom"}
     end = on_paper.moved(start, ((move, move.booked) for move in plan.moves), placed)
-    found = cycle.findings(end, policy.also_allowing(permissions).spec, trial.end)
+    allowing = policy.also_allowing(permissions)
+    # The search for nodes to empty is slow, and finds next to none while the scheduler would put their pods back.
+    can_empty = Permission.STEERING in allowing.allowed or "Packing" in allowing.schedulers.values()
+    found = cycle.findings(end, allowing.spec, trial.end, but_for=() if can_empty else [Objective.COST])
     # Nodes are emptied last and over several cycles, so those that could be by then are counted too.
     freeable = [end.nodes.index[case.name] for case in found[Kind.FREEABLE]]
     to_go = [pod for node in freeable for pod in end.pods.on_node(node) if pod.is_tenant]
