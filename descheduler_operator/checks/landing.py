@@ -294,8 +294,9 @@ class _Approach:
         return Refusal(self._why_it_fails(winner), why)
 
     def _with_the_best_side_effects(self, forecast: Forecast, wanted: Mask, steered: Mask) -> Landing:
-        """Of the places that cure as much, steering takes those that help the other concerns. A goal books its own."""
-        turn, can_choose = self._candidate.turn, self._view.steers and self._proposal.hold is None
+        """Of the places that cure as much, an objective steers to those that help the others. A goal books its own."""
+        turn = self._candidate.turn
+        can_choose = self._view.steers and self._proposal.hold is None and turn.step.objective is not None
         effects = turn.ranking.side_effects(self._pod, turn.step, turn.asker) if can_choose else None
         if effects is None or self._candidate.intent is not Intent.MOVE:
             return self._landing(forecast, wanted, steered)
