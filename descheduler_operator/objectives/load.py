@@ -160,16 +160,13 @@ class Overload(Concern):
         pods = self._candidates(node) if self._nodes_to_account_for > 0 else self._selected(node)
         self._nodes_to_account_for -= 1
         sizes = {pod: self._size(pod) for pod in pods}
-        while excess and (chosen := self._next_to_go(sizes, excess)):
-            # Choosing again after each refusal is slow. Once most are refused, the rest of a choice are tried first.
-            for going in chosen if self.planner.is_short_of_forecasts else chosen[:1]:
-                size = sizes.pop(going)
-                decision = self._propose(going, self._describe(node), self._takers_of(going), destinations)
-                begun |= decision.accepted or decision.only_waits
-                # A pod that only waits for our own moves will have its turn. Evicting others meanwhile is waste.
-                if decision.accepted or self._will_follow(going, decision):
-                    excess = {name: left - size[name] for name, left in excess.items() if left > size[name]}
-                    break
+        while excess and (going := self._next_to_go(sizes, excess)):
+            size = sizes.pop(going)
+            decision = self._propose(going, self._describe(node), self._takers_of(going), destinations)
+            begun |= decision.accepted or decision.only_waits
+            # A pod that only waits for our own moves will have its turn. Evicting others meanwhile is waste.
+            if decision.accepted or self._will_follow(going, decision):
+                excess = {name: left - size[name] for name, left in excess.items() if left > size[name]}
         return begun
 
     def _takers_of(self, pod: Pod) -> Mask:
@@ -183,8 +180,8 @@ class Overload(Concern):
             Reason.MAX_UNAVAILABLE, Reason.DISRUPTION_BUDGET, Reason.ONE_AT_A_TIME
         ) and self.planner.is_moving(self.view.snapshot.workloads.of(pod))
 
-    def _next_to_go(self, sizes: dict[Pod, Size], excess: Size) -> list[Pod]:
-        """The fewest pods that would do, the largest first. Those that cannot help are taken out of `sizes`."""
+    def _next_to_go(self, sizes: dict[Pod, Size], excess: Size) -> Pod | None:
+        """The largest of the fewest pods that would do. Those that cannot help are taken out of `sizes`."""
         for pod in [pod for pod, size in sizes.items() if not any(size[name] for name in excess)]:
             unread = self._load.size(pod, next(iter(excess))) is None
             detail = "it has no usage reading" if unread else f"it has no {' or '.join(excess)} {self._load.label}"
@@ -196,10 +193,10 @@ class Overload(Concern):
             goal = np.array([min(left, sum(sizes[pod][name] for pod in pods)) for name, left in excess.items()])
             chosen = fewest(pods, lambda pod: [sizes[pod][name] for name in excess], goal * (1 - 1e-9)) or pods
             if not (held := [pod for pod in chosen if not self._may_move(pod)]):
-                return chosen
+                return chosen[0]
             for pod in held:
                 del sizes[pod]
-        return []
+        return None
 
     def _relieve_by_one(self, node: int, destinations: Mask) -> bool:
         free, used = self._without_a_move(node, destinations), self.view.snapshot.usage.kubernetes.pods
