@@ -31,7 +31,11 @@ class _Tide(NamedTuple):
 
 class _Tides:
     def __init__(self, snapshot: Snapshot) -> None:
-        self.of = cache(self._of)
+        self._slot = snapshot.pods.slot
+        self.of, self.slots_of = cache(self._of), cache(self._slots_of)
+
+    def _slots_of(self, workload: Workload) -> Indices:
+        return np.array([self._slot[pod.uid] for pod in replicas_of(workload)], np.intp)
 
     def _of(self, workload: Workload, scale: Scale, now: float) -> _Tide:
         replicas = last_to_go_first(replicas_of(workload))
@@ -81,8 +85,8 @@ def _is_all_together(candidate: Candidate) -> bool:
 
 
 def _placed(candidate: Candidate) -> Indices:
-    slot = candidate.view.snapshot.pods.slot
-    return candidate.view.settled(np.array([slot[pod.uid] for pod in replicas_of(candidate.workload)], np.intp))
+    view = candidate.view
+    return view.settled(view.snapshot.derived(_Tides).slots_of(candidate.workload))
 
 
 def _settled_at(candidate: Candidate, scale: Scale, tide: _Tide) -> float:

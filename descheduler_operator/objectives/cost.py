@@ -12,7 +12,7 @@ from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.ledger.goals import KeepingClear
 from descheduler_operator.objectives.consolidation import Consolidation, Description
-from descheduler_operator.objectives.hot_nodes import capped_by_requests
+from descheduler_operator.objectives.hot_nodes import capped_by_requests, without_a_reading
 from descheduler_operator.packing.bookings import holds
 from descheduler_operator.packing.clearing import first_held
 from descheduler_operator.packing.node_choice import Chosen, NodeChoice, once_for_replicas
@@ -78,7 +78,8 @@ class Cost(Consolidation):
 
     @cached_property
     def _sizing(self) -> Sizing:
-        headroom = np.where(capped_by_requests(self.view), 1 - HOT_PERCENT / 100, 0)
+        capped = capped_by_requests(self.view, without_a_reading(self.view))
+        headroom = np.where(capped, 1 - HOT_PERCENT / 100, 0)
         return Sizing(self.view, partial(harmed_by, self.planner, self), headroom)
 
     @cached_property

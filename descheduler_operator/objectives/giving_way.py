@@ -13,7 +13,7 @@ from descheduler_operator.ledger.goals import MakingRoom
 from descheduler_operator.objectives.concern import Concern, room_taken
 from descheduler_operator.packing.bookings import holds
 from descheduler_operator.packing.pending_pods import priority_of
-from descheduler_operator.packing.sizing import Sizing
+from descheduler_operator.packing.sizing import Sizing, harmed_by
 from descheduler_operator.planning.phrases import count
 from descheduler_operator.planning.planner import Planner
 from descheduler_operator.planning.proposal import Proposal
@@ -92,9 +92,7 @@ class GivingWay(Concern):
 
     def _has_a_place(self, pod: Pod) -> bool:
         places = holds(self._sizing.free(), self._sizing.item(pod).size) & ~self.nodes.named([pod.node])
-        for _, harmed in self.planner.harms(pod, self) if places.any() else ():
-            places &= ~harmed
-        return bool(places.any())
+        return bool(places.any() and (places & ~harmed_by(self.planner, self, pod)).any())
 
     def _give_way(self, pod: Pod, cure: Proposal) -> bool:
         problem = cure.problem and (f"room for {cure.problem[0]}", cure.problem[1])

@@ -19,12 +19,12 @@ _HOT = dict.fromkeys(("cpu", "memory"), float(HOT_PERCENT))
 _ARGUMENTS = LowNodeUtilization.model_validate({"thresholds": dict.fromkeys(_HOT, 0), "targetThresholds": _HOT})
 
 
-def capped_by_requests(view: View) -> Mask:
+def capped_by_requests(view: View, unmeasured: Mask) -> Mask:
     """Without a reading only requests can show that a node is hot. In an autoscaler's stead, we pack as it would."""
-    return _unmeasured(view) & ~autoscalers_in(view.snapshot).left_to_us
+    return unmeasured & ~autoscalers_in(view.snapshot).left_to_us
 
 
-def _unmeasured(view: View) -> Mask:
+def without_a_reading(view: View) -> Mask:
     return ~MeasuredLoad(view, view.snapshot.usage.kubernetes).known
 
 
@@ -75,7 +75,7 @@ class HotByRequests(HotByUsage):
 
     @cached_property
     def _load(self) -> Load:
-        return self._requests_of(_unmeasured(self.view) & ~autoscalers_in(self.view.snapshot).removable)
+        return self._requests_of(self._unmeasured & ~autoscalers_in(self.view.snapshot).removable)
 
     def change(self, pod: Pod) -> Figures | None:
         """A node that its autoscaler has packed needs no relief, but we do not make one hot ourselves."""
@@ -83,7 +83,12 @@ class HotByRequests(HotByUsage):
 
     @cached_property
     def _bands_with_packed_nodes(self) -> Bands:
-        return Bands(self.planner, self._requests_of(capped_by_requests(self.view)), _ARGUMENTS.thresholds, _HOT)
+        capped = capped_by_requests(self.view, self._unmeasured)
+        return Bands(self.planner, self._requests_of(capped), _ARGUMENTS.thresholds, _HOT)
+
+    @cached_property
+    def _unmeasured(self) -> Mask:
+        return without_a_reading(self.view)
 
     def _requests_of(self, nodes: Mask) -> Load:
         load = Load(self.view)

@@ -58,7 +58,8 @@ class _Ranker:
         unranked, standings = list(self._surplus_of_the_others(wanted)), None
         known = {each for each, pods in wanted.items() if len(pods) <= self._least(each) or any(p.rank for p in pods)}
         for _ in range(_MOST_PASSES):
-            surplus = (r.pod for each, order in orders.items() for r in order[self._least(each) * (each in known) :])
+            going = (order[self._least(each) :] if each in known else order for each, order in orders.items())
+            surplus = (replica.pod for replica in chain.from_iterable(going))
             before, standings = standings, self._standings(self._tides.without(chain(unranked, surplus), self._now))
             if standings == before:
                 break

@@ -74,7 +74,9 @@ class Planner:
 
     def is_worth_a_look(self, pod: Pod) -> bool:
         """Not while an earlier plan's refusal stands. The pod is then spared again."""
-        return (earlier := self._refused_earlier(pod)) is None or self.spare(pod, earlier).accepted
+        if (earlier := self._refused_earlier(pod)) is not None:
+            self.spare(pod, earlier)
+        return earlier is None
 
     def spare(self, pod: Pod, refusal: Refusal) -> Decision:
         """Record that the strategy wanted the pod, or would have looked at it, and leaves it."""

@@ -49,7 +49,7 @@ class Forecast:
                 continue
             if harmless is None or _are_too_many(positions[lost], of_all, _LIKELIER_THAN_NOT):
                 return False
-            unlucky = _lacks(self.samples[moment], wanted)[positions] & harmless[nodes]
+            unlucky = _is_bad_luck(self.samples[moment], positions, nodes, wanted, harmless)
             if _are_too_many(positions[lost & ~unlucky], of_all):
                 return False
         return True
@@ -87,15 +87,15 @@ class Glance(_Contest):
         positions, nodes = self.winners(steered)
         unwanted = ~wanted[nodes]
         if harmless is not None:
-            unwanted &= ~(_lacks(self.samples, wanted)[positions] & harmless[nodes])
+            unwanted &= ~_is_bad_luck(self.samples, positions, nodes, wanted, harmless)
         of_all = SCAN_POSITIONS if positions[-1] else 1
         return int(nodes[unwanted][0]) if _are_too_many(positions[unwanted], of_all) else None
 
 
-def _lacks(samples: Samples, wanted: Mask) -> Mask:
-    """By scan position, whether the scheduler does not get to see any of these nodes."""
-    lacks: Mask = samples.rows(wanted).max(axis=1) == 0
-    return lacks
+def _is_bad_luck(samples: Samples, positions: Indices, winners: Indices, wanted: Mask, harmless: Mask) -> Mask:
+    """For each winner, whether it is harmless and the scheduler saw no wanted node beside it."""
+    saw_none: Mask = samples.rows(wanted).max(axis=1) == 0
+    return saw_none[positions] & harmless[winners]
 
 
 def _are_too_many(lost: Indices, positions: int, confidence: float = _CONFIDENCE) -> bool:
