@@ -128,10 +128,11 @@ class Consolidation(Concern):
         usable = self._usable & ~self.view.destinations.reserved
         return NodeChoice(self.planner, self._sizing, bargain, self._may_move, usable=usable, in_use=self._in_use())
 
-    def _busy(self) -> Mask:
+    def _busy(self, *, by_strays: bool = True) -> Mask:
         """The nodes that pods are coming to, or that are spoken for."""
         view = self.view
-        arrivals = [*(move.booked for move in view.moves), *(flight.destination for flight in view.in_flight.open)]
+        flights = (flight for flight in view.in_flight.open if by_strays or not flight.strayed)
+        arrivals = [*(move.booked for move in view.moves), *(flight.destination for flight in flights)]
         return self.nodes.named(arrivals) | view.destinations.being_removed | view.destinations.reserved
 
     def _consider(self, choice: NodeChoice, node: int) -> bool:

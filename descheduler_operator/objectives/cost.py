@@ -14,7 +14,6 @@ from descheduler_operator.ledger.goals import KeepingClear
 from descheduler_operator.objectives.consolidation import Consolidation, Description
 from descheduler_operator.objectives.hot_nodes import capped_by_requests, without_a_reading
 from descheduler_operator.packing.bookings import holds
-from descheduler_operator.packing.clearing import first_held
 from descheduler_operator.packing.node_choice import Chosen, NodeChoice, once_for_replicas
 from descheduler_operator.packing.sizing import Sizing, harmed_by
 from descheduler_operator.planning.findings import HOT_PERCENT, Case, Kind
@@ -95,18 +94,17 @@ class Cost(Consolidation):
 
     def _worth_emptying(self) -> Mask:
         pays = self._prices.per_hour >= self._least_for_an_eviction * self._tenant_counts() * (1 - 1e-9)
-        return pays & autoscalers_in(self.view.snapshot).removable & self.scope.nodes & ~self._busy()
+        return pays & autoscalers_in(self.view.snapshot).removable & self.scope.nodes
 
     @cached_property
     def _light(self) -> tuple[Mask, Figures]:
         """The nodes that are empty or may well be emptied, and the number of pods that each had then."""
-        light = (
-            self._worth_emptying() & (self._requested <= _LIGHT_PERCENT) & ~self.nodes.named(self._bookkeeper.filled)
-        )
-        light &= ~self._low_tide.stays
+        light = self._worth_emptying() & (self._requested <= _LIGHT_PERCENT) & ~self._low_tide.stays
+        # A pod that has strayed will move on, and must not draw others after it.
+        light &= ~self._busy(by_strays=False) & ~self.nodes.named(self._bookkeeper.filled)
         may_move = once_for_replicas(self._may_move)
         for node in np.flatnonzero(light & self._in_use())[:_MOST_ASKED_IF_HELD].tolist():
-            light[node] = first_held(self._tenants(node), may_move) is None
+            light[node] = all(answer or answer.only_waits for answer in map(may_move, self._tenants(node)))
         return light | self._emptying, self.view.requested("pods")
 
     @cached_property
@@ -138,7 +136,7 @@ class Cost(Consolidation):
         )
 
     def _begin(self) -> str:
-        if self._waits_its_turn(np.flatnonzero(self._worth_emptying()).tolist()):
+        if self._waits_its_turn(np.flatnonzero(self._worth_emptying() & ~self._busy()).tolist()):
             return "No node is emptied while higher objectives move pods"
         freeable, choice = self._find_freeable() if self.view.moves else self._freeable
         if freeable.nodes:
@@ -156,7 +154,8 @@ class Cost(Consolidation):
 
     def _find_freeable(self) -> tuple[Chosen, NodeChoice]:
         choice, tenants = self._new_choice(), self._tenant_counts()
-        worth_it = np.flatnonzero(self._worth_emptying() & (tenants > 0) & ~self._left_to_their_autoscaler)
+        ours_to_empty = ~self._busy() & ~self._left_to_their_autoscaler
+        worth_it = np.flatnonzero(self._worth_emptying() & (tenants > 0) & ours_to_empty)
         saved = self._prices.per_hour[worth_it] / tenants[worth_it]
         if worth_it.size:
             # A node that mostly serves a peak may go with it, and a pod that was moved there would move again.

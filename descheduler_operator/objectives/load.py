@@ -1,5 +1,6 @@
 """Nodes that carry too much, by what is requested or by what is used."""
 
+from collections.abc import Callable
 from functools import cache, cached_property, lru_cache
 
 import numpy as np
@@ -34,7 +35,9 @@ class Overload(Concern):
     def __init__(self, planner: Planner, args: utilization.LowNodeUtilization) -> None:
         super().__init__(planner)
         self.args = args
-        self._takers = lru_cache(64)(self._nodes_that_can_take)  # the same until the next move is booked
+        # These two are the same until the next move is booked.
+        self._takers = lru_cache(64)(self._nodes_that_can_take)
+        self._description = lru_cache(1)(lambda _changes, node: self._describe(node))
         self._may_move = cache(lambda pod: bool(planner.movable([pod])))
         self._nodes_to_account_for = _NODES_ACCOUNTED_IN_FULL
 
@@ -88,9 +91,9 @@ class Overload(Concern):
             return False
         if not self._load.sizes_pods:
             free = self._without_a_move(node, destinations)
-            return self._propose(pod, self._describe(node), free, free).accepted
+            return self._ask(self.planner.propose, pod, free, free).accepted
         relieves = any(self._size(pod)[name] for name in self.bands.excess(node))
-        return relieves and self._propose(pod, self._describe(node), self._takers_of(pod), destinations).accepted
+        return relieves and self._ask(self.planner.propose, pod, self._takers_of(pod), destinations).accepted
 
     def _unfinished_goal(self) -> Relief | None:
         return next((goal for goal in self.notebook.goals if isinstance(goal, Relief)), None)
@@ -144,30 +147,47 @@ class Overload(Concern):
     def _size_on_arrival(self, pod: Pod) -> Size:
         return {name: self._load.size_on_arrival(pod, name) for name in self.bands.resources}
 
-    def _propose(self, pod: Pod, described: tuple[str, dict[str, float]], gain: Mask, destinations: Mask) -> Decision:
+    def _ask(self, ask: Callable[[Proposal], Decision], pod: Pod, gain: Mask, destinations: Mask) -> Decision:
         if not (gain & destinations).any():
-            return self.planner.spare(pod, Refusal(Reason.NO_GAIN, "it would take each destination over target"))
-        percent, target = described[1].values()
-        problem = (pod.node, percent - target)
-        return self.planner.propose(Proposal(pod, *described, gain=gain, must_fit=destinations, problem=problem))
+            too_large = Refusal(Reason.NO_GAIN, "it would take each destination over target")
+            return self.planner.spare(pod, too_large) if self._may_move(pod) else self.planner.may_move(pod)
+        reason, figures = self._description(self.view.changes, self.view.node_of(pod))
+        percent, target = figures.values()
+        return ask(
+            Proposal(pod, reason, figures, gain=gain, must_fit=destinations, problem=(pod.node, percent - target))
+        )
 
     def _relieve_by_size(self, node: int, destinations: Mask) -> bool:
         if self.planner.is_full:
             for pod in self.view.staying_on(node):
                 self.planner.spare(pod, Refusal(Reason.NOT_EXAMINED))
             return True
-        excess, begun = self.bands.excess(node), False
+        excess, begun, sounded = self.bands.excess(node), False, False
         pods = self._candidates(node) if self._nodes_to_account_for > 0 else self._selected(node)
         self._nodes_to_account_for -= 1
         sizes = {pod: self._size(pod) for pod in pods}
         while excess and (going := self._next_to_go(sizes, excess)):
             size = sizes.pop(going)
-            decision = self._propose(going, self._describe(node), self._takers_of(going), destinations)
+            decision = self._ask(self.planner.propose, going, self._takers_of(going), destinations)
             begun |= decision.accepted or decision.only_waits
             # A pod that only waits for our own moves will have its turn. Evicting others meanwhile is waste.
             if decision.accepted or self._will_follow(going, decision):
                 excess = {name: left - size[name] for name, left in excess.items() if left > size[name]}
+            elif not sounded:
+                begun |= any(refused.only_waits for refused in self._drop_the_refused(sizes, destinations))
+                sounded = True
         return begun
+
+    def _drop_the_refused(self, sizes: dict[Pod, Size], destinations: Mask) -> list[Decision]:
+        """Up to the first pod that could go. Where none can, that saves choosing anew after each refusal."""
+        refused = []
+        for pod in list(sizes):
+            decision = self._ask(self.planner.sound_out, pod, self._takers_of(pod), destinations)
+            if decision.accepted or self._will_follow(pod, decision):
+                break
+            refused.append(decision)
+            del sizes[pod]
+        return refused
 
     def _takers_of(self, pod: Pod) -> Mask:
         return self._takers(self.view.changes, *self._size_on_arrival(pod).values())
@@ -207,9 +227,9 @@ class Overload(Concern):
             priority, cost, *rest = eviction_order(pod)
             return priority, cost, -used.get(pod.key, pod.template.asks).get("cpu", 0), *rest
 
-        described = self._describe(node)
         return any(
-            self._propose(pod, described, free, free).accepted for pod in sorted(self._candidates(node), key=rank)
+            self._ask(self.planner.propose, pod, free, free).accepted
+            for pod in sorted(self._candidates(node), key=rank)
         )
 
     def _without_a_move(self, source: int, destinations: Mask) -> Mask:

@@ -20,6 +20,7 @@ class Flight:
     replacement_uid: str = ""
     source: str
     destination: str  # where its replacement landed, or else is booked
+    strayed: bool = False  # it landed on a node that is no better
     awaits_node: bool
     usage: Mapping[str, float]
     started: float
@@ -41,6 +42,7 @@ def _attempted(attempt: Attempt) -> Flight:
         replacement_uid=attempt.replacement_uid,
         source=attempt.source,
         destination=attempt.landed or attempt.booked,
+        strayed=attempt.in_vain,
         awaits_node=attempt.awaits_node,
         usage=attempt.usage,
         started=attempt.started,

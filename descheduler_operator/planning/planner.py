@@ -39,19 +39,29 @@ class Planner:
 
     def propose(self, proposal: Proposal) -> Decision:
         """Accept and book the proposal, or record why its pod is spared."""
-        pod, options, in_earnest = proposal.pod, self.view.options, not self._turn.rehearsing
         candidate, passed = Candidate(self._turn, proposal), list[str]()
         decision = self._pass_through(self._checks, candidate, passed)
-        if in_earnest and pod.uid == options.traced:
-            tracing.record_proposal(self._draft.plan, candidate, passed)
+        self._trace(candidate, passed)
         if decision.refusal is not None:
-            return self.spare(pod, decision.refusal)
+            return self.spare(proposal.pod, decision.refusal)
         if proposal.second_best is not None and candidate.landing.wanted is not None:
             candidate.landing = replace(candidate.landing, wanted=candidate.landing.wanted | proposal.second_best)
         self._allowances.spend(candidate.charges)
         self._draft.book(_move(candidate))
         self._accepted += 1
         return decision
+
+    def sound_out(self, proposal: Proposal) -> Decision:
+        """As `propose`, but a proposal that passes leaves no mark."""
+        candidate, passed = Candidate(self._turn, proposal), list[str]()
+        if (refusal := self._pass_through(self._checks, candidate, passed).refusal) is None:
+            return _YES
+        self._trace(candidate, passed)
+        return self.spare(proposal.pod, refusal)
+
+    def _trace(self, candidate: Candidate, passed: list[str]) -> None:
+        if candidate.pod.uid == self.view.options.traced and not self._turn.rehearsing:
+            tracing.record_proposal(self._draft.plan, candidate, passed)
 
     def _pass_through(self, checks: Sequence[Check], candidate: Candidate, passed: list[str]) -> Decision:
         finished = candidate.pod.finished
