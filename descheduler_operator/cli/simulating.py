@@ -112,7 +112,7 @@ def showing_progress() -> Iterator[Callable[[str, int, float], None]]:
     """On standard error: one line that changes on a terminal, and otherwise a line every few seconds."""
     # Loading made no garbage, but each virtual cycle leaves a snapshot behind.
     gc.freeze()
-    gc.set_threshold(100_000, 2, 2)
+    gc.set_threshold(300_000, 2, 2)
     gc.enable()
     next_line = time.monotonic() + _PROGRESS_EVERY_SECONDS
     with err.status("Simulating") as status:

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.controllers import Controller
@@ -107,6 +107,7 @@ class Workloads:
     def __init__(self, records: Records, pods: PodTable) -> None:
         self._records, self._pods = records, pods
         self._known: dict[str, Workload] = {}
+        self.of = cache(self._of)
 
     @cached_property
     def _direct_owners(self) -> dict[str, list[str]]:
@@ -122,7 +123,7 @@ class Workloads:
     def _family(self, uid: str) -> list[Pod]:
         return [pod for pod in self._pods.at(self._pods.by_owner[uid]) if pod.owners[0].uid == uid]
 
-    def of(self, pod: Pod) -> Workload:
+    def _of(self, pod: Pod) -> Workload:
         owner = top_owner(self._records, pod)
         key = workload_key(pod.namespace, owner)
         if key not in self._known:

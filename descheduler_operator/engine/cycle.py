@@ -138,7 +138,7 @@ class _Cycle:
     def run(self, stopwatch: Callable[[], float]) -> Plan:
         view, result = self.view, self.plan
         nodes = summaries.NodeReports(view, result, [c.bands for work in self.works for c in work.concerns if c.bands])
-        if view.spec.has_objectives and view.options.surveys:
+        if view.spec.has_objectives and view.options.is_read:
             result.findings = self.survey()
         traced = view.find([view.options.traced] if view.options.traced else [])
         for pod in traced:

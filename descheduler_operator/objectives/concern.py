@@ -111,7 +111,7 @@ class PodConcern(Concern):
         for pod in pods:
             # Looking again matters: an earlier move may have cured this case too.
             decision = self.planner.propose(proposal) if (proposal := self.proposal(pod)) else Decision()
-            if decision.refused_for(Reason.NOT_IDLE) and not self.view.options.surveys:
+            if decision.refused_for(Reason.NOT_IDLE) and not self.view.options.is_read:
                 break  # one such pod is enough to bring on another cycle
         return f"Found {count(len(pods), 'pod')} {self.state}"
 

@@ -169,7 +169,7 @@ class Consolidation(Concern):
         for number, (node, obstacle) in enumerate(held.items()):
             self.notebook.report(HeldNode(self.nodes.names[node], obstacle.pod.key, obstacle.refusal))
             for_all = obstacle.refusal.reason in _ABOUT_THE_NODE
-            in_full = self.view.options.surveys and number < _NODES_ACCOUNTED_IN_FULL
+            in_full = self.view.options.is_read and number < _NODES_ACCOUNTED_IN_FULL
             for pod in self._tenants(node) if in_full else [obstacle.pod]:
                 own = obstacle.refusal if pod is obstacle.pod or for_all else self._may_move(pod).refusal
                 self.planner.spare(pod, Refusal(Reason.NODE_HELD, obstacle.pod.key) if own is None else own)

@@ -1,7 +1,7 @@
 """One topology spread constraint over the pods that it selects, and how far it is from holding."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,7 @@ class Skew:
     topology: Topology
     slots: Indices
     counts: Indices  # by domain
+    _known_progress: dict[tuple[int, bool], Indices] = field(default_factory=dict)
 
     @classmethod
     def of(cls, view: View, template: Template, constraint: Spread, layout: Topology) -> "Skew":
@@ -66,11 +67,16 @@ class Skew:
 
     def progress(self, source: int) -> Indices:
         """By node, how many fewer moves are needed once a selected pod has gone there from `source`."""
+        leaving = int(self.topology.domains.of_node[source]), bool(self.topology.eligible[source])
+        if leaving not in self._known_progress:
+            self._known_progress[leaving] = self._progress(*leaving)
+        return self._known_progress[leaving]
+
+    def _progress(self, domain: int, is_counted: bool) -> Indices:
         layout, counts = self.topology, self.counts.copy()
-        is_counted = bool(layout.eligible[source])
         if not layout.present.size:
             return np.zeros(layout.eligible.size, np.intp)
-        counts[layout.domains.of_node[source]] -= is_counted
+        counts[domain] -= is_counted
         needed = []
         for floor in self._floors(joining=not is_counted):
             lacking, surplus = self._misfit(counts[layout.present], floor)

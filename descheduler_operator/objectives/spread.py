@@ -54,6 +54,7 @@ class TopologySpread(Concern):
         super().__init__(planner)
         self.objective, self._hard = Objective.RULES if hard else Objective.AVAILABILITY, hard
         self._in_namespace, self._counting = cache(self._file_constraints), cache(self._find_those_counting)
+        self._skews: dict[int, tuple[int, Skew]] = {}
 
     def cases(self) -> Iterator[tuple[Kind, Case]]:
         for constraint, skew in sorted(self._violated, key=lambda entry: -entry[1].value):
@@ -130,7 +131,12 @@ class TopologySpread(Concern):
         return (pod for slot in slots if (pod := self.pods.records[slot]).live)
 
     def _skew(self, constraint: Constraint) -> Skew:
-        return Skew.of(self.view, constraint.carriers[0], constraint.spread, constraint.layout)
+        """It stands until the next move is booked, and every pod of a workload asks for it."""
+        changes, skew = self._skews.get(id(constraint), (None, None))
+        if skew is None or changes != self.view.changes:
+            skew = Skew.of(self.view, constraint.carriers[0], constraint.spread, constraint.layout)
+            self._skews[id(constraint)] = self.view.changes, skew
+        return skew
 
     @cached_property
     def _violated(self) -> list[tuple[Constraint, Skew]]:

@@ -18,7 +18,7 @@ class Options:
     can_surge: bool = True
     can_rank: bool = True
     forbidden: frozenset[str] = frozenset()  # the kinds that the driver may not read
-    surveys: bool = True  # whether anyone reads the plan: its findings, and each pod of a node that is held
+    is_read: bool = True  # a plan that nobody reads has no findings, and does not list every pod that waits
     nodes_can_go: bool = True  # in a simulation no autoscaler removes a node, and that is no fault
     in_vain: InVain = field(default_factory=dict)  # an earlier plan's refusals, which are to stand
     traced: str | None = None  # the UID of a pod whose every step the plan records, for `explain`

@@ -69,7 +69,7 @@ class VirtualDriver:
                 return step
             for name, run in reading.items():
                 inputs = Inputs(
-                    Options(policy=name, surveys=False, nodes_can_go=False), self.meters.read(self.now), self.now
+                    Options(policy=name, is_read=False, nodes_can_go=False), self.meters.read(self.now), self.now
                 )
                 self.state = results.was_read(self.state, name, run, inputs)
 

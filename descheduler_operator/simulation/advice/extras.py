@@ -50,7 +50,7 @@ def extras(policy: AdvisedPolicy, trial: Trial) -> list[Extra]:
         unpaced = spec.safeguards.model_copy(update={"max_unavailable_per_workload": "100%"})
         spec = spec.model_copy(update={"safeguards": unpaced})
         in_vain = trial.simulation.last_plan.in_vain(but_for=[each.lifts for each in some])
-        options = Options(surveys=False, in_vain=in_vain)
+        options = Options(is_read=False, in_vain=in_vain)
         return cycle.plan(trial.simulation.after, spec, History(), trial.end, options)
 
     # Without a surge the policy does not try to help a drain, so no pod is said to be held there.

@@ -6,6 +6,7 @@ from typing import Self
 
 from descheduler_operator.engine import cycle
 from descheduler_operator.planning.findings import Finding, Kind, Survey
+from descheduler_operator.policy.objectives import Objective
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.simulation.advice.comparison import Comparison, believable
 from descheduler_operator.simulation.result import Simulation
@@ -21,7 +22,7 @@ class Trial(Comparison):
     def of(cls, simulation: Simulation, spec: Spec, start: float, before: Survey) -> Self:
         after = dict(before)
         if simulation.evictions:
-            found = cycle.findings(simulation.after, spec, start + simulation.seconds)
+            found = cycle.findings(simulation.after, spec, start + simulation.seconds, but_for=[Objective.COST])
             after = believable(simulation.before, before, simulation.after, found)
             # A light node that fills up has saved nothing, and nor has one for which an empty node is taken up.
             freed = set(simulation.freed_nodes)
