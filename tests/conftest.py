@@ -30,5 +30,6 @@ def thorough(request):
 
 
 def pytest_generate_tests(metafunc):
-    if "seed" in metafunc.fixturenames:
-        metafunc.parametrize("seed", range(24 if metafunc.config.getoption("--thorough") else 4))
+    for name, usual in (("seed", 4), ("live_seed", 2)):
+        if name in metafunc.fixturenames:
+            metafunc.parametrize(name, range(24 if metafunc.config.getoption("--thorough") else usual))

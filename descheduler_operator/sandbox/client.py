@@ -6,6 +6,8 @@ import ssl
 from pathlib import Path
 from typing import Any
 
+import urllib3
+
 from descheduler_operator.kube.api import MERGE_PATCH, ApiError
 from descheduler_operator.sandbox.objects import Object
 
@@ -29,18 +31,17 @@ def get_text(port: int, path: str, trust: ssl.SSLContext | None = None) -> tuple
 
 class Client:
     def __init__(self, port: int, certificate: Path, token: str) -> None:
-        self.trust, self._port, self._token = ssl.create_default_context(cafile=certificate), port, token
+        self.trust, self._token = ssl.create_default_context(cafile=certificate), token
+        # Tests poll, and a handshake costs more than a request.
+        self._pool = urllib3.HTTPSConnectionPool(
+            "127.0.0.1", port, timeout=120, maxsize=16, retries=False, ssl_context=self.trust
+        )
         self._resources: dict[str, Object] = {}
 
     def call(self, method: str, path: str, body: Any = None, content_type: str = "application/json") -> Any:
-        connection = http.client.HTTPSConnection("127.0.0.1", self._port, timeout=120, context=self.trust)
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type}
-        try:
-            connection.request(method, path, None if body is None else json.dumps(body), headers)
-            response = connection.getresponse()
-            text = response.read().decode()
-        finally:
-            connection.close()
+        response = self._pool.urlopen(method, path, None if body is None else json.dumps(body), headers)
+        text = response.data.decode()
         reply = json.loads(text) if text.startswith("{") else {"message": text}
         if response.status >= 300:
             raise ApiError(response.status, reply["message"])

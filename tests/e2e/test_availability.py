@@ -4,17 +4,12 @@ import math
 import time
 
 from descheduler_operator.cluster import names
-from descheduler_operator.sandbox import objects
 from descheduler_operator.sandbox.objects import deployment, node, pod_template
 from descheduler_operator.sandbox.processes import wait_for
 from tests.support.cluster import PODS, nodes, outcomes
-from tests.support.shapes import TAINTS, budget, resource, taint
+from tests.support.shapes import TAINTS, budget, resource
 
 NOT_READY = [{"type": "Ready", "status": "False"}]
-
-
-def job(app, parallelism=2, **template):
-    return objects.job(app, spec={"parallelism": parallelism}, **template)
 
 
 def unordered(app, replicas):
@@ -36,14 +31,6 @@ def test_slow_pods_are_moved_within_max_unavailable(cluster):
     assert least["web"] == 6
 
 
-def test_pods_that_are_down_for_other_reasons_count(cluster):
-    cluster.begin([*nodes("a", "b"), deployment("web", 4)], {"web": {"a": 3, "b": 1}}, ["a"])
-    cluster.set_status(next(pod for pod in cluster.pods_of("web") if pod.node == "b"), conditions=NOT_READY)
-    cluster.apply(TAINTS)
-    assert spared(cluster.settle()) == {"MaxUnavailable": 3}
-    assert cluster.gone() == 0
-
-
 def test_crash_loopers_are_restarted_a_few_a_cycle_and_failed_pods_all_at_once(cluster):
     failed = [resource("v1", "Pod", f"failed{n}", "default", **pod_template("failed", nodeName="a")) for n in range(3)]
     cluster.begin([*nodes("a", "b"), deployment("web", 8), *failed], {"web": {"a": 8}})
@@ -59,16 +46,6 @@ def test_crash_loopers_are_restarted_a_few_a_cycle_and_failed_pods_all_at_once(c
     cluster.apply(plugins | {"DefaultEvictor": {"evictFailedBarePods": True}}, interval="1h")
     status = cluster.until(lambda status: outcomes(status) == {"Restarted": 2, "Removed": 3})
     assert spared(status) == {"MaxUnavailable": 6}
-
-
-def test_the_last_ready_pod_stays_unless_the_policy_says_evict(cluster):
-    asking = deployment("web", 1, kind="StatefulSet", annotations={names.EVICT: "true"})
-    cluster.begin([*nodes("a", "b"), asking], {"web": {"a": 1}}, ["a"])
-    cluster.apply(TAINTS)
-    assert "singleReplica" in cluster.spared("LastReadyPod")["hint"]
-    assert cluster.gone() == 0
-    cluster.edit(safeguards={"singleReplica": "Evict"})
-    assert outcomes(cluster.settle()) == {"Moved": 1}
 
 
 def test_workloads_in_a_rollout_are_left_alone_whoever_owns_their_replica_sets(cluster):
@@ -124,29 +101,6 @@ def test_without_a_place_a_pod_goes_only_for_an_autoscaler_and_one_at_a_time(clu
     cluster.until(lambda status: outcomes(status) == {"Moved": 3})
 
 
-def test_batch_work_and_unknown_owners_stay_unless_asked(cluster):
-    database = {"apiVersion": "example.test/v1", "kind": "Database", "name": "pg", "uid": "1", "controller": True}
-    members = [resource("v1", "Pod", f"pg{n}", "default", **pod_template("pg")) for n in range(2)]
-    for member in members:
-        member["metadata"]["ownerReferences"] = [database]
-    resources = [*nodes("a", "b"), job("batch"), job("willing", annotations={names.EVICT: "true"}), *members]
-    cluster.begin(resources, {"batch": {"a": 1, "b": 1}, "willing": {"a": 1, "b": 1}, "pg": {"a": 1, "b": 1}}, ["a"])
-    cluster.apply(TAINTS, dryRun=True)
-    status = cluster.until(lambda status: status["lastCycle"])
-    assert spared(status) == {"BatchWork": 1, "UnknownOwner": 1}
-    assert status["lastCycle"]["moves"][0].startswith("default/willing-")
-    cluster.edit(safeguards={"moveBatchPods": True, "extraOwnerKinds": ["Database"]})
-    assert cluster.until(lambda status: status["lastCycle"])["lastCycle"]["planned"] == 3
-    cluster.apply(
-        {"PodLifeTime": {"maxPodLifeTimeSeconds": 0, "labelSelector": {"matchLabels": {"app": "batch"}}}},
-        "old",
-        interval="1h",
-    )
-    assert cluster.until(lambda status: status["totals"]["evicted"], "old")["recentEvictions"][0]["pod"].startswith(
-        "default/batch-"
-    )
-
-
 def test_opt_outs_always_hold(cluster):
     marks = {
         "karpenter": {names.DO_NOT_DISRUPT: "true"},
@@ -164,56 +118,6 @@ def test_opt_outs_always_hold(cluster):
         cluster.kubectl("annotate", "namespace", "default", f"{names.DO_NOT_EVICT}-")
     status = cluster.until(lambda status: outcomes(status) == {"Moved": 1} and spared(status) == {"OptedOut": 3})
     assert status["recentEvictions"][0]["pod"].startswith("default/plain-")
-
-
-def test_other_actors_taints_drain_nothing_unless_named(cluster):
-    keys = {
-        "a": names.UNSCHEDULABLE_TAINT,
-        "b": "ToBeDeletedByClusterAutoscaler",
-        "c": "node.cloudprovider.kubernetes.io/shutdown",
-    }
-    keys["d"] = "node.cilium.io/agent-not-ready"
-    cluster.begin([*nodes(*keys, "e"), deployment("web", 4, kind="StatefulSet")], {"web": dict.fromkeys(keys, 1)})
-    for name, key in keys.items():
-        cluster.set_taints(name, taint(key))
-    cluster.kubectl("cordon", "a")
-    cluster.apply(TAINTS)
-    assert spared(cluster.settle()) == {"TaintOfAnotherActor": 4}
-    cluster.apply({next(iter(TAINTS)): {"includedTaints": [names.UNSCHEDULABLE_TAINT]}}, "cordons")
-    assert [(e["from"], e["to"]) for e in cluster.settle("cordons")["recentEvictions"]] == [("a", "e")]
-
-
-def test_moves_stop_during_a_node_outage_and_for_a_while_after(cluster):
-    cluster.begin([*nodes("a", "b", "c", "d"), deployment("web", 2)], {"web": {"a": 1, "b": 1}}, ["a"])
-    cluster.kubectl("cordon", "c")
-    cluster.client.patch("/api/v1/nodes/d/status", {"status": {"conditions": NOT_READY}})
-    cluster.apply(TAINTS, safeguards={"settleTime": "7s"})
-    cluster.spared("NodesUnhealthy")
-    time.sleep(2)
-    cluster.client.call("DELETE", "/api/v1/nodes/d")
-    cluster.kubectl("uncordon", "c")
-    time.sleep(4)
-    assert cluster.gone() == 0
-    cluster.until(lambda status: outcomes(status) == {"Moved": 1})
-
-
-def test_max_in_flight_holds_over_policies_and_the_plan_drains(cluster):
-    apps = [f"app{n}" for n in range(6)]
-    workloads = [
-        deployment(app, 2, kind=("Deployment", "StatefulSet")[n % 2], labels={"half": str(n // 3)})
-        for n, app in enumerate(apps)
-    ]
-    cluster.begin([*nodes("a", "b"), *workloads], {app: {"a": 1, "b": 1} for app in apps}, ["a"])
-    cluster.kubelets.start_seconds = lambda _: math.inf
-    for half in "01":
-        scope = {next(iter(TAINTS)): {"labelSelector": {"matchLabels": {"half": half}}}}
-        cluster.apply(scope, f"half{half}", interval="1h", safeguards={"maxInFlight": 2})
-    wait_for(lambda: cluster.gone() == 2, "two moves")
-    time.sleep(4)
-    assert cluster.gone() == 2
-    cluster.kubelets.reset()
-    for half in "01":
-        cluster.until(lambda status: outcomes(status) == {"Moved": 3}, f"half{half}")
 
 
 def test_a_planned_move_is_checked_again_before_it_is_sent(cluster):

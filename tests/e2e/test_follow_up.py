@@ -9,7 +9,7 @@ import pytest
 from descheduler_operator.cluster import names
 from descheduler_operator.sandbox.objects import deployment
 from descheduler_operator.sandbox.processes import wait_for
-from tests.support.cluster import EVICTED, PODS, both_kinds, nodes, outcomes
+from tests.support.cluster import EVICTED, PODS, nodes, outcomes
 from tests.support.shapes import TAINTS, resource
 from tests.support.webhooks import intercept_evictions
 
@@ -50,9 +50,8 @@ def test_a_replacement_that_is_never_scheduled_is_pending(cluster):
     assert event["type"] == "Warning"
 
 
-@both_kinds
-def test_a_replacement_that_is_never_created_fails(cluster, kind):
-    one_on_each(cluster, "web", kind=kind)
+def test_a_replacement_that_is_never_created_fails(cluster):
+    one_on_each(cluster, "web")
     quota = {"hard": {"pods": "9"}}  # admission refuses every pod while a quota's use is unknown
     cluster.client.create(resource("v1", "ResourceQuota", "unknown", "default", spec=quota, status=quota))
     cluster.apply(TAINTS, safeguards=IMPATIENT)
@@ -60,25 +59,8 @@ def test_a_replacement_that_is_never_created_fails(cluster, kind):
     assert status["recentEvictions"][0]["message"].startswith("no replacement was created in time")
 
 
-def test_failures_in_three_workloads_halt_their_namespace_but_for_a_trial(cluster):
-    operator = one_on_each(cluster, *(f"app{n}" for n in range(7)))
-    cluster.kubelets.start_seconds = lambda _: math.inf
-    cluster.apply(TAINTS, safeguards=IMPATIENT | {"maxInFlight": 1, "initialBackoff": "9s"})
-    assert cluster.spared("Halted")["count"] == 4
-    wait_for(lambda: "default" in cluster.ledger().halts, "the ledger")
-    operator.process.kill()
-    cluster.start_operator().ready()
-    assert cluster.gone() == 3
-    cluster.edit(safeguards={"maxInFlight": 20})
-    cluster.until(lambda status: outcomes(status)["Failed"] == 4)
-    assert cluster.gone() == 4 and cluster.ledger().next_trial is None
-    cluster.kubelets.reset()
-    cluster.until(lambda status: outcomes(status) == {"Failed": 4, "Moved": 3})
-
-
-@both_kinds
-def test_each_attempt_and_outcome_is_logged_and_the_owner_hears_of_it(cluster, kind):
-    operator = one_on_each(cluster, "web", kind=kind)
+def test_each_attempt_and_outcome_is_logged_and_the_owner_hears_of_it(cluster):
+    operator = one_on_each(cluster, "web")
     pod = next(pod for pod in cluster.pods_of("web") if pod.node == "a")
     cluster.apply(TAINTS)
     (eviction,) = cluster.settle()["recentEvictions"]
@@ -87,7 +69,7 @@ def test_each_attempt_and_outcome_is_logged_and_the_owner_hears_of_it(cluster, k
         "id": eviction["id"],
         "pod": pod.key,
         "podUID": pod.uid,
-        "owner": f"{kind}/web",
+        "owner": "Deployment/web",
         "policy": "default",
         "generation": 1,
     }
@@ -95,7 +77,7 @@ def test_each_attempt_and_outcome_is_logged_and_the_owner_hears_of_it(cluster, k
     assert attempted | shared | {"result": "Accepted"} == attempted
     assert finished | shared | {"outcome": "Moved", "actualNode": "b"} == finished
     assert abs(datetime.fromisoformat(attempted["time"]).timestamp() - time.time()) < 60
-    assert eviction["id"] in cluster.kubectl("describe", kind, "web")
+    assert eviction["id"] in cluster.kubectl("describe", "deployment", "web")
 
 
 def deny_evictions(cluster, code, message):

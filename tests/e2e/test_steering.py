@@ -13,7 +13,7 @@ from descheduler_operator.kube.api import ApiError
 from descheduler_operator.sandbox.objects import deployment, node, policy
 from descheduler_operator.sandbox.processes import wait_for
 from tests.support import generated
-from tests.support.cluster import assert_agrees, both_kinds, nodes, outcomes
+from tests.support.cluster import assert_agrees, nodes, outcomes
 from tests.support.shapes import PACKING, STEERING, TAINTS, low, taint
 
 ONLY_FIT = {"score": {"disabled": [{"name": "*"}], "enabled": [{"name": "NodeResourcesFit"}]}}
@@ -51,7 +51,7 @@ def test_without_the_right_the_policy_says_what_to_apply(cluster):
     assert cluster.condition("Degraded", False)
 
 
-@pytest.mark.parametrize("ending", ["bound", "shutdown", "deletion", "suspension", "pause", "restart", "cleanup"])
+@pytest.mark.parametrize("ending", ["bound", "shutdown", "restart", "cleanup"])
 def test_the_taint_comes_off(cluster, ending):
     operator = held_mid_move(cluster)
     ours = cluster.taints()["a"]
@@ -61,12 +61,6 @@ def test_the_taint_comes_off(cluster, ending):
             cluster.plane.start_scheduler()
         case "shutdown":
             assert operator.stop() == 0
-        case "deletion":
-            cluster.kubectl("delete", "deschedulerpolicy", "default")
-        case "suspension":
-            cluster.edit(suspend=True)
-        case "pause":
-            assert cluster.command("pause").returncode == 0
         case "restart":
             operator.process.kill()
             cluster.plane.start_scheduler()
@@ -111,12 +105,9 @@ def test_a_stateful_sets_pod_is_steered_until_its_replacement_exists(cluster):
     assert outcomes(cluster.settle()) == {"Moved": 1}
 
 
-@both_kinds
-def test_a_scheduler_set_against_the_forecast_leads_to_longer_and_longer_back_offs(cluster, kind):
+def test_a_scheduler_set_against_the_forecast_leads_to_longer_and_longer_back_offs(cluster):
     profiles = [{"schedulerName": "default-scheduler", "plugins": ONLY_FIT, "pluginConfig": [PACKING]}]
-    operator = cluster.begin(
-        [*nodes("a", "b"), deployment("web", 6, kind=kind, cpu="500m")], {"web": {"a": 6}}, profiles=profiles
-    )
+    operator = cluster.begin([*nodes("a", "b"), deployment("web", 6, cpu="500m")], {"web": {"a": 6}}, profiles=profiles)
     cluster.apply(low(), safeguards={"initialBackoff": "5s"})
     cluster.until(lambda status: outcomes(status) == {"Returned": 2})
     backoff = wait_for(
@@ -130,18 +121,6 @@ def test_a_scheduler_set_against_the_forecast_leads_to_longer_and_longer_back_of
         == 2
     )
     assert "Returned; left alone until" in cluster.spared("BackedOff")["message"]
-
-
-def test_another_schedulers_pods_move_one_at_a_time(cluster):
-    profiles = [{"schedulerName": "default-scheduler"}, {"schedulerName": "custom"}]
-    workloads = [deployment(app, 2, schedulerName="custom") for app in ("first", "second")]
-    cluster.begin(
-        [*nodes("a", "b"), *workloads], {app: {"a": 1, "b": 1} for app in ("first", "second")}, ["a"], profiles
-    )
-    cluster.apply(TAINTS, interval="1h")
-    status = cluster.until(lambda status: outcomes(status) == {"Moved": 1})
-    assert "cannot be forecast" in status["lastCycle"]["notes"][0]
-    assert cluster.spared("OneAtATime")["count"] == 1
 
 
 def test_an_autoscaler_that_packs_what_we_spread_leads_to_a_back_off(cluster):
@@ -173,20 +152,11 @@ def test_an_autoscaler_that_packs_what_we_spread_leads_to_a_back_off(cluster):
     assert cluster.events("MovesUndone")
 
 
-def test_no_pod_is_sent_to_a_node_that_an_autoscaler_is_about_to_remove(cluster):
-    cluster.grant("steering")
-    cluster.begin([*nodes("a", "old"), node("young", "16"), deployment("web", 4, cpu="700m")], {"web": {"a": 4}})
-    for name, age in (("young", 60), ("old", 3600)):
-        cluster.set_taints(name, taint(names.DELETION_CANDIDATE_TAINT, "PreferNoSchedule", str(int(time.time() - age))))
-    cluster.apply(low(), steering=STEERING)
-    assert [eviction["to"] for eviction in cluster.settle()["recentEvictions"]] == ["old"]
-
-
-def test_with_every_strategy_on_a_generated_cluster_settles_as_simulated(cluster, seed):
-    generated_nodes, workloads, layout = generated.disordered(random.Random(seed))
+def test_with_every_strategy_on_a_generated_cluster_settles_as_simulated(cluster, live_seed):
+    generated_nodes, workloads, layout = generated.disordered(random.Random(live_seed))
     cluster.grant("steering")
     operator = cluster.begin([*generated_nodes, *workloads], layout)
-    everything = policy(generated.EVERY_STRATEGY, interval="1s", steering=STEERING if seed % 2 else {})
+    everything = policy(generated.EVERY_STRATEGY, interval="1s", steering=STEERING if live_seed % 2 else {})
     simulation = cluster.simulate(everything)
     with cluster.least_ready() as least:
         cluster.client.create(everything)

@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 
-import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -26,7 +25,6 @@ from tests.support.shapes import resource, taint
 OURS = f"/api/v1/namespaces/{names.PRODUCT}"
 PODS = "/api/v1/namespaces/default/pods"
 EVICTED = "descheduler_pods_evicted_total"
-both_kinds = pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
 _EMPTIED = (
     PATH,
     f"/apis/{names.API_VERSION}/namespaces/default/evictionrecords",

@@ -4,10 +4,11 @@ import math
 
 import pytest
 
+from descheduler_operator.cluster import names
 from descheduler_operator.engine.steps import Recheck, Send, Steer
 from descheduler_operator.sandbox.objects import node
 from tests.support.shapes import STEERING, TAINTS, high, low, on_nodes, taint
-from tests.support.virtual import Virtual
+from tests.support.virtual import Virtual, simulated
 from tests.support.world import NOW, World, retiring
 
 HOUR = 3600
@@ -125,3 +126,11 @@ def test_once_a_move_clashes_with_another_the_rest_are_checked_only_after_that_o
     assert [attempt.landed for attempt in virtual.history.attempts] == ["x"]
     virtual.run(60)
     assert virtual.outcomes == ["Moved"] * 5
+
+
+def test_no_pod_is_sent_to_a_node_that_an_autoscaler_is_about_to_remove():
+    def marked(name, cpu, age):
+        return node(name, cpu, taints=[taint(names.DELETION_CANDIDATE_TAINT, "PreferNoSchedule", str(int(NOW - age)))])
+
+    world = World("a", marked("old", "4", HOUR), marked("young", "16", 60)).run("web", {"a": 4}, cpu="700m")
+    assert [eviction.to for eviction in simulated(world, low(), steering=STEERING).evictions] == ["old"]

@@ -124,6 +124,19 @@ def test_a_higher_cure_takes_the_pod_from_a_light_node_to_one_that_stays():
     assert [(move.pod.node, move.expected) for move in plan.moves] == [("a2", ("b2",))]
 
 
+@pytest.mark.parametrize(("strayed", "expected"), [(True, "b-full"), (False, "b-light")])
+def test_a_pod_that_has_strayed_onto_a_light_node_draws_no_other_after_it(strayed, expected):
+    world = World(managed("a", zone="a"), managed("b-full", zone="b"), managed("b-light", zone="b"))
+    world.run("web", {"a": 2}).run("db", {"b-full": 1}, cpu="2").run("api", {"a": 2})
+    spec = wanting("Availability", "Cost") | {"steering": STEERING}
+    move = next(move for move in world.plan({}, **spec).moves if move.pod.name.startswith("api"))
+    starting = world.pod(move.pod.name)
+    starting["spec"]["nodeName"] = "b-light"
+    starting["status"] = {"phase": "Pending", "startTime": timestamp(NOW)}
+    world.history = with_sent(move, landed="b-light", in_vain=strayed)
+    assert [move.expected for move in world.plan({}, **spec).moves] == [(expected,)]
+
+
 def test_a_group_is_not_emptied_below_its_minimum():
     def freed_with(least):
         nodes = [f"work-{number}" for number in range(5)]

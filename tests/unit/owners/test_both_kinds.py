@@ -1,4 +1,4 @@
-"""The safeguards hold whether a pod is replaced at once or after it has stopped. Each has a live test of one kind."""
+"""The safeguards hold whether a pod is replaced at once or after it has stopped."""
 
 import pytest
 
@@ -51,7 +51,8 @@ def test_crash_loopers_are_restarted_a_few_a_cycle(kind):
 
 def test_the_last_ready_pod_stays_unless_the_policy_says_evict(kind):
     world = World(retiring("a"), "b").run("web", {"a": 1}, annotations={names.EVICT: "true"}, **kind)
-    assert reasons(world.plan(TAINTS)) == {"LastReadyPod": 1}
+    (spared,) = world.plan(TAINTS).spared
+    assert spared.refusal.reason == "LastReadyPod" and "singleReplica" in spared.refusal.reason.hint
     assert evicted(world.plan(TAINTS, safeguards={"singleReplica": "Evict"})) == ["web-0"]
 
 
@@ -81,7 +82,15 @@ def test_opt_outs_always_hold(kind, mark):
     assert (evicted(plan), reasons(plan)) == (["plain-0"], {"OptedOut": 1})
 
 
-@pytest.mark.parametrize("key", [names.UNSCHEDULABLE_TAINT, "ToBeDeletedByClusterAutoscaler"])
+@pytest.mark.parametrize(
+    "key",
+    [
+        names.UNSCHEDULABLE_TAINT,
+        "ToBeDeletedByClusterAutoscaler",
+        "node.cloudprovider.kubernetes.io/shutdown",
+        "node.cilium.io/agent-not-ready",
+    ],
+)
 def test_other_actors_taints_drain_nothing_unless_named(kind, key):
     world = World(node("a", taints=[taint(key)]), "b").run("web", {"a": 1, "b": 1}, **kind)
     assert reasons(world.plan(TAINTS)) == {"TaintOfAnotherActor": 1}
@@ -123,6 +132,16 @@ def test_a_replacement_that_is_never_scheduled_is_pending(kind):
     virtual.change_node("b", cordoned=True)
     virtual.run(200)
     assert virtual.outcomes == ["Pending"] and virtual.history.backoffs
+
+
+def test_a_replacement_that_is_never_created_fails(kind):
+    virtual = Virtual(one_on_each(kind, "web")).apply(TAINTS)
+    virtual.replies = [Reply(Answer.ACCEPTED)]
+    virtual.run(1)
+    virtual.cluster.pods.drop("default/web-0")
+    virtual.run(290)
+    (attempt,) = virtual.history.attempts
+    assert attempt.outcome == "Failed" and attempt.message.startswith("no replacement was created in time")
 
 
 def test_failures_in_three_workloads_halt_all_but_a_trial(kind):

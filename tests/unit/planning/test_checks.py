@@ -10,7 +10,7 @@ from descheduler_operator.planning.proposal import Decision
 from descheduler_operator.planning.reasons import Reason, Refusal
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.policy.status import timestamp
-from descheduler_operator.sandbox.objects import node, policy
+from descheduler_operator.sandbox.objects import job, node, policy
 from tests.support import shapes
 from tests.support.shapes import STEERING, TAINTS, high, low, resource, taint
 from tests.support.world import NOW, OFF, UNPACED, World, evicted, reasons
@@ -147,3 +147,23 @@ def test_a_pod_stays_when_its_owner_or_its_volumes_may_not_be_read():
     plan = world.plan(TAINTS, options=Options(forbidden=frozenset({"StatefulSet", "ReplicaSet", "PersistentVolume"})))
     assert (evicted(plan), reasons(plan)) == (["web-0"], {"CannotSee": 2})
     assert len(world.plan(TAINTS).moves) == 3
+
+
+def test_batch_work_and_unknown_owners_stay_unless_asked():
+    world = retiring().run("pg", {"a": 1, "b": 1}, kind="Database")
+    for app, annotations in (("batch", {}), ("willing", {names.EVICT: "true"})):
+        world.place(job(app, spec={"parallelism": 2}, annotations=annotations), {"a": 1, "b": 1})
+    plan = world.plan(TAINTS)
+    assert (evicted(plan), reasons(plan)) == (["willing-0"], {"BatchWork": 1, "UnknownOwner": 1})
+    assert len(world.plan(TAINTS, safeguards={"moveBatchPods": True, "extraOwnerKinds": ["Database"]}).moves) == 3
+    too_old = {"PodLifeTime": {"maxPodLifeTimeSeconds": 0, "labelSelector": shapes.selecting("batch")}}
+    assert evicted(world.plan(too_old)) == ["batch-0"]
+
+
+def test_another_schedulers_pods_move_one_at_a_time():
+    world = retiring()
+    for app in ("first", "second"):
+        world.run(app, {"a": 1, "b": 1}, schedulerName="custom")
+    plan = world.plan(TAINTS)
+    assert (evicted(plan), reasons(plan)) == (["first-0"], {"OneAtATime": 1})
+    assert "cannot be forecast" in plan.notes[0].message

@@ -93,3 +93,12 @@ def test_a_budget_holds_a_surge_only_if_one_more_pod_would_not_satisfy_it(health
     status = {"disruptionsAllowed": 0, "currentHealthy": healthy, "desiredHealthy": 2}
     world = web({"a": 1, "b": 1}, others=[shapes.budget("web", status=status)])
     assert surges(world.plan(TAINTS, safeguards=ALWAYS)) == planned
+
+
+def test_a_stateful_sets_only_pod_stays():
+    plan = (
+        World(retiring("a"), "b")
+        .run("db", {"a": 1}, kind="StatefulSet")
+        .plan(TAINTS, safeguards={"singleReplica": "Surge"})
+    )
+    assert reasons(plan) == {"SurgeUnsafe": 1} and "a StatefulSet" in plan.spared[0].refusal.detail

@@ -190,3 +190,11 @@ def test_it_frees_nearly_what_an_integer_program_does_with_as_many_evictions(min
     assert evictions and not moved_twice
     assert worth >= optimum.OF_THE_OPTIMUM * most_worth(layout, evictions).bound
     assert minimum or worth >= optimum.OF_THE_UNLIMITED * most_worth(layout).bound
+
+
+def test_it_starts_on_no_node_that_it_cannot_finish():
+    world = World("a", "b", "c").run("web", {"a": 4, "b": 1, "c": 1}, cpu="500m").run("solo", {"b": 1})
+    world.run("wide", {"a": 1, "c": 1}, memory="9Gi").run("ballast", {"b": 1}, memory="8Gi", cpu=None)
+    plan = world.plan(high(), steering=STEERING)
+    held = {each.node: (each.pod, each.refusal.reason) for each in plan.held_nodes}
+    assert not plan.moves and held == {"b": ("default/solo-0", "LastReadyPod"), "c": ("default/wide-1", "NoPlace")}

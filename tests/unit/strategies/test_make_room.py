@@ -13,9 +13,10 @@ from descheduler_operator.planning.context import Options
 from descheduler_operator.policy.faults import read_resource
 from descheduler_operator.sandbox.objects import node, policy
 from tests.bench import optimum
-from tests.bench.optimum_clusters import Size, crowded
+from tests.bench.optimum_clusters import GPU, Size, crowded
 from tests.bench.optimum_programs import fewest_evictions
 from tests.support.shapes import STEERING, apart, on_nodes
+from tests.support.virtual import simulated
 from tests.support.world import NOW, UNPACED, World, evicted
 
 ROOM = {"MakeRoomForPendingPods": {}}
@@ -207,3 +208,18 @@ def test_a_waiting_pod_of_a_size_of_its_own_keeps_no_list_of_all_nodes():
             tracemalloc.stop()
 
     assert (bytes_to_plan(25) - bytes_to_plan(5)) / 20 < 80 * 500  # such a list takes 170 bytes a node
+
+
+def test_room_is_made_for_a_pod_that_wants_four_gpus():
+    def gpus(number):
+        return {"container": {"resources": {"limits": {GPU: str(number)}, "requests": {GPU: str(number)}}}}
+
+    world = World(*(node(name, resources={GPU: "4"}) for name in "abcd"))
+    world.run("train", dict.fromkeys("abcd", 3), **gpus(1)).run("big", {"": 1}, **gpus(4))
+    result = simulated(world, ROOM, steering=STEERING, safeguards={"maxUnavailablePerWorkload": 1})
+    assert (len(result.evictions), result.after.unscheduled) == (3, [])
+
+
+def test_no_room_is_made_when_the_displaced_pods_have_nowhere_to_go():
+    plan = World("a", "b").run("web", {"a": 1, "b": 1}, cpu="2500m").run("big", {"": 1}, cpu="3").plan(ROOM)
+    assert (plan.moves, [each.state for each in plan.waiting_pods]) == ([], ["OutOfReach"])

@@ -118,3 +118,25 @@ def test_emptying_stops_when_the_node_becomes_kept():
     world.resources[0] = kept("a")
     later = world.plan(high(), steering=STEERING)
     assert (later.moves, later.goals) == ([], [])
+
+
+def test_each_pool_is_balanced_by_its_own_thresholds_and_owner_kinds():
+    kinds = {"strict": "ReplicaSet", "lax": "ReplicaSet", "stateful": "StatefulSet"}
+    world = World(*(node(f"{pool}{n}", labels={"pool": pool}) for pool in kinds for n in (1, 2)))
+    mesh = [{"name": "mesh", "emptyDir": {}}, {"name": "shm", "emptyDir": {"medium": "Memory"}}]
+    for pool, kind in kinds.items():
+        world.run(pool, {f"{pool}1": 4}, kind=kind, cpu="700m", nodeSelector={"pool": pool}, volumes=mesh)
+    overlooked = {"PodsWithLocalStorage": {"ignoredVolumeNames": ["mesh"], "ignoreMemoryBacked": True}}
+
+    def plan(pool, target):
+        strategy = low(20, target, nodeSelector=f"pool={pool}", ownerKinds={"include": ["ReplicaSet"]})
+        return world.plan(strategy | {"DefaultEvictor": {"podProtections": {"config": overlooked}}})
+
+    assert (evicted(plan("strict", 60)), evicted(plan("lax", 90))) == (["strict-0"], [])
+    assert reasons(plan("stateful", 60)) == {"NotSelected": 4}
+
+
+def test_a_node_whose_pods_cannot_go_lists_each_with_its_own_reason():
+    world = World(node("a", "8"), "b").run("large", {"a": 2}, cpu="2500m").run("solo", {"a": 1}, cpu="500m")
+    world.run("fond", {"a": 2}, cpu="500m", nodeSelector={names.HOSTNAME: "a"})
+    assert reasons(world.plan(low())) == {"NoGain": 2, "LastReadyPod": 1, "NoPlace": 2}
