@@ -52,7 +52,7 @@ class Planner:
         return decision
 
     def sound_out(self, proposal: Proposal) -> Decision:
-        """As `propose`, but a proposal that passes leaves no mark."""
+        """As `propose`, but a proposal that passes is neither booked nor traced."""
         candidate, passed = Candidate(self._turn, proposal), list[str]()
         if (refusal := self._pass_through(self._checks, candidate, passed).refusal) is None:
             return _YES

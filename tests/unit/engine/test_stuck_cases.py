@@ -16,8 +16,8 @@ from tests.support.world import NOW, World
 def test_nothing_is_evicted_and_the_pods_are_given_a_reason(path):
     case, world = yaml.safe_load(path.read_text()), World()
     for each in case["objects"]:
-        if layout := case["layout"].get(each["metadata"]["name"]) if "template" in each["spec"] else None:
-            world.place(each, layout)
+        if "template" in each["spec"]:
+            world.place(each, case["layout"][each["metadata"]["name"]])
         else:
             world.add(each)
     for node, taints in case.get("lateTaints", {}).items():
