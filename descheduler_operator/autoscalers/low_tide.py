@@ -5,10 +5,11 @@ that it would take the most evictions to empty. Ranks and moves both draw pods t
 """
 
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.autoscalers.base import tenant_slots
 from descheduler_operator.autoscalers.model import autoscalers_in
@@ -45,7 +46,7 @@ class Tides:
         tenants = snapshot.derived(tenant_slots)
         self._room = np.array([nodes.allocatable(resource) for resource in _RESOURCES]) - self._held_by(~tenants)
         self._tenants_now = self._held_by(tenants)[0]
-        self._lasting = tenants & (pods.column(lambda template: template.is_batch) == 0)
+        self._lasting = tenants & (pods.column([template.is_batch for template in pods.by_template]) == 0)
         self.as_ranked = cache(lambda now: self.without(surplus_replicas(snapshot, now), now))
         self.sure_to_stay = cache(self._kept_or_pinned)
 

@@ -1,9 +1,9 @@
 """Who manages each node, whether it would go once empty, whether it is about to, and which nodes are on their way."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.autoscalers import cluster_autoscaler, karpenter
 from descheduler_operator.autoscalers.base import Pool

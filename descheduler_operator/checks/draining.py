@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import cast
 
+from msgspec.structs import replace
+
 from descheduler_operator.checks import landing, limits, order, surges
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.ledger.history import Intent
@@ -43,9 +45,9 @@ def _waiving(check: Check, candidate: Candidate) -> Iterator[Refusal | Charge]:
             candidate.surge &= reason is not Reason.SURGE_UNSAFE
         elif isinstance(finding, Charge) and reason is Reason.DISRUPTION_BUDGET and not candidate.surge:
             why = _why_no_handover(candidate)
-            yield finding._replace(refusal=Refusal(reason, f"{finding.refusal.detail}; no handover, since {why}"))
+            yield replace(finding, refusal=Refusal(reason, f"{finding.refusal.detail}; no handover, since {why}"))
         elif isinstance(finding, Charge):
-            yield finding._replace(allowed=1) if _needs_a_gap(finding, candidate) else finding
+            yield replace(finding, allowed=1) if _needs_a_gap(finding, candidate) else finding
         else:  # a drain does not sit out a team's protected hours, so its forecast must not leap over them
             yield finding if reason in PACING else Refusal(reason, finding.detail)
 

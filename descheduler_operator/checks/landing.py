@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from descheduler_operator.checks import probes
-from descheduler_operator.cluster.nodes import Mask
+from descheduler_operator.cluster.nodes import Mask, overlap
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.ledger.history import Intent
 from descheduler_operator.planning.candidate import Candidate, Landing
@@ -94,7 +94,7 @@ def by_fit_alone(view: View, pod: Pod, needs: list[Mask], receivers: Mask) -> La
     others = receivers & ~view.nodes.named([pod.node])
     feasible = fit(moment) & others
     for nodes in needs:
-        if not (feasible & nodes).any():
+        if not overlap(feasible, nodes):
             return Refusal(Reason.NO_GAIN if feasible.any() else Reason.NO_PLACE, why_unfit(moment, others & nodes))
     return Landing(booked=roomiest(moment, feasible & needs[0]))
 
@@ -164,7 +164,7 @@ class _Approach:
     def _move_to(self, others: Mask) -> Landing | Refusal:
         proposal = self._proposal
         needed, feasible = self._needed_of(others), self._forecaster.feasible
-        if not (needed & feasible).any():
+        if not overlap(needed, feasible):
             return self._without_a_place(others, needed)
         wanted = others if proposal.gain is None else others & proposal.gain
         turn, unharmed = self._candidate.turn, others | self._view.nodes.named([self._pod.node])
@@ -172,7 +172,7 @@ class _Approach:
             () if proposal.breaks_hard_rule else turn.ranking.harms(self._pod, turn.step, turn.asker)
         ):
             wanted, unharmed = wanted & ~harmed, unharmed & ~harmed
-            if not (wanted & feasible).any():
+            if not overlap(wanted, feasible):
                 return Refusal(Reason.CONFLICT, concern)
         if self._blind:
             return Landing(
@@ -259,10 +259,10 @@ class _Approach:
         if new_node_would_do and self._view.safeguards.assume_node_provisioning and not strays:
             return Landing(provisioning=True)
         if self._forecast_limit.is_short:
-            fits_another = (others & self._forecaster.feasible).any()
+            fits_another = overlap(others, self._forecaster.feasible)
             return self._for_its_replicas_too(Refusal(Reason.NO_GAIN if fits_another else Reason.NO_PLACE))
         closed = ~others & ~self._view.nodes.named([self._pod.node])
-        fits_another = (others & self._forecaster.feasible).any()
+        fits_another = overlap(others, self._forecaster.feasible)
         if (would_do := self._needed_of(closed) & self._forecaster.feasible).any():
             return Refusal(
                 Reason.NO_GAIN if fits_another else Reason.NO_PLACE, self._view.destinations.why_closed(would_do)

@@ -35,12 +35,14 @@ def _trial_in(namespace: str, history: History) -> Charge:
 
 def limits(candidate: Candidate) -> Iterator[Charge]:
     spec, step, pod = candidate.view.spec, candidate.turn.step, candidate.pod
-    yield Charge(("total", ""), spec.max_no_of_pods_to_evict_total, Refusal(Reason.TOTAL_LIMIT))
-    yield Charge(("node", pod.node), spec.max_no_of_pods_to_evict_per_node, Refusal(Reason.NODE_LIMIT))
-    if isinstance(step.args, LowNodeUtilization):
-        yield Charge(("step", f"{step.key} {pod.node}"), step.args.eviction_limits.node, Refusal(Reason.NODE_LIMIT))
-    limit = spec.max_no_of_pods_to_evict_per_namespace
-    yield Charge(("namespace", pod.namespace), limit, Refusal(Reason.NAMESPACE_LIMIT))
+    if (total := spec.max_no_of_pods_to_evict_total) is not None:
+        yield Charge(("total", ""), total, Refusal(Reason.TOTAL_LIMIT))
+    if (per_node := spec.max_no_of_pods_to_evict_per_node) is not None:
+        yield Charge(("node", pod.node), per_node, Refusal(Reason.NODE_LIMIT))
+    if isinstance(step.args, LowNodeUtilization) and (of_the_step := step.args.eviction_limits.node) is not None:
+        yield Charge(("step", f"{step.key} {pod.node}"), of_the_step, Refusal(Reason.NODE_LIMIT))
+    if (per_namespace := spec.max_no_of_pods_to_evict_per_namespace) is not None:
+        yield Charge(("namespace", pod.namespace), per_namespace, Refusal(Reason.NAMESPACE_LIMIT))
 
 
 def availability(candidate: Candidate) -> Iterator[Charge]:

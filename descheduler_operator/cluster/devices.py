@@ -6,10 +6,10 @@ The fit test, the overlay and packing then count devices as they count cores, an
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from msgspec.structs import replace
+from propcache import cached_property
 
 from descheduler_operator.cluster import names, wire
 from descheduler_operator.cluster.device_groups import DeviceId, Groups, Want, want_of

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain, zip_longest
 from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from propcache import cached_property
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.records import Node
@@ -20,6 +21,10 @@ Indices = NDArray[np.intp]
 Figures = NDArray[np.float64]
 Result = TypeVar("Result")
 _MOST_BYTES_A_CACHE = 16 * 2**20
+
+
+def overlap(some: Mask, others: Mask) -> bool:
+    return bool(np.count_nonzero(some & others))  # a third of the time of `any`
 
 
 class Domains(NamedTuple):
@@ -92,7 +97,9 @@ class NodeTable:
 
     def named(self, node_names: Iterable[str]) -> Mask:
         mask = self.nowhere.copy()
-        mask[[self.index[name] for name in node_names if name in self.index]] = True
+        for name in node_names:
+            if name in self.index:
+                mask[self.index[name]] = True
         return mask
 
     def names_of(self, mask: Mask) -> list[str]:

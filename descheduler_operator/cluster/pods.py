@@ -1,12 +1,13 @@
 """The pods, indexed. A pod's slot is its place in `records`, and in every array about pods."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import cache, cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import chain, repeat
 from operator import attrgetter
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster.nodes import Figures, Indices, NodeTable
 from descheduler_operator.cluster.records import FINISHED, Pod
@@ -78,10 +79,11 @@ class PodTable:
 
     def holding(self, resource: str) -> Figures:
         """How much of it each pod holds."""
-        return self.column(lambda template: template.holds.get(resource, 0))
+        return self.column([template.holds.get(resource, 0) for template in self.by_template])
 
-    def column(self, figure: Callable[[Template], float]) -> Figures:
-        return np.array([figure(template) for template in self.by_template], np.float64)[self._template_number]
+    def column(self, figures: Sequence[float]) -> Figures:
+        """By slot, given a figure for each of `by_template`."""
+        return np.array(figures, np.float64)[self._template_number]
 
     @cached_property
     def by_namespace(self) -> dict[str, list[Template]]:

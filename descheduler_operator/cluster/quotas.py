@@ -3,9 +3,9 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 
 import msgspec
+from propcache import cached_property
 
 from descheduler_operator.cluster import wire
 from descheduler_operator.cluster.device_groups import class_of

@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache
 from itertools import chain
 from typing import Any, TypeVar, cast
+
+from propcache import cached_property
 
 from descheduler_operator.cluster import selectors, wire
 from descheduler_operator.cluster.controllers import Controller

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 
 import msgspec
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster import names, selectors, wire
 from descheduler_operator.cluster.kinds import Records
@@ -211,7 +212,8 @@ class Storage:
                     free[self._nodes.index[name]] = entry.allocatable.count
         for nodes in self.attached[driver].values():
             free[list(nodes)] -= 1
-        return free, self._pods.column(lambda t: len(self.attachments(t).get(driver, ())) if t.volumes else 0)
+        needs = [len(self.attachments(t).get(driver, ())) if t.volumes else 0 for t in self._pods.by_template]
+        return free, self._pods.column(needs)
 
     @cached_property
     def users(self) -> dict[str, list[tuple[Template, bool]]]:

@@ -4,7 +4,9 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
+
+from propcache import cached_property
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.controllers import Controller
@@ -26,7 +28,7 @@ class Workload:
     desired: int
     records: Records = field(repr=False)
 
-    @property
+    @cached_property
     def key(self) -> str:
         return workload_key(self.namespace, self.owner)
 
@@ -107,17 +109,24 @@ class Workloads:
     def __init__(self, records: Records, pods: PodTable) -> None:
         self._records, self._pods = records, pods
         self._known: dict[str, Workload] = {}
-        self.of = cache(self._of)
+        self.of, self._direct_owners = cache(self._of), cache(self._find_direct_owners)
 
     @cached_property
-    def _direct_owners(self) -> dict[str, list[str]]:
-        """For each workload, the UID of each of its ReplicaSets or Jobs."""
-        uids, pods = defaultdict(list), self._pods.records
+    def _a_pod_of_each_owner(self) -> dict[str, list[Pod]]:
+        """By namespace."""
+        by_namespace, pods = defaultdict(list), self._pods.records
         for uid, slots in self._pods.by_owner.items():
             for slot in slots:
                 if (pod := pods[slot]).owners[0].uid == uid:
-                    uids[workload_key(pod.namespace, top_owner(self._records, pod))].append(uid)
+                    by_namespace[pod.template.namespace].append(pod)
                     break
+        return by_namespace
+
+    def _find_direct_owners(self, namespace: str) -> dict[str, list[str]]:
+        """For each workload, the UID of each of its ReplicaSets or Jobs."""
+        uids = defaultdict(list)
+        for pod in self._a_pod_of_each_owner.get(namespace, ()):
+            uids[workload_key(namespace, top_owner(self._records, pod))].append(pod.owners[0].uid)
         return uids
 
     def _family(self, uid: str) -> list[Pod]:
@@ -127,7 +136,7 @@ class Workloads:
         owner = top_owner(self._records, pod)
         key = workload_key(pod.namespace, owner)
         if key not in self._known:
-            families = list(map(self._family, self._direct_owners.get(key, ()))) or [[pod]]
+            families = list(map(self._family, self._direct_owners(pod.namespace).get(key, ()))) or [[pod]]
             controller = controller_of(self._records, pod.namespace, owner)
             desired = controller.desired if controller else None
             if desired is None:

@@ -1,9 +1,9 @@
 """What a concern is: one thing that can be wrong with a cluster, and its cure."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.records import Pod

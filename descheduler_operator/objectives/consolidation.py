@@ -1,9 +1,10 @@
 """Empties nodes, over as many cycles as that takes. It plans whole nodes: half an emptied node saves nothing."""
 
 from collections.abc import Callable, Iterable
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.autoscalers.base import tenant_slots
 from descheduler_operator.autoscalers.model import autoscalers_in

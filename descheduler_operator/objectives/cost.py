@@ -1,9 +1,10 @@
 """The objective Cost: no node stays in use whose pods fit elsewhere, and which an autoscaler would then remove."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.autoscalers.low_tide import LowTide, low_tide_in
 from descheduler_operator.autoscalers.model import autoscalers_in

@@ -1,9 +1,9 @@
 """Pods that someone else's drain cannot move safely. Only a surge cures these."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.cluster.nodes import Mask

@@ -1,10 +1,10 @@
 """Where an autoscaler has packed a zone full, a pod that may run anywhere gives way to one that needs that zone."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import islice
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.autoscalers.low_tide import low_tide_in
 from descheduler_operator.cluster.nodes import Mask

@@ -1,7 +1,8 @@
 """The objective Load: no node is hot. It has one threshold, and any node that stays below it may take a pod."""
 
 from collections.abc import Iterator
-from functools import cached_property
+
+from propcache import cached_property
 
 from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.cluster.nodes import Figures, Mask

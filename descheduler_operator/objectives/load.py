@@ -1,12 +1,13 @@
 """Nodes that carry too much, by what is requested or by what is used."""
 
 from collections.abc import Callable
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster import names
-from descheduler_operator.cluster.nodes import Figures, Mask
+from descheduler_operator.cluster.nodes import Figures, Mask, overlap
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.usage import Readings
 from descheduler_operator.ledger.goals import Relief
@@ -148,7 +149,7 @@ class Overload(Concern):
         return {name: self._load.size_on_arrival(pod, name) for name in self.bands.resources}
 
     def _ask(self, ask: Callable[[Proposal], Decision], pod: Pod, gain: Mask, destinations: Mask) -> Decision:
-        if not (gain & destinations).any():
+        if not overlap(gain, destinations):
             too_large = Refusal(Reason.NO_GAIN, "it would take each destination over target")
             return self.planner.spare(pod, too_large) if self._may_move(pod) else self.planner.may_move(pod)
         reason, figures = self._description(self.view.changes, self.view.node_of(pod))

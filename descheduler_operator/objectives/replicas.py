@@ -1,9 +1,10 @@
 """Workloads that have every replica on one node, or in one zone."""
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Domains, Figures, Indices

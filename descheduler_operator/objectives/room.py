@@ -1,7 +1,9 @@
 """The objective Room, which is MakeRoomForPendingPods too: no pod waits that a few moves would let in."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
+
+from propcache import cached_property
 
 from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.cluster.records import Pod

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import reduce
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster.nodes import Indices
 from descheduler_operator.cluster.templates import Spread, Template
@@ -25,9 +26,15 @@ class Skew:
         slots = view.snapshot.pods.matching(template.namespace, constraint.selector)
         return cls(constraint, layout, slots, layout.counts(view.settled(slots)))
 
-    @cached_property
+    @property
     def sizes(self) -> Indices:
         return self.counts[self.topology.present]
+
+    @cached_property
+    def _tally(self) -> dict[int, int]:
+        """How many domains have each number of pods. Even among thousands of domains there are only a few."""
+        domains = np.bincount(self.sizes)
+        return {size: int(domains[size]) for size in domains.nonzero()[0].tolist()}
 
     @property
     def lacks_domains(self) -> bool:
@@ -35,8 +42,7 @@ class Skew:
 
     @cached_property
     def value(self) -> int:
-        sizes = self.sizes
-        return int(sizes.max() - (0 if self.lacks_domains else sizes.min())) if sizes.size else 0
+        return max(self._tally) - (0 if self.lacks_domains else min(self._tally)) if self._tally else 0
 
     @property
     def violated(self) -> bool:
@@ -50,20 +56,18 @@ class Skew:
         """The sizes that the smallest domain can have once the constraint holds, with so many more pods."""
         if self.lacks_domains:
             return range(1)
-        mean = (int(self.sizes.sum()) + joining) / self.sizes.size
-        return range(
-            max(int(self.sizes.min()) - 1, 0, math.ceil(mean) - self.constraint.max_skew), math.floor(mean) + 1
-        )
+        mean = (sum(size * domains for size, domains in self._tally.items()) + joining) / self.topology.present.size
+        return range(max(min(self._tally) - 1, 0, math.ceil(mean) - self.constraint.max_skew), math.floor(mean) + 1)
 
-    def _misfit(self, sizes: Indices, floor: int) -> tuple[int, int]:
+    def _misfit(self, floor: int) -> tuple[int, int]:
         """How many pods the small domains lack, and how many the large ones have too many."""
-        return int(np.maximum(floor - sizes, 0).sum()), int(
-            np.maximum(sizes - floor - self.constraint.max_skew, 0).sum()
-        )
+        ceiling, sizes = floor + self.constraint.max_skew, self._tally.items()
+        lacking = sum((floor - size) * domains for size, domains in sizes if size < floor)
+        return lacking, sum((size - ceiling) * domains for size, domains in sizes if size > ceiling)
 
     @cached_property
     def moves_needed(self) -> int:
-        return min(max(self._misfit(self.sizes, floor)) for floor in self._floors()) if self.violated else 0
+        return min(max(self._misfit(floor)) for floor in self._floors()) if self.violated else 0
 
     def progress(self, source: int) -> Indices:
         """By node, how many fewer moves are needed once a selected pod has gone there from `source`."""
@@ -77,13 +81,13 @@ class Skew:
         if not layout.present.size:
             return np.zeros(layout.eligible.size, np.intp)
         counts[domain] -= is_counted
-        needed = []
+        left, needed = int(counts[domain]), []
         for floor in self._floors(joining=not is_counted):
-            lacking, surplus = self._misfit(counts[layout.present], floor)
-            needed.append(
-                np.maximum(lacking - (counts < floor), surplus + (counts >= floor + self.constraint.max_skew))
-            )
-        by_domain = self.moves_needed - np.min(needed, axis=0)
+            (lacking, surplus), ceiling = self._misfit(floor), floor + self.constraint.max_skew
+            lacking += is_counted and left < floor
+            surplus -= is_counted and left >= ceiling
+            needed.append(np.maximum(lacking - (counts < floor), surplus + (counts >= ceiling)))
+        by_domain = self.moves_needed - reduce(np.minimum, needed)
         # Landing outside every domain would only hide the pod from the count.
         return np.where(layout.eligible, by_domain[layout.domains.of_node], -int(is_counted))
 

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, cached_property, reduce
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster import selectors
 from descheduler_operator.cluster.nodes import Figures, Mask, NodeTable

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Figures, Mask
@@ -81,7 +82,7 @@ class Taints(PodConcern):
         )
 
     def change(self, pod: Pod) -> Figures | None:
-        if not self._tainted.any() or not self.scope.selects(pod):
+        if not np.count_nonzero(self._tainted) or not self.scope.selects(pod):
             return None
         violated = self._violated_on(pod.template.tolerations)
         return np.where(violated, 1.0, -float(violated[self.view.node_of(pod)]))

@@ -1,7 +1,8 @@
 """What ResourceQuotas do to a replacement: they refuse it, or make it wait for the old pod's share."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from descheduler_operator.cluster import quotas
 from descheduler_operator.cluster.objects import Quota

@@ -1,10 +1,11 @@
 """The answers that every kind of owner gives, and what is assumed of an owner that we cannot read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
+
+from msgspec import Struct
+from propcache import cached_property
 
 from descheduler_operator.cluster import names, replacements, wire
 from descheduler_operator.cluster.controllers import Controller
@@ -47,8 +48,7 @@ class Cost(NamedTuple):
     why: str
 
 
-@dataclass(frozen=True, slots=True)
-class Succession:
+class Succession(Struct, frozen=True):
     """What follows if a pod is evicted now."""
 
     outlook: Outlook

@@ -1,6 +1,6 @@
 """Jobs. An evicted pod is a failed pod, unless the Job's podFailurePolicy says otherwise."""
 
-from functools import cached_property
+from propcache import cached_property
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.controllers import FailureRule, Job

@@ -1,8 +1,9 @@
 """The questions that planning, follow-up and simulation ask about owners."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from descheduler_operator.cluster.kinds import Records, Unreadable
 from descheduler_operator.cluster.quotas import Quotas

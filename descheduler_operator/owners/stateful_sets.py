@@ -1,6 +1,6 @@
 """StatefulSets. The replacement has the old pod's name, so it is made only when that pod is gone."""
 
-from functools import cached_property
+from propcache import cached_property
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.controllers import StatefulSet

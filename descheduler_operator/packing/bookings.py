@@ -64,7 +64,7 @@ class Packing:
         self.items: list[Item] = []
         self.place: Indices = np.zeros(0, np.intp)
         self.effort = 0  # grows with the work done, so that a search can be bounded without a clock
-        self._devices, self._has_devices = devices, bool(devices.rows.any())
+        self._company, self._device_rows = devices.company, np.flatnonzero(devices.rows).tolist()
         self._sizes = np.zeros((len(room), 0))
         self._groups: Indices = np.zeros(0, np.intp)
         self._scale = np.ones(len(room))
@@ -182,15 +182,15 @@ class Packing:
 
     def strands_a_device(self, item: int, room: Figures) -> Mask:
         """Whether landing in each column of `room` would leave a free device too little beside it."""
-        if not self._has_devices:
-            return np.zeros(room.shape[1], np.bool_)
-        rows, company = self._devices
-        left = room - self.items[item].size[:, None]
-        strands: Mask = np.logical_or.reduce(left[rows] > 0) & ~holds(left, company) & holds(room, company)
+        size, strands = self.items[item].size, np.zeros(room.shape[1], np.bool_)
+        for row in self._device_rows:
+            strands |= room[row] > size[row]
+        if np.count_nonzero(strands):
+            strands &= ~holds(room, size + self._company) & holds(room, self._company)
         return strands
 
     def needs_a_device(self, item: int) -> bool:
-        return self._has_devices and bool(self.items[item].size[self._devices.rows].any())
+        return any(self.items[item].size[row] for row in self._device_rows)
 
     def harmless(self, item: int) -> Mask:
         """The nodes on which the pod can land and leave every other pod a place, if need be by trading with one."""
@@ -206,9 +206,10 @@ class Packing:
         harmless[home] = True
         return harmless
 
-    def _takes(self, item: int, room: Figures) -> Mask:
-        takes = holds(room, self.items[item].size)
-        if self._has_devices and not self.needs_a_device(item):
+    def _takes(self, item: int, room: Figures, among: Mask) -> Mask:
+        """Which of these columns of `room` can take the pod. Only one with a free device could strand it."""
+        takes = among & holds(room, self.items[item].size)
+        if not self.needs_a_device(item) and any(np.count_nonzero(room[row] * takes) for row in self._device_rows):
             takes &= ~self.strands_a_device(item, room)
         return takes
 
@@ -223,7 +224,7 @@ class Packing:
     def _book_the_best_gap(self, item: int) -> bool:
         """The gap that is most like the pod in shape, so that no resource is left behind another. Then the least."""
         self.effort += 1
-        nodes = np.flatnonzero(self._takes(item, self.room) & self.suitable(item))
+        nodes = np.flatnonzero(self._takes(item, self.room, self.suitable(item)))
         if not nodes.size:
             return False
         gaps, size = self.room.take(nodes, axis=1) * self._scale[:, None], self.items[item].size * self._scale
@@ -237,7 +238,7 @@ class Packing:
         self.effort += 3
         others, room = self._room_without_each()
         gaps, sizes = self.room.compress(self.is_open, axis=1), self._sizes  # indexing would be far slower, by column
-        others = others[self._takes(item, room) & self.suitable(item)[self.place[others]]]
+        others = others[self._takes(item, room, self.suitable(item)[self.place[others]])]
         others = others[(sizes.take(others, axis=1) <= gaps.max(axis=1, initial=0)[:, None]).all(axis=0)]
         others = others[np.argsort(self._scale @ sizes.take(others, axis=1), kind="stable")[:_MOST_SWAPS]]
         has_a_gap = np.logical_and.reduce(sizes.take(others, axis=1)[:, :, None] <= gaps[:, None, :]).any(axis=1)
@@ -256,7 +257,7 @@ class Packing:
         self.effort += 3
         lighter = np.flatnonzero((self.place != NOWHERE) & (self._scale @ self._sizes < self._weight(item) * 0.999))
         theirs = np.array([np.bincount(self.place[lighter], row, self.is_open.size) for row in self._sizes[:, lighter]])
-        possible = self._takes(item, self.room + theirs) & self.suitable(item) & theirs.any(axis=0)
+        possible = self._takes(item, self.room + theirs, self.suitable(item) & theirs.any(axis=0))
         size = self.items[item].size
         lacking = self._scale @ np.maximum(size[:, None] - self.room, 0)
         possible &= lacking > 0
@@ -264,7 +265,7 @@ class Packing:
             return []
         node = int(np.argmin(np.where(possible, lacking, np.inf)))
         pushed = []
-        while not self._takes(item, self.room[:, [node]])[0]:
+        while not self._takes(item, self.room[:, [node]], possible[[node]])[0]:
             pushed.append(self._best_to_push(lighter[self.place[lighter] == node], size - self.room[:, node]))
             self.release(pushed[-1:])
         self.book(item, node)

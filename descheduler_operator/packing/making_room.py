@@ -1,10 +1,12 @@
 """Places for waiting pods. A place is on one node, and its pods are chosen once. Any waiting pod may take it."""
 
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
+from propcache import cached_property
 
 from descheduler_operator.cluster.nodes import Figures
 from descheduler_operator.cluster.records import Pod

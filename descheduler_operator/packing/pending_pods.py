@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Domains, Figures, Indices, Mask, NodeTable

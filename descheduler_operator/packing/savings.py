@@ -1,8 +1,7 @@
 """What consolidation has bought. A freed node saves nothing until it is removed, and then only until one is added."""
 
-from functools import cached_property
-
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.autoscalers.base import Pool, tenant_slots
 from descheduler_operator.autoscalers.model import autoscalers_in

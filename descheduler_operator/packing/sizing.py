@@ -1,9 +1,10 @@
 """Turns the cluster and its pods into the figures that packing works on."""
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Figures, Mask

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
+from propcache import cached_property
 
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.workloads import Workload
@@ -27,7 +29,7 @@ from descheduler_operator.scheduler.forecast import Forecaster
 _MOST_FORECAST_MOVES = 2000
 
 
-class Charge(NamedTuple):
+class Charge(Struct, frozen=True):
     """One unit of an allowance that the eviction would spend, and what to say if none is left."""
 
     key: tuple[str, str]

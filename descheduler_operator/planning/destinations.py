@@ -1,6 +1,6 @@
 """Which nodes a pod may be moved to, and why not to the others."""
 
-from functools import cached_property
+from propcache import cached_property
 
 from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.autoscalers.upgrades import next_in_line

@@ -1,15 +1,15 @@
 """The work that was begun before this plan. It is the only part of planning that reads an Attempt."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+
+from msgspec import Struct
+from propcache import cached_property
 
 from descheduler_operator.ledger.history import Attempt, History, Intent
 from descheduler_operator.planning.plan import Move, Plan
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Flight:
+class Flight(Struct, frozen=True, kw_only=True):
     """An eviction that the history remembers, or that an earlier policy has just planned."""
 
     policy: str

@@ -1,9 +1,9 @@
 """What one step of a policy carries from cycle to cycle, and what it tells the user."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 from msgspec.structs import replace
+from propcache import cached_property
 
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.ledger.goals import Goal, Savings

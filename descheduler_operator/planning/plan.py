@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from msgspec import Struct
+
 from descheduler_operator.cluster.records import Pod
 from descheduler_operator.cluster.workloads import Workload
 from descheduler_operator.ledger.goals import Goal, Savings
@@ -57,8 +59,7 @@ class Move:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Spared:
+class Spared(Struct, frozen=True):
     pod: Pod
     profile: str
     strategy: str

@@ -1,8 +1,9 @@
 """What a strategy hands to the planner, and what it gets back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from descheduler_operator.cluster.nodes import Mask
 from descheduler_operator.cluster.records import Pod
@@ -14,11 +15,10 @@ def is_unready(pod: Pod) -> bool:
     return not pod.ready
 
 
-@dataclass(frozen=True, slots=True)
-class Proposal:
+class Proposal(Struct, frozen=True):
     pod: Pod
     reason: str
-    figures: dict[str, float] = field(default_factory=dict)
+    figures: dict[str, float] = {}
     intent: Intent = Intent.MOVE
     gain: Mask | None = None  # the nodes on which landing reduces the problem; None means any other node
     second_best: Mask | None = None  # no forecast counts on these, but a pod that lands there has not moved in vain
@@ -31,8 +31,7 @@ class Proposal:
     is_ailing: Callable[[Pod], bool] = is_unready  # for a restart: the symptom by which a faulty host is told
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(Struct, frozen=True):
     """The planner's answer. It is true when the answer is yes."""
 
     refusal: Refusal | None = None

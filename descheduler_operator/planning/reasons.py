@@ -1,8 +1,9 @@
 """Why a pod was left where it is. Status, events, metrics, logs and the CLI share these names."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NoReturn, Self
+
+from msgspec import Struct
 
 EVICTOR = "DefaultEvictor's"
 
@@ -276,8 +277,7 @@ PACING = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Refusal:
+class Refusal(Struct, frozen=True):
     """A reason, with the particulars of one pod."""
 
     reason: Reason

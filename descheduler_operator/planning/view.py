@@ -1,7 +1,8 @@
 """What strategies and checks may read: the cluster as the moves booked so far will leave it."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+
+from propcache import cached_property
 
 from descheduler_operator.cluster import selectors
 from descheduler_operator.cluster.nodes import Figures, Indices, Mask

@@ -1,8 +1,9 @@
 """Why a pod has no place: what keeps it off the nodes that come nearest to taking it."""
 
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster.nodes import Figures, Mask
 from descheduler_operator.cluster.overlay import Overlay

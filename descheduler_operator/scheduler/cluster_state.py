@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster.nodes import Figures, Indices, NodeTable
 from descheduler_operator.cluster.overlay import Layer, Overlay

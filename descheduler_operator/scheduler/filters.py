@@ -1,6 +1,6 @@
 """The one fit test: kube-scheduler's filters, each judged for all nodes at once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from itertools import chain
 
@@ -156,11 +156,23 @@ FILTERS: dict[str, Callable[[Moment], Masks]] = {
     "pod affinity": pod_affinity,
     "pod anti-affinity": pod_anti_affinity,
 }
+# These give the same answer whether or not a terminating pod has gone yet.
+AT_ANY_MOMENT = (
+    unschedulable,
+    node_name,
+    taints,
+    node_affinity,
+    volume_limits,
+    volume_placement,
+    device_placement,
+    topology_spread,
+)
+AT_EACH_MOMENT = tuple(masks for masks in FILTERS.values() if masks not in AT_ANY_MOMENT)
 
 
-def fit(moment: Moment) -> Mask:
+def fit(moment: Moment, filters: Iterable[Callable[[Moment], Masks]] = FILTERS.values()) -> Mask:
     feasible = moment.nodes.everywhere.copy()
-    for masks in FILTERS.values():
+    for masks in filters:
         for mask in masks(moment):
             feasible &= mask
     return feasible

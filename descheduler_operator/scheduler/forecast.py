@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster.nodes import Figures, Indices, Mask
 from descheduler_operator.cluster.overlay import Layer, Overlay
@@ -12,7 +12,7 @@ from descheduler_operator.cluster.records import Pod
 from descheduler_operator.owners.base import When
 from descheduler_operator.owners.model import succession_in
 from descheduler_operator.scheduler.cluster_state import Moment
-from descheduler_operator.scheduler.filters import fit
+from descheduler_operator.scheduler.filters import AT_ANY_MOMENT, AT_EACH_MOMENT, fit
 from descheduler_operator.scheduler.samples import SCAN_POSITIONS, Samples
 from descheduler_operator.scheduler.scores import Scores
 
@@ -107,7 +107,8 @@ class Placement(_Contest):
 
     def __init__(self, moment: Moment, *, packing: bool, other: "Placement | None" = None) -> None:
         """`other` places the same pod at another moment."""
-        self.moment, self.feasible = moment, fit(moment)
+        self._suitable: Mask = other._suitable if other else fit(moment, AT_ANY_MOMENT)
+        self.moment, self.feasible = moment, self._suitable & fit(moment, AT_EACH_MOMENT)
         twin = other._scores if other and np.array_equal(other.feasible, self.feasible) else None
         super().__init__(Scores(moment, self.feasible, packing=packing, twin=twin))
 

@@ -5,10 +5,11 @@ computed once for all nodes, and many samples are scored at once, one in each ro
 """
 
 import math
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import chain
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Figures, Indices, Mask, NodeTable
@@ -30,6 +31,7 @@ class Scores:
 
     def __init__(self, moment: Moment, feasible: Mask, *, packing: bool, twin: "Scores | None" = None) -> None:
         self._moment, self._feasible, self._packing, self._twin = moment, feasible, packing, twin
+        self._last_taints: dict[bytes, dict[str, Figures]] = {}
 
     @cached_property
     def samples(self) -> Samples:
@@ -42,7 +44,13 @@ class Scores:
 
     def total(self, steered: Mask) -> Figures:
         """For the nodes in each row of `samples`. The caller must not change it."""
-        return reduce(np.add, self._by_taints(self.samples, steered).values(), self._total_without_taints)
+        return reduce(np.add, (self._twin or self)._sampled_taints(steered).values(), self._total_without_taints)
+
+    def _sampled_taints(self, steered: Mask) -> dict[str, Figures]:
+        """Both moments, and then the search for rivals, ask about the same taints."""
+        if (key := steered.tobytes()) not in self._last_taints:
+            self._last_taints = {key: self._by_taints(self.samples, steered)}
+        return self._last_taints[key]
 
     def at_a_few_positions(self) -> "Scores":
         scores = Scores(self._moment, self._feasible, packing=self._packing)
@@ -73,7 +81,7 @@ class Scores:
     def _soft_taints(self, steered: Mask) -> Figures:
         template = self._moment.template
         taints = self._moment.nodes.untolerated(template.tolerations, "PreferNoSchedule")
-        return taints + steered if steered.any() and not template.tolerates(STEERING) else taints
+        return taints + steered if np.count_nonzero(steered) and not template.tolerates(STEERING) else taints
 
     def _by_taints(self, samples: Samples, steered: Mask) -> dict[str, Figures]:
         taints = self._soft_taints(steered)
@@ -105,9 +113,11 @@ class Scores:
         keyed = nodes.everywhere
         if moment.template.spreads:
             keyed = reduce(np.logical_and, (nodes.domains(c.topology_key).labelled for c, _ in constraints))
-        crowding = reduce(np.add, (self._crowd(*entry, self._feasible & keyed) for entry in constraints))
+        scored = self._feasible & keyed
+        crowding = reduce(np.add, (self._crowd(constraint, slots, scored) for constraint, slots in constraints))
         crowding += 0.5
-        crowding[~keyed] = np.nan
+        if moment.template.spreads:
+            crowding[~keyed] = np.nan
         rounded: Figures = np.floor(crowding, out=crowding)
         return rounded
 

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
+
+from propcache import cached_property
 
 from descheduler_operator.autoscalers.model import autoscalers_in
 from descheduler_operator.cluster import names

@@ -3,9 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.cluster.nodes import Figures, Indices, Mask
 from descheduler_operator.cluster.records import Pod

@@ -1,6 +1,6 @@
 """HighNodeUtilization: consolidation of the nodes that are at or below the user's thresholds."""
 
-from functools import cached_property
+from propcache import cached_property
 
 from descheduler_operator.cluster.nodes import Figures
 from descheduler_operator.cluster.records import Pod

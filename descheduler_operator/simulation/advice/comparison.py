@@ -1,8 +1,9 @@
 """The findings before some evictions, and after them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
+
+from propcache import cached_property
 
 from descheduler_operator.cluster.snapshot import Snapshot
 from descheduler_operator.planning.findings import Case, Kind, Survey

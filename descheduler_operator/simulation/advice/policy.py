@@ -7,10 +7,10 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property
 from typing import Any, Self
 
 import yaml
+from propcache import cached_property
 
 from descheduler_operator.cluster import names
 from descheduler_operator.planning.reasons import Reason

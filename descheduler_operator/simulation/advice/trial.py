@@ -1,8 +1,9 @@
 """A simulation, with the findings before it and after."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
+
+from propcache import cached_property
 
 from descheduler_operator.engine import cycle
 from descheduler_operator.planning.findings import Finding, Kind, Survey

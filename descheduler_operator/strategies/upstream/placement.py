@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
+from propcache import cached_property
 
 from descheduler_operator.checks.landing import by_fit_alone
 from descheduler_operator.cluster import names

@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import numpy as np
 import pytest
 
 from descheduler_operator.cluster import slot_cache
@@ -15,6 +16,7 @@ from tests.support.world import NOW, World, evicted
 
 def megabytes_to_plan(world):
     snapshot, spec = world.snapshot(), spec_of(greedy.PLUGINS)
+    np.unique([])  # its first call imports a megabyte of modules
     tracemalloc.start()
     try:
         assert "web-0" in evicted(cycle.plan(snapshot, spec, History(), NOW))
