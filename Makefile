@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-WORKERS ?= 4
+WORKERS ?= 5
 # The minors from 1.30 that conda-forge has.
 VERSIONS ?= 1.30 1.31 1.32 1.33 1.34
 
@@ -30,7 +30,7 @@ check: lint
 # They start our commands hundreds of times, and each would compile the source again where Python keeps no bytecode.
 test: lint
 	$(BIN)/python -m compileall -q descheduler_operator
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --maxschedchunk 1 $(ARGS)
 
 # The scheduler model and the live cases, on each version's own control plane. A failure does not stop the rest.
 test-versions: install

@@ -37,12 +37,11 @@ def install_crd(plane: ControlPlane) -> None:
     wait_for(is_served, "the CRD to be served")
 
 
-def start_operator(
-    plane: ControlPlane, name: str, kubeconfig: Path, *flags: str, program: Sequence[str] = OUR_PROGRAM
-) -> tuple[Process, int]:
+def start_operator(plane: ControlPlane, name: str, kubeconfig: Path, *flags: str) -> tuple[Process, int]:
     """The process, and the port of its probes and metrics."""
     port = free_port()
-    return plane.spawn(name, *program, "run", f"--kubeconfig={kubeconfig}", f"--listen=127.0.0.1:{port}", *flags), port
+    arguments = "run", f"--kubeconfig={kubeconfig}", f"--listen=127.0.0.1:{port}", *flags
+    return plane.spawn(name, *OUR_PROGRAM, *arguments), port
 
 
 @dataclass

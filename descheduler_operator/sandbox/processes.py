@@ -38,6 +38,11 @@ def wait_for(condition: Callable[[], Result | None], what: str, seconds: float =
     return result
 
 
+def isolated_environment() -> dict[str, str]:
+    """A proxy or a cluster of the user's must play no part."""
+    return {k: v for k, v in os.environ.items() if not k.upper().endswith("_PROXY") and not k.startswith("KUBE")}
+
+
 def _die_with_parent() -> None:
     if _prctl:
         _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -48,17 +53,13 @@ class Process:
 
     def __init__(self, command: Sequence[object], log: Path) -> None:
         self.log, self.name = log, Path(str(command[0])).name
-        # A proxy or a cluster of the user's must play no part.
-        environment = {
-            k: v for k, v in os.environ.items() if not k.upper().endswith("_PROXY") and not k.startswith("KUBE")
-        }
         with log.open("ab") as output:
             self.popen = subprocess.Popen(
                 [str(part) for part in command],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                env=environment,
+                env=isolated_environment(),
                 start_new_session=True,
                 preexec_fn=_die_with_parent,
             )

@@ -195,9 +195,9 @@ def test_given_tls_files_are_served_and_read_again_and_the_standard_variables_se
     write_certificate(certificate, key)
     flags = (f"--tls-cert-file={certificate}", f"--tls-private-key-file={key}", "--disable-metrics", "--dry-run")
     with collector.over_http() as url:
-        variables = (f"OTEL_EXPORTER_OTLP_ENDPOINT={url}", "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf")
+        variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf"}
         installation = Installation(cluster, like_upstreams("Deployment"))
-        run = installation.start(*flags, environment=(*variables, "OTEL_SERVICE_NAME=mine"))
+        run = installation.start(*flags, environment=variables | {"OTEL_SERVICE_NAME": "mine"})
         trust = ssl.create_default_context(cafile=certificate)
         run.process.wait_until(lambda: run.get("/healthz", trust)[0] == 200 and run.records("Would evict"))
         assert run.get("/metrics", trust)[0] == 404

@@ -7,7 +7,7 @@ import time
 from descheduler_operator.cluster import names, snapshot_file
 from descheduler_operator.sandbox.objects import deployment, node, policy
 from tests.support.cluster import nodes, outcomes
-from tests.support.command import run_command
+from tests.support.command import run_afresh, run_command
 from tests.support.shapes import TAINTS, low, taint
 
 MEASURED = policy(
@@ -24,7 +24,7 @@ def test_plan_only_reads_and_a_snapshot_replays_it_without_secrets(cluster, prox
     file, snapshot = tmp_path / "policy.json", tmp_path / "snapshot.json"
     file.write_text(json.dumps(MEASURED))
     kubeconfig = cluster.plane.write_kubeconfig("reader", {"token": cluster.token()}, server=proxy.url)
-    live = run_command("plan", "-f", file, "-o", "json", environment=os.environ | {"KUBECONFIG": str(kubeconfig)})
+    live = run_afresh("plan", "-f", file, "-o", "json", environment=os.environ | {"KUBECONFIG": str(kubeconfig)})
     assert [eviction["expectedNodes"] for eviction in json.loads(live.stdout)["evictions"]] == [["b"]]
     assert {line.split()[0] for line in proxy.requests} == {"GET"}
 

@@ -2,15 +2,14 @@
 
 import json
 import ssl
-import sys
 
 import yaml
 
 from descheduler_operator.sandbox.client import get_text
 from descheduler_operator.sandbox.processes import free_port
+from tests.support.forking import UPSTREAMS_COMMAND, ForkedProcess
 from tests.support.installing import pod_of
 
-DESCHEDULER = (sys.executable, "-c", "from descheduler_operator.cli.descheduler import main; main()")
 _WORKLOADS = ("CronJob", "Job", "Deployment")
 
 
@@ -47,7 +46,7 @@ class Installation:
         cluster.kubectl("apply", "-f", "-", stdin=rest)
         cluster.stack.callback(cluster.kubectl, "delete", "--ignore-not-found", "-f", "-", stdin=rest)
 
-    def start(self, *flags, environment=()):
+    def start(self, *flags, environment=None):
         plane, port, namespace = self._cluster.plane, free_port(), self.workload["metadata"]["namespace"]
         pod, home, name = pod_of(self.workload)["spec"], f"/api/v1/namespaces/{namespace}", f"descheduler-{port}"
         (container,), (volume,) = pod["containers"], pod["volumes"]
@@ -59,6 +58,7 @@ class Installation:
         assert container["command"] == ["/bin/descheduler"]
         words = [word.replace(container["volumeMounts"][0]["mountPath"], str(mounted)) for word in container["args"]]
         words += [f"--kubeconfig={kubeconfig}", "--bind-address=127.0.0.1", f"--secure-port={port}"]
-        process = plane.spawn(name, "env", *environment, *DESCHEDULER, *words, "--logging-format=json", *flags)
-        self._cluster.stack.callback(plane.stop, name)
+        words += ["--logging-format=json", *flags]
+        process = ForkedProcess(UPSTREAMS_COMMAND, words, plane.folder / f"{name}.log", environment)
+        self._cluster.stack.callback(process.kill)
         return Descheduler(process, port)

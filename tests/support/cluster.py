@@ -14,11 +14,11 @@ from descheduler_operator.controller.policies import PATH
 from descheduler_operator.kube.api import ApiError
 from descheduler_operator.sandbox import objects
 from descheduler_operator.sandbox.client import get_text
-from descheduler_operator.sandbox.cluster import OUR_PROGRAM, start_operator
 from descheduler_operator.sandbox.metrics_server import MetricsServer
-from descheduler_operator.sandbox.processes import wait_for
+from descheduler_operator.sandbox.processes import Process, free_port, wait_for
 from descheduler_operator.sandbox.programs import SandboxError
 from tests.support.command import run_command
+from tests.support.forking import OUR_COMMAND, ForkedProcess
 from tests.support.paths import ROOT
 from tests.support.shapes import resource, taint
 
@@ -109,15 +109,18 @@ class Cluster:
             "token"
         ]
 
-    def start_operator(self, *flags, server="", user=None, program=OUR_PROGRAM):
-        """With only the shipped ServiceAccount's rights."""
+    def start_operator(self, *flags, server="", user=None, program=None):
+        """With only the shipped ServiceAccount's rights. It is forked, unless `program` gives a command for it."""
         name = f"operator-{len(self.operators)}"
-        (self.plane.folder / f"{name}.log").unlink(missing_ok=True)
         kubeconfig = self.plane.write_kubeconfig(
             name, user or {"token": self.token()}, namespace=names.PRODUCT, server=server
         )
-        operator = Operator(*start_operator(self.plane, name, kubeconfig, "--log-format=json", *flags, program=program))
-        self.stack.callback(self.plane.stop, name)
+        log, port = self.plane.folder / f"{name}.log", free_port()
+        log.unlink(missing_ok=True)
+        arguments = ["run", f"--kubeconfig={kubeconfig}", f"--listen=127.0.0.1:{port}", "--log-format=json", *flags]
+        process = Process([*program, *arguments], log) if program else ForkedProcess(OUR_COMMAND, arguments, log)
+        self.stack.callback(process.kill)
+        operator = Operator(process, port)
         self.operators.append(operator)
         return operator
 

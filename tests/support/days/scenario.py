@@ -11,6 +11,7 @@ import yaml
 from descheduler_operator.cluster.quantities import seconds
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.sandbox import objects
+from descheduler_operator.sandbox.cluster import OUR_PROGRAM
 from descheduler_operator.sandbox.processes import wait_for
 from tests.support.cluster import PODS
 from tests.support.days.nodes import NODES, joining
@@ -105,7 +106,7 @@ class TwoDays:
         if with_us:
             cluster.grant("steering")
             cluster.grant("surge")
-            cluster.start_operator().ready()
+            cluster.start_operator(program=OUR_PROGRAM).ready()
         by_day = {each.name: each.by_day for each in self._workloads}
         by_night = {each.name: each.by_night for each in self._workloads}
         most_nodes = launched_by_night = 0

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from descheduler_operator.sandbox.objects import node, policy
-from tests.support.command import run_command
+from tests.support.command import run_afresh, run_command
 from tests.support.paths import CASES
 from tests.support.shapes import low
 from tests.support.world import World
@@ -53,7 +53,7 @@ def test_a_plan_of_5000_nodes_fits_80_columns_and_honours_no_color(tmp_path):
     world = World(*map(node, names)).run("[bold]web", dict.fromkeys(names[:100], 4), cpu="700m")
     (snapshot := tmp_path / "cluster.json").write_bytes(world.as_file())
     plain = os.environ | {"COLUMNS": "80"}
-    lines = run_command("plan", "-f", "-", "--snapshot", snapshot, stdin=POLICY, environment=plain).stdout.splitlines()
+    lines = run_afresh("plan", "-f", "-", "--snapshot", snapshot, stdin=POLICY, environment=plain).stdout.splitlines()
     assert max(map(len, lines)) <= 80 and len(lines) < 170
     assert "Planned 100 evictions: 100 for LowNodeUtilization." in lines and "[bold]web" in "".join(lines)
     for variables, coloured in (({}, True), ({"NO_COLOR": "1"}, False)):
@@ -62,5 +62,5 @@ def test_a_plan_of_5000_nodes_fits_80_columns_and_honours_no_color(tmp_path):
         )
         assert (
             "\x1b[31m"
-            in run_command("plan", "-f", "-", "--snapshot", snapshot, stdin=POLICY, environment=terminal).stdout
+            in run_afresh("plan", "-f", "-", "--snapshot", snapshot, stdin=POLICY, environment=terminal).stdout
         ) == coloured

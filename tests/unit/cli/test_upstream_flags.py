@@ -1,7 +1,6 @@
 """The `descheduler` command, as far as it goes without a cluster."""
 
 import json
-import subprocess
 
 import pytest
 
@@ -13,8 +12,9 @@ from descheduler_operator.engine import cycle, news
 from descheduler_operator.ledger.history import History
 from descheduler_operator.policy.spec import Spec
 from descheduler_operator.sandbox.certificates import write_certificate
-from tests.support.as_a_pod import DESCHEDULER
 from tests.support.collector import Collector
+from tests.support.command import run_command
+from tests.support.forking import UPSTREAMS_COMMAND
 from tests.support.paths import CASES
 from tests.support.world import NOW, World
 
@@ -82,7 +82,7 @@ def test_other_flags_are_named_and_old_ones_go_to_the_policy():
 )
 def test_bad_input_is_logged_and_ends_the_command_before_it_connects(flags, words, tmp_path):
     common = [f"--policy-config-file={POLICY}", f"--kubeconfig={tmp_path / 'none'}", "--logging-format=json"]
-    done = subprocess.run([*DESCHEDULER, *common, *flags], capture_output=True, text=True, timeout=60, check=False)
+    done = run_command(*common, *flags, program=UPSTREAMS_COMMAND)
     assert done.returncode == 2 and words in json.loads(done.stderr.splitlines()[-1])["error"]
 
 
