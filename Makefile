@@ -27,7 +27,7 @@ check: lint
 	$(BIN)/pytest --numprocesses 2 tests/unit $(ARGS)
 
 # Each worker has a control plane of its own. The tests mostly wait, so there can be more workers than cores.
-# They start our commands hundreds of times, and each would compile the source again where Python keeps no bytecode.
+# Each process that they start would compile the source again where Python keeps no bytecode.
 test: lint
 	$(BIN)/python -m compileall -q descheduler_operator
 	$(BIN)/pytest --numprocesses $(WORKERS) --maxschedchunk 1 $(ARGS)
@@ -36,7 +36,7 @@ test: lint
 test-versions: install
 	@failed=; for version in $(VERSIONS); do \
 		echo "Kubernetes $$version"; \
-		SANDBOX_KUBERNETES_VERSION=$$version $(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal \
+		SANDBOX_KUBERNETES_VERSION=$$version $(BIN)/pytest --numprocesses $(WORKERS) --maxschedchunk 1 \
 			tests/e2e/test_scheduler_model.py tests/e2e/test_live_cases.py $(ARGS) || failed="$$failed $$version"; \
 	done; \
 	test -z "$$failed" || { echo "Failed on$$failed"; exit 1; }

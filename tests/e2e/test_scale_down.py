@@ -78,10 +78,10 @@ def test_a_scale_down_frees_whole_nodes_and_the_right_reaches_only_our_cost(clus
     assert_confined()
 
     cluster.kubectl("scale", "deployment/web", "--replicas=2")
-    wait_for(lambda: cluster.counts("web").total() == 2, "the scale-down")
+    wait_for(lambda: sum(pod.template.labels["app"] == "web" for pod in cluster.kubelets.pods) == 2, "five pods to go")
     assert cluster.counts("web") == {"a2": 1, "b2": 1}
 
     cluster.operators[0].stop()
     assert "Removed our deletion cost from 2 pods." in cluster.command("cleanup").stdout
-    left = (pod["metadata"] for pod in cluster.client.items(PODS) if "deletionTimestamp" not in pod["metadata"])
+    left = (pod["metadata"] for pod in cluster.client.items(PODS))
     assert [metadata["annotations"] for metadata in left if metadata.get("annotations")] == [{names.DELETION_COST: "5"}]
