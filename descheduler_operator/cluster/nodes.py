@@ -24,7 +24,7 @@ _MOST_BYTES_A_CACHE = 16 * 2**20
 
 
 def overlap(some: Mask, others: Mask) -> bool:
-    return bool(np.count_nonzero(some & others))  # a third of the time of `any`
+    return bool(np.count_nonzero(some & others))  # quicker than `any`
 
 
 class Domains(NamedTuple):

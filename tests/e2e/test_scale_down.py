@@ -78,7 +78,7 @@ def test_a_scale_down_frees_whole_nodes_and_the_right_reaches_only_our_cost(clus
     assert_confined()
 
     cluster.kubectl("scale", "deployment/web", "--replicas=2")
-    wait_for(lambda: sum(pod.template.labels["app"] == "web" for pod in cluster.kubelets.pods) == 2, "five pods to go")
+    wait_for(lambda: sum(pod.template.labels["app"] == "web" for pod in cluster.kubelets.pods) == 2, "the others to go")
     assert cluster.counts("web") == {"a2": 1, "b2": 1}
 
     cluster.operators[0].stop()

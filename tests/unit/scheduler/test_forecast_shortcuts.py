@@ -9,8 +9,10 @@ import pytest
 from descheduler_operator.cluster.overlay import Overlay
 from descheduler_operator.sandbox import objects
 from descheduler_operator.scheduler.cluster_state import Moment
+from descheduler_operator.scheduler.filters import fit
 from descheduler_operator.scheduler.forecast import Placement
 from descheduler_operator.scheduler.samples import SCAN_POSITIONS, Samples, sample_size
+from tests.support import generated
 from tests.support.world import World
 
 
@@ -58,3 +60,20 @@ def test_kept_scores_equal_fresh_ones_after_any_moves_and_rollbacks(seed):
         move(overlay, *moves[-1][1:])
         if rng.random() < 0.2:
             overlay.rollback(moves.pop()[0])
+
+
+def test_a_later_moment_fits_the_same_nodes_with_or_without_what_the_first_has_found(seed):
+    rng, names = random.Random(seed), [f"n{number}" for number in range(6)]
+    pods = [generated.any_pod(rng, f"pod{number}") for number in range(60)]
+    for pod in pods:
+        pod["spec"]["nodeName"] = rng.choice(names)
+    snapshot = World(*(generated.any_node(rng, name) for name in names), *generated.storage(names), *pods).snapshot()
+    overlay, differing = Overlay(snapshot), 0
+    for pod in snapshot.pods.records[::2]:
+        overlay.evict(pod)
+    for pod in snapshot.pods.records[1::2]:
+        first = Placement(Moment(overlay, pod, pod.template, own_room_held=True, others_held=True), packing=False)
+        later = Placement(Moment(overlay, pod, pod.template), packing=False, other=first)
+        assert later.feasible.tolist() == fit(later.moment).tolist()
+        differing += later.feasible.tolist() != first.feasible.tolist()
+    assert differing
