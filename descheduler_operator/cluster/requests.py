@@ -1,6 +1,7 @@
 """What a pod asks of a node, added up as kube-scheduler does."""
 
 from collections.abc import Mapping
+from functools import reduce
 
 from descheduler_operator.cluster import wire
 from descheduler_operator.cluster.quantities import amount as amount_of
@@ -9,6 +10,9 @@ from descheduler_operator.cluster.quantities import limit as limit_of
 
 # The fit score counts a container without requests at these sizes. They are tracked as two more resources.
 SCORED = {"cpu": "scored cpu", "memory": "scored memory"}
+# So is the part of each that older schedulers overlook, since they take a sidecar for an ordinary init container.
+OVERLOOKED = {"cpu": "overlooked cpu", "memory": "overlooked memory"}
+FOR_SCORES = frozenset({*SCORED.values(), *OVERLOOKED.values()})
 _SCORED_DEFAULTS = {"cpu": 100, "memory": 200 * 2**20}
 _NO_SIZE = wire.Resources()
 
@@ -16,7 +20,7 @@ Amounts = dict[str, int]
 
 
 def pod_requests(spec: wire.PodSpec, resized: Mapping[str, Amounts]) -> Amounts:
-    """Every resource, the two scored ones and `pods`. `resized` replaces containers' requests by name."""
+    """Every resource, those for the scores and `pods`. `resized` replaces containers' requests by name."""
     running: Amounts = {}
     starting: Amounts = {}
     for container in spec.init_containers:
@@ -27,12 +31,26 @@ def pod_requests(spec: wire.PodSpec, resized: Mapping[str, Amounts]) -> Amounts:
     for container in spec.containers:
         running = _sum(running, _with_scored(resized.get(container.name, declared(container))))
     total = _larger(running, starting)
+    if any(container.restart_policy == "Always" for container in spec.init_containers):
+        seen = _with_sidecars_only_at_the_start(spec)
+        total = total | {OVERLOOKED[real]: total[name] - seen[name] for real, name in SCORED.items()}
     for resource, amount in amounts((spec.resources or _NO_SIZE).requests).items():
         if resource in SCORED or resource.startswith("hugepages-"):
             total[resource] = total[SCORED.get(resource, resource)] = amount
     for resource, amount in amounts(spec.overhead).items():
         total = _sum(total, {resource: amount, SCORED.get(resource, resource): amount})
     return {resource: amount for resource, amount in total.items() if amount} | {"pods": 1}
+
+
+def _with_sidecars_only_at_the_start(spec: wire.PodSpec) -> Amounts:
+    total: Amounts = reduce(_sum, (_with_scored(declared(container)) for container in spec.containers), {})
+    sidecars: Amounts = {}
+    for container in spec.init_containers:
+        starting = _sum(sidecars, declared(container))
+        total = _larger(total, _with_scored(starting))
+        if container.restart_policy == "Always":
+            sidecars = starting
+    return total
 
 
 def _sum(one: Amounts, other: Amounts) -> Amounts:

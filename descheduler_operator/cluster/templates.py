@@ -10,7 +10,7 @@ import msgspec
 
 from descheduler_operator.cluster import names, selectors, wire
 from descheduler_operator.cluster.quantities import amounts
-from descheduler_operator.cluster.requests import SCORED, Amounts, pod_requests, qos_class, resized_containers
+from descheduler_operator.cluster.requests import FOR_SCORES, Amounts, pod_requests, qos_class, resized_containers
 from descheduler_operator.cluster.selectors import Requirement, Selector
 
 # A node's name, which `matchFields` selects, is treated as a label that no real label can collide with.
@@ -87,7 +87,7 @@ class Template:
 
     @property
     def requests(self) -> Amounts:
-        return {name: amount for name, amount in self.asks.items() if name not in SCORED.values()}
+        return {name: amount for name, amount in self.asks.items() if name not in FOR_SCORES}
 
     @property
     def has_resource_claims(self) -> bool:

@@ -13,7 +13,7 @@ from propcache import cached_property
 
 from descheduler_operator.cluster import names
 from descheduler_operator.cluster.nodes import Figures, Indices, Mask, NodeTable
-from descheduler_operator.cluster.requests import SCORED
+from descheduler_operator.cluster.requests import OVERLOOKED, SCORED
 from descheduler_operator.cluster.templates import Spread
 from descheduler_operator.cluster.wire import Taint
 from descheduler_operator.scheduler import spread
@@ -24,6 +24,7 @@ STEERING = Taint(names.STEERING_TAINT, "PreferNoSchedule")
 _SMALL_IMAGE, _LARGE_IMAGE = 23 * 2**20, 1000 * 2**20
 # The minor versions in which NodeResourcesBalancedAllocation changed.
 _SKIPS_BEST_EFFORT_SINCE, _SCORES_THE_CHANGE_SINCE = 33, 36
+_COUNTS_RUNNING_SIDECARS_SINCE = 32  # in NodeResourcesFit's score
 
 
 class Scores:
@@ -73,7 +74,7 @@ class Scores:
         scored_as = tuple(template.scored_as.get(scored, 0) for scored in SCORED.values())
         asks = tuple(template.asks.get(name, 0) for name in SCORED)
         return {
-            "NodeResourcesFit": moment.by_load(_allocation, scored_as, self._packing),
+            "NodeResourcesFit": moment.by_load(_allocation, scored_as, self._packing, moment.snapshot.version),
             "NodeResourcesBalancedAllocation": moment.by_load(_balance, asks, moment.snapshot.version),
             "ImageLocality": moment.nodes.derived(_image_locality, template.images + template.init_images),
         }
@@ -161,11 +162,13 @@ def _least_crowded(raw: Figures) -> Figures:
     return np.fmax(np.floor(score, out=score), 0, out=score)
 
 
-def _allocation(room: Room, scored_as: tuple[int, ...], packing: bool) -> Figures:
+def _allocation(room: Room, scored_as: tuple[int, ...], packing: bool, minor: int) -> Figures:
     shares, has = [], []
     for (resource, scored), amount in zip(SCORED.items(), scored_as, strict=True):
-        capacity = room.allocatable(resource)
-        taken = np.minimum(room.requested(scored) + amount, capacity)
+        capacity, requested = room.allocatable(resource), room.requested(scored)
+        if minor < _COUNTS_RUNNING_SIDECARS_SINCE:
+            requested = requested - room.requested(OVERLOOKED[resource])
+        taken = np.minimum(requested + amount, capacity)
         shares.append(np.floor(100 * (taken if packing else capacity - taken) / np.maximum(capacity, 1)))
         has.append(capacity > 0)
     total = shares[0] + shares[1]

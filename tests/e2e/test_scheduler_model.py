@@ -128,7 +128,7 @@ def deciding_scores(placement):
 
 @pytest.mark.usefixtures("idle_controllers")
 def test_fit_and_forecast_agree_with_the_scheduler(cluster, thorough):
-    filters, scores, hits, sizes = Counter(), Counter(), [], []
+    filters, scores, misses, sizes = Counter(), Counter(), [], []
     for seed in range(40 if thorough else 8):
         for placement, chosen in placements(cluster, seed, 70):
             where = f"seed {seed}, {placement.moment.pod.name}"
@@ -139,19 +139,20 @@ def test_fit_and_forecast_agree_with_the_scheduler(cluster, thorough):
             assert placement.feasible[chosen], where
             if placement.feasible.sum() > 1:
                 forecast = Forecast([placement.winners(placement.moment.nodes.nowhere)]).nodes
-                hits.append(chosen in forecast)
+                if chosen not in forecast:
+                    misses.append(where)
                 sizes.append(len(forecast))
                 scores.update(deciding_scores(placement))
             else:
                 filters["one node"] += 1
     print(
-        f"\n{sum(hits)} of {len(hits)} choices were forecast, with {fmean(sizes):.3f} nodes on average"
+        f"\n{len(misses)} of {len(sizes)} choices were not forecast. A forecast had {fmean(sizes):.3f} nodes on average"
         f"\n{filters}\n{scores}"
     )
     # A pod that names its node never meets the scheduler, and devices have a test of their own.
     assert filters.keys() >= FILTERS.keys() - {"nodeName", "device elsewhere"}
     assert scores.keys() == SCORES
-    assert all(hits)
+    assert not misses
     assert fmean(sizes) <= 1.5
 
 
