@@ -37,11 +37,14 @@ def install_crd(plane: ControlPlane) -> None:
     wait_for(is_served, "the CRD to be served")
 
 
+def operator_arguments(kubeconfig: Path, port: int) -> list[str]:
+    return ["run", f"--kubeconfig={kubeconfig}", f"--listen=127.0.0.1:{port}"]
+
+
 def start_operator(plane: ControlPlane, name: str, kubeconfig: Path, *flags: str) -> tuple[Process, int]:
     """The process, and the port of its probes and metrics."""
     port = free_port()
-    arguments = "run", f"--kubeconfig={kubeconfig}", f"--listen=127.0.0.1:{port}", *flags
-    return plane.spawn(name, *OUR_PROGRAM, *arguments), port
+    return plane.spawn(name, *OUR_PROGRAM, *operator_arguments(kubeconfig, port), *flags), port
 
 
 @dataclass

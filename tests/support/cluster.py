@@ -14,6 +14,7 @@ from descheduler_operator.controller.policies import PATH
 from descheduler_operator.kube.api import ApiError
 from descheduler_operator.sandbox import objects
 from descheduler_operator.sandbox.client import get_text
+from descheduler_operator.sandbox.cluster import operator_arguments
 from descheduler_operator.sandbox.metrics_server import MetricsServer
 from descheduler_operator.sandbox.processes import Process, free_port, wait_for
 from descheduler_operator.sandbox.programs import SandboxError
@@ -117,7 +118,7 @@ class Cluster:
         )
         log, port = self.plane.folder / f"{name}.log", free_port()
         log.unlink(missing_ok=True)
-        arguments = ["run", f"--kubeconfig={kubeconfig}", f"--listen=127.0.0.1:{port}", "--log-format=json", *flags]
+        arguments = [*operator_arguments(kubeconfig, port), "--log-format=json", *flags]
         process = Process([*program, *arguments], log) if program else ForkedProcess(OUR_COMMAND, arguments, log)
         self.stack.callback(process.kill)
         operator = Operator(process, port)
